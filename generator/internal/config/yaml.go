@@ -1,0 +1,185 @@
+package config
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"iter"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/reconcilergen/reconciler-gen/generator/internal/suggest"
+)
+
+// maxValues bounds the work that aliases can multiply.
+const maxValues = 50_000
+
+// decoder walks YAML nodes, reporting every fault instead of stopping at the first.
+type decoder struct {
+	*Report
+	visited int
+}
+
+// fields maps each key that a mapping may have to the reader of its value.
+type fields map[string]func(*yaml.Node)
+
+func at(n *yaml.Node) Position { return Position{Line: n.Line, Column: n.Column} }
+
+func isNull(n *yaml.Node) bool { return n.ShortTag() == "!!null" }
+
+// document returns the root of the only document that is not empty, or nil.
+func (d *decoder) document(content []byte) *yaml.Node {
+	var root *yaml.Node
+	stream := yaml.NewDecoder(bytes.NewReader(content))
+	for {
+		var document yaml.Node
+		err := stream.Decode(&document)
+		switch {
+		case errors.Is(err, io.EOF):
+			if root == nil {
+				d.Errorf(start, "the config is empty; it needs at least \"resources: [{package: k8s.io/api/core/v1}]\"")
+			}
+			return root
+		case err != nil:
+			d.syntaxError(err)
+			return nil
+		case isNull(document.Content[0]):
+		case root != nil:
+			d.Errorf(at(&document), "a second YAML document begins here; merge it into the first")
+		default:
+			root = document.Content[0]
+		}
+	}
+}
+
+// The parser tells of a syntax error's line only in its message, and never of its column.
+var syntaxErrorPrefix = regexp.MustCompile(`^(?:yaml: )?(?:line (\d+): )?`)
+
+func (d *decoder) syntaxError(err error) {
+	prefix := syntaxErrorPrefix.FindStringSubmatch(err.Error())
+	position := start
+	if line, err := strconv.Atoi(prefix[1]); err == nil {
+		position.Line = line
+	}
+	d.Errorf(position, "invalid YAML: %s", strings.TrimPrefix(err.Error(), prefix[0]))
+}
+
+// visit follows an alias. It reports false once too many values were visited.
+func (d *decoder) visit(n *yaml.Node) (*yaml.Node, bool) {
+	d.visited++
+	if d.visited == maxValues+1 {
+		d.Errorf(at(n), "the config holds more than the limit of %d values, counting what aliases repeat", maxValues)
+	}
+	if n.Kind == yaml.AliasNode {
+		n = n.Alias
+	}
+	return n, !d.exhausted()
+}
+
+func (d *decoder) exhausted() bool { return d.visited > maxValues }
+
+// items yields the items of a list. Anything else is a list of one.
+func (d *decoder) items(list *yaml.Node) iter.Seq[*yaml.Node] {
+	items := list.Content
+	if list.Kind != yaml.SequenceNode {
+		items = []*yaml.Node{list}
+	}
+	return func(yield func(*yaml.Node) bool) {
+		for _, item := range items {
+			if item, ok := d.visit(item); !ok || !yield(item) {
+				return
+			}
+		}
+	}
+}
+
+// mapping hands each value of n to the reader of its key.
+func (d *decoder) mapping(n *yaml.Node, what, required string, known fields) {
+	if n.Kind != yaml.MappingNode {
+		d.Errorf(at(n), "%s must be a mapping with the key %q", what, required)
+		return
+	}
+	keys := slices.Sorted(maps.Keys(known))
+	seen := map[string]bool{}
+	misspelt := false
+	for key, value := range d.pairs(n) {
+		read, ok := known[key.Value]
+		switch {
+		case !ok:
+			d.Errorf(at(key), "unknown key %q in %s; %s", key.Value, what, suggest.Hint(key.Value, keys))
+			nearest, _ := suggest.Nearest(key.Value, keys)
+			misspelt = misspelt || nearest == required
+		case !seen[key.Value]:
+			seen[key.Value] = true
+			read(value)
+		}
+	}
+	if !seen[required] && !misspelt && !d.exhausted() {
+		d.Errorf(at(n), "%s needs the key %q", what, required)
+	}
+}
+
+// pairs yields the keys and values of a mapping, then those that "<<" merges
+// into it. Of two pairs with one key, the first holds.
+func (d *decoder) pairs(mapping *yaml.Node) iter.Seq2[*yaml.Node, *yaml.Node] {
+	return func(yield func(key, value *yaml.Node) bool) {
+		for pending := []*yaml.Node{mapping}; len(pending) > 0; {
+			var merged []*yaml.Node
+			lines := map[string]int{}
+			for pair := range slices.Chunk(pending[0].Content, 2) {
+				key := pair[0]
+				value, ok := d.visit(pair[1])
+				switch line, repeated := lines[key.Value]; {
+				case !ok:
+					return
+				case repeated:
+					d.Errorf(at(key), "key %q is already set on line %d; remove one", key.Value, line)
+				case key.ShortTag() == "!!merge":
+					merged = d.merged(value)
+				case !yield(key, value):
+					return
+				}
+				lines[key.Value] = key.Line
+			}
+			pending = append(merged, pending[1:]...)
+		}
+	}
+}
+
+func (d *decoder) merged(value *yaml.Node) []*yaml.Node {
+	var mappings []*yaml.Node
+	for item := range d.items(value) {
+		if item.Kind == yaml.MappingNode {
+			mappings = append(mappings, item)
+		} else {
+			d.Errorf(at(item), "\"<<\" can merge only mappings")
+		}
+	}
+	return mappings
+}
+
+func (d *decoder) text(n *yaml.Node, what string) (Text, bool) {
+	text := Text{Value: n.Value, Position: at(n)}
+	switch {
+	case isNull(n) || n.Kind == yaml.ScalarNode && n.Value == "":
+		d.Errorf(at(n), "%s is empty; give it a value", what)
+	case n.Kind != yaml.ScalarNode || n.ShortTag() != "!!str":
+		d.Errorf(at(n), "%s must be a string", what)
+	default:
+		return text, true
+	}
+	return text, false
+}
+
+func (d *decoder) boolean(n *yaml.Node, what string) bool {
+	var value bool
+	if n.ShortTag() != "!!bool" || n.Decode(&value) != nil {
+		d.Errorf(at(n), "%s must be true or false, without quotes", what)
+	}
+	return value
+}

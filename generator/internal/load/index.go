@@ -1,0 +1,107 @@
+package load
+
+import (
+	"bytes"
+	"go/ast"
+	"go/parser"
+	"go/token"
+	"os"
+	"strings"
+)
+
+// index holds the type declarations of a package.
+type index struct {
+	types map[string]declaration
+	// deepcopyFiles are the files that declare a DeepCopyObject method.
+	deepcopyFiles []string
+}
+
+type declaration struct {
+	spec *ast.TypeSpec
+	file *ast.File
+	// begin is where the declaration begins, not counting its comment, and
+	// previous is where the code before it ends.
+	begin, previous token.Pos
+}
+
+func (p *Package) declarations() (*index, error) {
+	if p.Err != nil || p.index != nil {
+		return p.index, p.Err
+	}
+	idx := &index{types: map[string]declaration{}}
+	files, err := p.parse(func(name string, source []byte) bool {
+		if bytes.Contains(source, []byte(") DeepCopyObject() ")) {
+			idx.deepcopyFiles = append(idx.deepcopyFiles, name)
+		}
+		return declaresType(source)
+	})
+	if err != nil {
+		return nil, err
+	}
+	for _, file := range files {
+		idx.add(file)
+	}
+	p.index = idx
+	return idx, nil
+}
+
+// parse parses the package's files that are wanted. Most bytes of an API package
+// are generated methods, and searching them costs far less than parsing them.
+func (p *Package) parse(wanted func(name string, source []byte) bool) ([]*ast.File, error) {
+	var files []*ast.File
+	for _, name := range p.goFiles {
+		source, err := os.ReadFile(name)
+		if err != nil {
+			return nil, err
+		}
+		if !wanted(name, source) {
+			continue
+		}
+		file, err := parser.ParseFile(p.loader.fset, name, source, parser.ParseComments|parser.SkipObjectResolution)
+		if err != nil {
+			return nil, err
+		}
+		files = append(files, file)
+	}
+	return files, nil
+}
+
+func declaresType(source []byte) bool {
+	for line := range bytes.Lines(source) {
+		if bytes.HasPrefix(bytes.TrimLeft(line, " \t"), []byte("type")) {
+			return true
+		}
+	}
+	return false
+}
+
+func (idx *index) add(file *ast.File) {
+	previous := file.Name.End()
+	for _, decl := range file.Decls {
+		if group, ok := decl.(*ast.GenDecl); ok && group.Tok == token.TYPE {
+			for _, spec := range group.Specs {
+				if spec, ok := spec.(*ast.TypeSpec); ok {
+					idx.types[spec.Name.Name] = declaration{spec: spec, file: file, begin: spec.Pos(), previous: previous}
+				}
+				previous = spec.End()
+			}
+		}
+		previous = decl.End()
+	}
+}
+
+// comments returns the lines of every comment between the declaration and the
+// code before it. Markers often sit in a block of their own above the doc comment.
+func (d declaration) comments() []string {
+	return commentLines(d.file, d.previous, d.begin)
+}
+
+func commentLines(file *ast.File, from, to token.Pos) []string {
+	var lines []string
+	for _, group := range file.Comments {
+		if from <= group.Pos() && group.End() <= to {
+			lines = append(lines, strings.Split(group.Text(), "\n")...)
+		}
+	}
+	return lines
+}

@@ -1,0 +1,159 @@
+package generator
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"go/build"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/reconcilergen/reconciler-gen/generator/internal/config"
+	"github.com/reconcilergen/reconciler-gen/generator/internal/gomod"
+	"github.com/reconcilergen/reconciler-gen/generator/internal/load"
+	"github.com/reconcilergen/reconciler-gen/templates"
+)
+
+// entry is a resource of the config, checked against the Go package that it names.
+type entry struct {
+	config.Resource
+	pkg  *load.Package
+	code templates.Package
+}
+
+// resolve checks every resource against its package. Faults of the config go to
+// the report; an error means that the go command itself failed.
+func resolve(ctx context.Context, cfg *config.Config, report *config.Report) ([]entry, error) {
+	outputPath, err := gomod.ImportPath(cfg.Abs(cfg.Output.Value))
+	if err != nil {
+		report.Errorf(cfg.Output.Position, "output must be a folder that Go can import: %v", err)
+	}
+
+	var entries []entry
+	var importPaths []string
+	for _, r := range cfg.Resources {
+		path, err := importPath(cfg, r.Package.Value)
+		if err != nil {
+			report.Errorf(r.Package.Position, "%v", err)
+			continue
+		}
+		importPaths = append(importPaths, path)
+		entries = append(entries, entry{
+			Resource: r,
+			code:     templates.Package{APIPath: path, OutputPath: outputPath, OmitContext: !cfg.Context},
+		})
+	}
+	pkgs, err := load.New(cfg.Dir()).Load(ctx, importPaths...)
+	if err != nil {
+		return nil, err
+	}
+
+	for i := range entries {
+		entries[i].pkg = pkgs[i]
+		entries[i].resolve(ctx, report)
+	}
+	checkNames(entries, report)
+	return entries, nil
+}
+
+func importPath(cfg *config.Config, pkg string) (string, error) {
+	info, err := os.Stat(cfg.Abs(pkg))
+	isFolder := err == nil && info.IsDir()
+	local := build.IsLocalImport(pkg)
+	switch {
+	case local && !isFolder:
+		return "", fmt.Errorf("package %q is not a folder; the path is relative to the config", pkg)
+	case local:
+		return gomod.ImportPath(cfg.Abs(pkg))
+	case isFolder && !couldBeImported(cfg, pkg):
+		return "", fmt.Errorf("package %q is taken for an import path; did you mean %q?", pkg, "./"+pkg)
+	}
+	return pkg, nil
+}
+
+// couldBeImported reports whether pkg begins with a domain or the module's own path.
+func couldBeImported(cfg *config.Config, pkg string) bool {
+	first, _, _ := strings.Cut(pkg, "/")
+	module, err := gomod.Find(cfg.Dir())
+	return strings.Contains(first, ".") || err == nil && strings.HasPrefix(pkg+"/", module.Path+"/")
+}
+
+// resolve finds the entry's kinds and name.
+func (e *entry) resolve(ctx context.Context, report *config.Report) {
+	available, err := e.pkg.Kinds(ctx)
+	if err != nil {
+		report.Errorf(e.Package.Position, "cannot load %s: %v", e.Package.Value, err)
+		return
+	}
+	if e.Kinds == nil {
+		for _, kind := range available {
+			if kind.Watchable {
+				e.code.Kinds = append(e.code.Kinds, templates.Kind(kind.Name))
+			}
+		}
+		if len(e.code.Kinds) == 0 {
+			report.Warnf(e.Package.Position, "%s has no kind that can be watched; a kind embeds TypeMeta and ObjectMeta, and has a List type", e.Package.Value)
+			return
+		}
+	}
+	positions := e.resolveListedKinds(ctx, report)
+	for _, clash := range e.code.Clashes() {
+		report.Errorf(cmp.Or(positions[clash.Second], e.Package.Position),
+			"kinds %s and %s both need the name %s; list one of them in an entry of its own and set `name` there",
+			clash.First, clash.Second, clash.Name)
+	}
+	e.resolveName(report)
+}
+
+// resolveListedKinds returns where each kind is listed.
+func (e *entry) resolveListedKinds(ctx context.Context, report *config.Report) map[templates.Kind]config.Position {
+	positions := map[templates.Kind]config.Position{}
+	for _, listed := range e.Kinds {
+		name, err := e.pkg.Kind(ctx, listed.Value)
+		kind := templates.Kind(name)
+		switch first, repeated := positions[kind]; {
+		case err != nil:
+			report.Errorf(listed.Position, "%v", err)
+		case repeated:
+			report.Errorf(listed.Position, "kind %s is already listed on line %d; remove one", kind, first.Line)
+		default:
+			positions[kind] = listed.Position
+			e.code.Kinds = append(e.code.Kinds, kind)
+		}
+	}
+	slices.Sort(e.code.Kinds)
+	return positions
+}
+
+func (e *entry) resolveName(report *config.Report) {
+	if e.code.Name = e.Name.Value; e.code.Name != "" {
+		return
+	}
+	switch name, err := e.pkg.DefaultName(); {
+	case err != nil:
+		report.Errorf(e.Package.Position, "cannot name the generated packages: %v; set `name`", err)
+	case !config.IsName(name):
+		report.Errorf(e.Package.Position, "the default name %q cannot begin the name of a Go package; set `name`", name)
+	default:
+		e.code.Name = name
+	}
+}
+
+// checkNames reports entries that would be generated into the same packages.
+func checkNames(entries []entry, report *config.Report) {
+	named := map[string]entry{}
+	for _, e := range entries {
+		switch first, taken := named[e.code.Name]; {
+		case e.code.Name == "":
+		case !taken:
+			named[e.code.Name] = e
+		case first.pkg == e.pkg:
+			report.Errorf(e.Package.Position, "%s is already listed on line %d; merge the two entries, or set `name` on one",
+				e.Package.Value, first.Package.Line)
+		default:
+			report.Errorf(e.Package.Position, "%s and %s (line %d) are both named %s; set `name` on one",
+				e.Package.Value, first.Package.Value, first.Package.Line, e.code.Name)
+		}
+	}
+}

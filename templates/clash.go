@@ -1,0 +1,35 @@
+package templates
+
+// Clash is a pair of kinds that cannot share a generated package, such as Foo
+// and FooDeletion, which both need a FooDeletionReconciler.
+type Clash struct {
+	First, Second Kind
+	// Name is an identifier or a file name that both need.
+	Name string
+}
+
+// Clashes returns at most one clash for each kind, in the order of p.Kinds.
+func (p Package) Clashes() []Clash {
+	var clashes []Clash
+	takenBy := map[string]Kind{}
+	for _, kind := range p.Kinds {
+		for _, name := range p.describe(kind).names() {
+			if first, taken := takenBy[name]; taken {
+				clashes = append(clashes, Clash{First: first, Second: kind, Name: name})
+				break
+			}
+			takenBy[name] = kind
+		}
+	}
+	return clashes
+}
+
+// names lists what a kind declares in the package of reconcilers. A mock's names
+// are an interface's name between fixed affixes, so they clash only where these do.
+func (a api) names() []string {
+	names := []string{a.kind.fileName(), a.reconcilerFuncs, a.finalizerFuncs, a.newLoop, a.loopImpl}
+	for _, i := range a.interfaces() {
+		names = append(names, i.name)
+	}
+	return names
+}
