@@ -1,0 +1,105 @@
+package reconcile
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// A pass is one turn of the loop over an object that exists.
+type pass[T client.Object] struct {
+	*reconciler[T]
+	req Request
+	// stored is the object as last seen on the server. It may be the informer's, so it is never changed.
+	stored T
+}
+
+func (p *pass[T]) run(ctx context.Context) (Result, error) {
+	if p.needsFinalizer() {
+		if err := p.addFinalizer(ctx); err != nil {
+			return Result{}, err
+		}
+	}
+	// Adding the finalizer may have brought a later version to light.
+	if terminating(p.stored) {
+		return Result{}, p.finalize(ctx)
+	}
+	if !p.manages(p.stored) {
+		p.forgetReferences(p.req)
+		return Result{}, nil
+	}
+	var result Result
+	err := p.call(ctx, func(ctx context.Context, obj T) (err error) {
+		result, err = p.handler.Reconcile(ctx, obj)
+		return err
+	})
+	return result, err
+}
+
+func (p *pass[T]) needsFinalizer() bool {
+	return p.handler.Finalize != nil && !terminating(p.stored) && !p.carriesFinalizer(p.stored) && p.manages(p.stored)
+}
+
+func (p *pass[T]) finalize(ctx context.Context) error {
+	if p.carriesFinalizer(p.stored) {
+		if err := p.call(ctx, p.handler.Finalize); err != nil {
+			return err
+		}
+		if err := p.removeFinalizer(ctx, p.handler.FinalizerName); err != nil {
+			return err
+		}
+	}
+	if !p.hasDependents(p.stored) {
+		return nil
+	}
+	done, err := p.Dependents.Teardown(ctx, p.copy())
+	if err != nil {
+		return fmt.Errorf("tearing down dependents: %w", err)
+	}
+	if !done {
+		return nil
+	}
+	return p.removeFinalizer(ctx, p.Dependents.FinalizerName())
+}
+
+// call gives a copy of the object to one of the handler's funcs, and stores the status that it set.
+func (p *pass[T]) call(ctx context.Context, f func(context.Context, T) error) error {
+	obj := p.copy()
+	for _, referrers := range p.referrers {
+		referrers.enter(obj)
+	}
+	failure := f(ctx, obj)
+	err := p.saveStatus(ctx, obj)
+	switch {
+	case err == nil:
+		return failure
+	case failure == nil, errors.Is(err, errGone):
+		return err
+	case isTerminal(failure):
+		// The pass has to run again for the status, so the chain of failure is cut.
+		return errors.Join(errors.New(failure.Error()), err)
+	default:
+		return errors.Join(failure, err)
+	}
+}
+
+func (p *pass[T]) copy() T {
+	obj := p.stored.DeepCopyObject().(T)
+	obj.GetObjectKind().SetGroupVersionKind(p.kind)
+	return obj
+}
+
+// refresh reads the object from the API server. One that only has its name is not ours to touch.
+func (p *pass[T]) refresh(ctx context.Context) error {
+	live, err := p.read(ctx, p.req)
+	if err != nil {
+		return err
+	}
+	if live.GetUID() != p.stored.GetUID() {
+		return errGone
+	}
+	p.stored = live
+	return nil
+}

@@ -1,0 +1,108 @@
+package reconcile
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	ctrlreconcile "sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/ownwrite"
+)
+
+// cachePatience is how long a pass waits for the watch to show the loop's last
+// write before it spends a request on the object.
+const cachePatience = time.Second
+
+// errGone ends a pass whose object was deleted or replaced. That is success.
+var errGone = errors.New("the object is gone")
+
+// A reconciler is one run of a Loop.
+type reconciler[T client.Object] struct {
+	Options
+	handler   Handler[T]
+	kind      schema.GroupVersionKind
+	newObject func() T
+	view      *view[T]
+	referrers []*referrers[T]
+}
+
+// Reconcile runs one pass.
+func (r *reconciler[T]) Reconcile(ctx context.Context, req Request) (Result, error) {
+	defer r.view.begin(req)()
+	result, err := r.dispatch(ctx, req)
+	if delay, ok := retryDelay(err); ok {
+		return Result{RequeueAfter: delay}, nil
+	}
+	if err != nil {
+		if errors.Is(err, errGone) || errors.Is(err, context.Canceled) && ctx.Err() != nil {
+			err = nil
+		}
+		return Result{Priority: result.Priority}, err
+	}
+	return result, nil
+}
+
+func (r *reconciler[T]) dispatch(ctx context.Context, req Request) (Result, error) {
+	seen := r.view.look(ctx, req, cachePatience)
+	if !seen.present {
+		r.forgetReferences(req)
+		return Result{}, r.reportDeletion(ctx, req, seen.departures)
+	}
+	r.view.reported(req, seen.departures) // The name is in use again.
+
+	p := &pass[T]{reconciler: r, req: req, stored: seen.object}
+	if seen.stale {
+		if err := p.refresh(ctx); err != nil {
+			return Result{}, err
+		}
+		if p.stored.GetResourceVersion() == seen.object.GetResourceVersion() {
+			r.view.caughtUp(req)
+		}
+	}
+	return p.run(ownwrite.Listen(ctx, func(write ownwrite.Write) {
+		if write.UID == seen.object.GetUID() && write.From != write.To {
+			r.view.wrote(req, write)
+		}
+	}))
+}
+
+// reportDeletion calls the deletion handler for an object that left the cache, if it is gone.
+func (r *reconciler[T]) reportDeletion(ctx context.Context, req Request, departures int) error {
+	if departures == 0 {
+		return nil
+	}
+	_, err := r.read(ctx, req)
+	if errors.Is(err, errGone) {
+		err = r.handler.Deletion(ctx, req)
+	}
+	if err == nil || isTerminal(err) {
+		r.view.reported(req, departures)
+	}
+	return err
+}
+
+// read gets an object from the API server.
+func (r *reconciler[T]) read(ctx context.Context, req Request) (T, error) {
+	obj := r.newObject()
+	err := r.Cluster.GetAPIReader().Get(ctx, req.NamespacedName, obj)
+	if apierrors.IsNotFound(err) {
+		return obj, errGone
+	}
+	if err != nil {
+		return obj, fmt.Errorf("reading the %s: %w", r.kind.Kind, err)
+	}
+	return obj, nil
+}
+
+func (r *reconciler[T]) forgetReferences(req Request) {
+	for _, referrers := range r.referrers {
+		referrers.set(req, nil)
+	}
+}
+
+func isTerminal(err error) bool { return errors.Is(err, ctrlreconcile.TerminalError(nil)) }
