@@ -75,7 +75,7 @@ A codegen.yaml can be as short as this:
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see \"%s --help\"", err, cmd.CommandPath())
 	})
-	root.AddCommand(newCheckCommand(&configFile))
+	root.AddCommand(newCheckCommand(&configFile), newInitCommand(&configFile))
 	return root
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -39,6 +40,11 @@ func plan(ctx context.Context, configFile string, warnings io.Writer) ([]disk.Ch
 	if err != nil {
 		return nil, err
 	}
+	deepcopies, err := renderDeepcopy(ctx, cfg, entries)
+	if err != nil {
+		return nil, err
+	}
+	maps.Copy(files, deepcopies)
 	for path, source := range files {
 		files[path] = append([]byte(cfg.Header), source...)
 	}

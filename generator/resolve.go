@@ -86,6 +86,12 @@ func (e *entry) resolve(ctx context.Context, report *config.Report) {
 		report.Errorf(e.Package.Position, "cannot load %s: %v", e.Package.Value, err)
 		return
 	}
+	if e.Deepcopy && !e.pkg.Editable {
+		report.Errorf(e.Package.Position, "deepcopy writes into the package, and %s is not in this module or workspace; remove `deepcopy`", e.Package.Value)
+	}
+	if parent, ok := gomod.InternalTo(e.pkg.Path); ok && e.code.OutputPath != "" && !strings.HasPrefix(e.code.OutputPath+"/", parent+"/") {
+		report.Errorf(e.Package.Position, "%s is internal, so only code below %s can import it; move the package or `output`", e.Package.Value, parent)
+	}
 	if e.Kinds == nil {
 		for _, kind := range available {
 			if kind.Watchable {

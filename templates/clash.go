@@ -1,5 +1,7 @@
 package templates
 
+import "slices"
+
 // Clash is a pair of kinds that cannot share a generated package, such as Foo
 // and FooDeletion, which both need a FooDeletionReconciler.
 type Clash struct {
@@ -13,11 +15,11 @@ func (p Package) Clashes() []Clash {
 	var clashes []Clash
 	takenBy := map[string]Kind{}
 	for _, kind := range p.Kinds {
-		for _, name := range p.describe(kind).names() {
-			if first, taken := takenBy[name]; taken {
-				clashes = append(clashes, Clash{First: first, Second: kind, Name: name})
-				break
-			}
+		names := p.describe(kind).names()
+		if i := slices.IndexFunc(names, func(name string) bool { return takenBy[name] != "" }); i >= 0 {
+			clashes = append(clashes, Clash{First: takenBy[names[i]], Second: kind, Name: names[i]})
+		}
+		for _, name := range names {
 			takenBy[name] = kind
 		}
 	}

@@ -11,8 +11,11 @@ import (
 	"path/filepath"
 )
 
-// DefaultFile is the name of a config when none is given.
-const DefaultFile = "codegen.yaml"
+// What holds unless the user says otherwise.
+const (
+	DefaultFile   = "codegen.yaml"
+	DefaultOutput = "generated"
+)
 
 // Config is a codegen.yaml with its defaults filled in.
 type Config struct {
@@ -65,18 +68,14 @@ func Read(file string) (*Config, *Report, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	abs, err := filepath.Abs(file)
-	if err != nil {
-		return nil, nil, err
-	}
-	dir, err := filepath.EvalSymlinks(filepath.Dir(abs))
+	located, err := Locate(file)
 	if err != nil {
 		return nil, nil, err
 	}
 
 	config := &Config{
-		File:    filepath.Join(dir, filepath.Base(abs)),
-		Output:  Text{Value: "generated", Position: start},
+		File:    located,
+		Output:  Text{Value: DefaultOutput, Position: start},
 		Context: true,
 	}
 	d := decoder{Report: &Report{file: file}}
@@ -84,6 +83,16 @@ func Read(file string) (*Config, *Report, error) {
 		d.config(root, config)
 	}
 	return config, d.Report, nil
+}
+
+// Locate returns the [Config.File] of a config, whose folder must exist.
+func Locate(file string) (string, error) {
+	abs, err := filepath.Abs(file)
+	if err != nil {
+		return "", err
+	}
+	dir, err := filepath.EvalSymlinks(filepath.Dir(abs))
+	return filepath.Join(dir, filepath.Base(abs)), err
 }
 
 const maxFileSize = 1 << 20

@@ -2,6 +2,7 @@ package disk
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"regexp"
 	"strconv"
@@ -31,7 +32,13 @@ func configOf(file string, content []byte) (config string, ok bool) {
 	return filepath.Join(filepath.Dir(file), filepath.FromSlash(relative)), err == nil
 }
 
-// GeneratedByOthers reports whether content is the output of another tool.
-func GeneratedByOthers(content []byte) bool {
-	return !ourMarker.Match(content) && anyMarker.Match(content)
+// GeneratedByUs reports whether file can be read and is the output of any config.
+func GeneratedByUs(file string) bool { return matches(file, ourMarker) }
+
+// GeneratedByOthers reports whether file can be read and is the output of another tool.
+func GeneratedByOthers(file string) bool { return matches(file, anyMarker) && !GeneratedByUs(file) }
+
+func matches(file string, marker *regexp.Regexp) bool {
+	content, err := os.ReadFile(file)
+	return err == nil && marker.Match(content)
 }

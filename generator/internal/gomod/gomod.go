@@ -6,6 +6,8 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"golang.org/x/mod/modfile"
 	"golang.org/x/mod/module"
@@ -15,6 +17,13 @@ import (
 type Module struct {
 	Path string
 	Dir  string
+
+	tools []*modfile.Tool
+}
+
+// HasTool reports whether go.mod lists the package as a tool.
+func (m Module) HasTool(importPath string) bool {
+	return slices.ContainsFunc(m.tools, func(t *modfile.Tool) bool { return t.Path == importPath })
 }
 
 // IsRoot reports whether dir holds a go.mod.
@@ -38,11 +47,18 @@ func Find(dir string) (Module, error) {
 	if err != nil {
 		return Module{}, err
 	}
-	modulePath := modfile.ModulePath(content)
-	if modulePath == "" {
+	parsed, err := modfile.Parse(file, content, nil)
+	if err != nil {
+		// The go command is the judge of go.mod, and may know directives that this parser does not.
+		parsed, err = modfile.ParseLax(file, content, nil)
+	}
+	if err != nil {
+		return Module{}, err
+	}
+	if parsed.Module == nil {
 		return Module{}, fmt.Errorf("%s has no module line", file)
 	}
-	return Module{Path: modulePath, Dir: root}, nil
+	return Module{Path: parsed.Module.Mod.Path, Dir: root, tools: parsed.Tool}, nil
 }
 
 // ImportPath returns the path by which a package in dir is imported.
@@ -57,4 +73,10 @@ func ImportPath(dir string) (string, error) {
 	}
 	importPath := path.Join(m.Path, filepath.ToSlash(below))
 	return importPath, module.CheckImportPath(importPath)
+}
+
+// InternalTo returns the path outside which an internal package cannot be imported.
+func InternalTo(importPath string) (parent string, ok bool) {
+	i := strings.LastIndex(importPath+"/", "/internal/")
+	return importPath[:max(i, 0)], i >= 0
 }

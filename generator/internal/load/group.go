@@ -32,8 +32,11 @@ func (p *Package) DefaultName() (string, error) {
 	if folder := path.Base(p.Path); !versionName.MatchString(version) && versionName.MatchString(folder) {
 		version = folder
 	}
-	return notNameChars.ReplaceAllString(strings.ToLower(cmp.Or(label, "core")+version), ""), nil
+	return Squash(cmp.Or(label, "core") + version), nil
 }
+
+// Squash reduces s to lower-case letters and digits.
+func Squash(s string) string { return notNameChars.ReplaceAllString(strings.ToLower(s), "") }
 
 // group tries the ways in which packages state their API group, the most explicit first.
 func (p *Package) group() (string, error) {

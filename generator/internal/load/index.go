@@ -6,8 +6,13 @@ import (
 	"go/parser"
 	"go/token"
 	"os"
+	"path/filepath"
 	"strings"
 )
+
+// DeepcopyFile is the name that controller-gen, kube_codegen.sh and we all give
+// to a package's deepcopy methods, so that one can take over from another.
+const DeepcopyFile = "zz_generated.deepcopy.go"
 
 // index holds the type declarations of a package.
 type index struct {
@@ -54,7 +59,8 @@ func (p *Package) parse(wanted func(name string, source []byte) bool) ([]*ast.Fi
 		if err != nil {
 			return nil, err
 		}
-		if !wanted(name, source) {
+		// The deepcopy file holds only methods, and may be broken output that this run replaces.
+		if !wanted(name, source) || filepath.Base(name) == DeepcopyFile {
 			continue
 		}
 		file, err := parser.ParseFile(p.loader.fset, name, source, parser.ParseComments|parser.SkipObjectResolution)

@@ -1,0 +1,88 @@
+// Package scaffold drafts the files with which a module starts to use the generator.
+package scaffold
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/reconcilergen/reconciler-gen/generator/internal/config"
+	"github.com/reconcilergen/reconciler-gen/generator/internal/gomod"
+	"github.com/reconcilergen/reconciler-gen/generator/internal/load"
+)
+
+const schemaURL = "https://raw.githubusercontent.com/reconcilergen/reconciler-gen/main/docs/codegen.schema.json"
+
+// Draft is a first config, and a Go file that makes "go generate" run it.
+type Draft struct {
+	Config []byte
+	// DirectiveFile is the absolute path for Directive.
+	DirectiveFile string
+	Directive     []byte
+	// Skipped holds a fault for each package that could not be searched for kinds.
+	Skipped []error
+}
+
+type document struct {
+	Header    string     `yaml:"header,omitempty"`
+	Resources []resource `yaml:"resources"`
+}
+
+type resource struct {
+	Package  string   `yaml:"package"`
+	Kinds    []string `yaml:"kinds,flow,omitempty"`
+	Name     string   `yaml:"name,omitempty"`
+	Deepcopy bool     `yaml:"deepcopy,omitempty"`
+}
+
+// New drafts the config at the absolute path configFile, in module.
+func New(ctx context.Context, module gomod.Module, configFile string) (*Draft, error) {
+	loader := load.New(module.Dir)
+	own, err := loader.Match(ctx, "./...")
+	if err != nil {
+		return nil, err
+	}
+	s := survey{dir: filepath.Dir(configFile), names: map[string]bool{}}
+	s.addOwn(ctx, own)
+	if err := s.addProject(ctx, loader, module, own); err != nil {
+		return nil, err
+	}
+	if len(s.Resources) == 0 {
+		s.Resources = []resource{{Package: "k8s.io/api/core/v1", Kinds: []string{"ConfigMap"}}}
+	}
+
+	text := bytes.NewBufferString("# yaml-language-server: $schema=" + schemaURL + "\n")
+	encoder := yaml.NewEncoder(text)
+	encoder.SetIndent(2)
+	if err := encoder.Encode(s.document); err != nil {
+		return nil, err
+	}
+
+	output := filepath.Join(s.dir, config.DefaultOutput)
+	return &Draft{
+		Config:        text.Bytes(),
+		DirectiveFile: filepath.Join(output, "generate.go"),
+		Directive:     directive(output, own, filepath.Base(configFile)),
+		Skipped:       s.skipped,
+	}, nil
+}
+
+// directive returns a Go file for the output folder, joining the package that is there.
+func directive(output string, own []*load.Package, configName string) []byte {
+	clause := fmt.Sprintf("// Package %[1]s holds the output of reconciler-gen, in the folders below.\npackage %[1]s", config.DefaultOutput)
+	for _, pkg := range own {
+		if pkg.Dir == output && pkg.Name != "" {
+			clause = "package " + pkg.Name
+		}
+	}
+	argument := strings.ReplaceAll("../"+configName, "$", "${DOLLAR}")
+	if quoted := strconv.Quote(argument); strings.ContainsAny(quoted, ` \`) {
+		argument = quoted
+	}
+	return fmt.Appendf(nil, "%s\n\n//go:generate go tool reconciler-gen --config %s\n", clause, argument)
+}

@@ -1,0 +1,106 @@
+package templates_test
+
+import (
+	"bytes"
+	"go/ast"
+	"go/parser"
+	"go/token"
+	"go/types"
+	"path"
+	"strings"
+	"testing"
+
+	"github.com/reconcilergen/reconciler-gen/templates"
+)
+
+func describe(kinds ...templates.Kind) templates.Package {
+	return templates.Package{Name: "webv1", APIPath: "example.com/api/v1", OutputPath: "example.com/generated", Kinds: kinds}
+}
+
+func render(t *testing.T, p templates.Package) []templates.File {
+	t.Helper()
+	files, err := p.Render()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return files
+}
+
+func parse(t *testing.T, fset *token.FileSet, file templates.File) *ast.File {
+	t.Helper()
+	parsed, err := parser.ParseFile(fset, file.Path, file.Source, parser.SkipObjectResolution)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return parsed
+}
+
+// kindFiles returns a kind's file of reconcilers and its file of mocks.
+func kindFiles(t *testing.T, omitContext bool) (ctrl, mock templates.File) {
+	t.Helper()
+	p := describe("ValidatingAdmissionPolicyBinding")
+	p.OmitContext = omitContext
+	files := map[string]templates.File{}
+	for _, file := range render(t, p) {
+		files[file.Path] = file
+	}
+	const name = "/zz_generated.validatingadmissionpolicybinding.go"
+	return files["webv1ctrl"+name], files["webv1mock"+name]
+}
+
+func TestAKindTakesAtMostNinetyLines(t *testing.T) {
+	const markerLines = 2 // "Code generated" and a blank line, which the generator adds.
+	for _, omitContext := range []bool{false, true} {
+		ctrl, _ := kindFiles(t, omitContext)
+		if lines := markerLines + bytes.Count(ctrl.Source, []byte("\n")); lines > 90 || len(ctrl.Source) == 0 {
+			t.Errorf("with OmitContext %v, a kind takes %d lines", omitContext, lines)
+		}
+	}
+}
+
+func TestAKindsCodeHoldsNoLogic(t *testing.T) {
+	for _, omitContext := range []bool{false, true} {
+		ctrl, mock := kindFiles(t, omitContext)
+		fset := token.NewFileSet()
+		for _, file := range []templates.File{ctrl, mock} {
+			for node := range ast.Preorder(parse(t, fset, file)) {
+				switch node.(type) {
+				case *ast.BlockStmt, *ast.ReturnStmt, *ast.ExprStmt:
+				case ast.Stmt, *ast.TypeAssertExpr, *ast.BinaryExpr:
+					t.Errorf("%s: %T is more than forwarding", fset.Position(node.Pos()), node)
+				}
+			}
+		}
+	}
+}
+
+// The type checker is the judge, on pairs of kinds made of the words in generated names.
+func TestClashesAreExactlyThePairsThatWouldNotCompile(t *testing.T) {
+	kinds := []templates.Kind{"FOO", "Food"}
+	for word := range strings.FieldsSeq("New Mock NewMock Deletion Reconcile Reconciler Finalize Finalizer Funcs Loop ReconcileLoop Run Call Name MockRecorder") {
+		kinds = append(kinds, templates.Kind(word), templates.Kind(word+"Foo"), templates.Kind("Foo"+word))
+	}
+	for _, kind := range kinds {
+		p := describe("Foo", kind)
+		if clashes, redeclared := p.Clashes(), redeclares(t, render(t, p)); (len(clashes) > 0) != redeclared {
+			t.Errorf("Foo and %s: clashes are %v, but redeclaring is %v", kind, clashes, redeclared)
+		}
+	}
+}
+
+func redeclares(t *testing.T, files []templates.File) bool {
+	t.Helper()
+	fset := token.NewFileSet()
+	paths, packages := map[string]bool{}, map[string][]*ast.File{}
+	for _, file := range files {
+		paths[file.Path] = true
+		packages[path.Dir(file.Path)] = append(packages[path.Dir(file.Path)], parse(t, fset, file))
+	}
+	found := len(paths) < len(files)
+	// With no importer there are other errors, which do not hide these.
+	checker := types.Config{Error: func(err error) { found = found || strings.Contains(err.Error(), "redeclared") }}
+	for name, files := range packages {
+		_, _ = checker.Check(name, fset, files, nil)
+	}
+	return found
+}
