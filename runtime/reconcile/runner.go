@@ -85,7 +85,7 @@ func (r *runner) finish() {
 func (r *runner) Warmup(ctx context.Context) error {
 	unlink := context.AfterFunc(ctx, r.end)
 	context.AfterFunc(r.life, func() { unlink() })
-	return r.contain(r.managedController.Warmup(r.life)) //nolint:contextcheck // life ends with ctx.
+	return r.contain(r.managedController.Warmup(r.life))
 }
 
 // Start runs the controller until the manager or the loop ends.
@@ -97,7 +97,7 @@ func (r *runner) Start(ctx context.Context) error {
 	if r.life.Err() != nil {
 		return nil
 	}
-	return r.contain(r.managedController.Start(r.life)) //nolint:contextcheck // life ends with ctx.
+	return r.contain(r.managedController.Start(r.life))
 }
 
 // contain returns err only if it should stop the manager.
@@ -113,26 +113,37 @@ func (r *runner) contain(err error) error {
 	return err
 }
 
-// Resync runs another pass over every object and waits for them. The test kit
-// finds this method on what is added to its manager.
+// Resync waits for the loop to start, runs another pass over every object and waits
+// for those. The test kit finds this method on what is added to its manager.
 func (r *runner) Resync(ctx context.Context) error {
-	passes := r.nextPasses()
-	err := r.Watch(source.Func(func(_ context.Context, q queue) error {
+	var passes map[Request]<-chan struct{}
+	queued := make(chan struct{})
+	wakeAll := source.Func(func(_ context.Context, q queue) error {
+		passes = r.nextPasses()
 		for req := range passes {
 			q.Add(req)
 		}
+		close(queued)
 		return nil
-	}))
-	if err != nil {
+	})
+	go r.Watch(wakeAll) //nolint:errcheck // It blocks while caches sync, and fails only if the source does.
+	if err := r.await(ctx, queued, "start"); err != nil || r.life.Err() != nil {
 		return err
 	}
 	for req, over := range passes {
-		select {
-		case <-over:
-		case <-r.life.Done():
-		case <-ctx.Done():
-			return fmt.Errorf("loop %q has not finished a pass over %s: %w", r.claim.name, req, ctx.Err())
+		if err := r.await(ctx, over, "finish a pass over "+req.String()); err != nil {
+			return err
 		}
+	}
+	return nil
+}
+
+func (r *runner) await(ctx context.Context, done <-chan struct{}, what string) error {
+	select {
+	case <-done:
+	case <-r.life.Done():
+	case <-ctx.Done():
+		return fmt.Errorf("waiting for loop %q to %s: %w", r.claim.name, what, ctx.Err())
 	}
 	return nil
 }

@@ -1,0 +1,173 @@
+package reconciletest
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/go-logr/logr/funcr"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/config"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+	"sigs.k8s.io/controller-runtime/pkg/webhook"
+)
+
+const (
+	logVerbosity = 4
+	// logTail is how many lines of the log a failed test prints.
+	logTail = 60
+)
+
+// A Setup adds the code under test to a manager that has not started. Its ctx ends when the manager is stopped.
+type Setup func(ctx context.Context, mgr manager.Manager) error
+
+// An Option changes what a manager is made from.
+type Option func(*rest.Config, *manager.Options)
+
+// InNamespaces limits the manager's cache, so that it does not see other tests' objects.
+func InNamespaces(names ...string) Option {
+	return func(_ *rest.Config, options *manager.Options) {
+		options.Cache.DefaultNamespaces = map[string]cache.Config{}
+		for _, name := range names {
+			options.Cache.DefaultNamespaces[name] = cache.Config{}
+		}
+	}
+}
+
+// A Manager is a running manager that records its requests and its log.
+type Manager struct {
+	manager.Manager
+	user     *User
+	setup    Setup
+	options  []Option
+	elects   bool
+	recorder recorder
+	stop     func()
+
+	mu    sync.Mutex
+	log   strings.Builder
+	loops []resyncer
+}
+
+// A resyncer is a loop of package reconcile.
+type resyncer interface {
+	Resync(ctx context.Context) error
+}
+
+// Run starts a manager that connects as the user and ends with the test. If it
+// fails, so does the test. A test that fails prints the end of the manager's log.
+func (u *User) Run(t testing.TB, setup Setup, options ...Option) *Manager {
+	t.Helper()
+	m := &Manager{user: u, setup: setup, options: options}
+	require(t, m.build())
+
+	// t.Context would end before the cleanups that the test registers later.
+	ctx, cancel := context.WithCancel(context.WithoutCancel(t.Context()))
+	var running sync.WaitGroup
+	m.stop = func() {
+		cancel()
+		running.Wait()
+		m.GetHTTPClient().CloseIdleConnections()
+	}
+	t.Cleanup(func() {
+		m.Stop()
+		if t.Failed() {
+			t.Logf("the manager's log ends:\n%s", lastLines(m.Log(), logTail))
+		}
+	})
+	require(t, setup(ctx, m))
+	running.Go(func() {
+		defer cancel()
+		if err := m.Start(ctx); err != nil && ctx.Err() == nil {
+			t.Errorf("the manager failed: %v", err)
+		}
+	})
+	if !m.GetCache().WaitForCacheSync(ctx) {
+		t.FailNow()
+	}
+	return m
+}
+
+func (m *Manager) build() (err error) {
+	webhooks := m.user.cluster.Webhooks
+	options := manager.Options{
+		Scheme:     m.user.cluster.scheme,
+		Logger:     funcr.New(m.writeLog, funcr.Options{Verbosity: logVerbosity}),
+		Metrics:    metrics.Options{BindAddress: "0"},
+		Controller: config.Controller{SkipNameValidation: new(true)},
+		WebhookServer: webhook.NewServer(webhook.Options{
+			Host: webhooks.LocalServingHost, Port: webhooks.LocalServingPort, CertDir: webhooks.LocalServingCertDir,
+		}),
+	}
+	connection := rest.CopyConfig(m.user.Config)
+	for _, option := range m.options {
+		option(connection, &options)
+	}
+	m.elects = options.LeaderElection
+	connection.Wrap(Interceptor(m.recorder.record).wrap)
+	m.Manager, err = manager.New(connection, options)
+	return err
+}
+
+// Stop ends the manager and waits for it. It may be called again.
+func (m *Manager) Stop() { m.stop() }
+
+// Restart stops the manager and returns a new one, set up afresh, as after a restart of the process.
+func (m *Manager) Restart(t testing.TB) *Manager {
+	t.Helper()
+	m.Stop()
+	return m.user.Run(t, m.setup, m.options...)
+}
+
+// Add implements manager.Manager, and notes the loops for Resync.
+func (m *Manager) Add(runnable manager.Runnable) error {
+	if err := m.Manager.Add(runnable); err != nil {
+		return err
+	}
+	if loop, ok := runnable.(resyncer); ok {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		m.loops = append(m.loops, loop)
+	}
+	return nil
+}
+
+// Resync has each loop make one more pass over every object that it has seen,
+// whatever its predicates say, and waits for the passes. It does nothing on a
+// manager that is waiting to lead.
+func (m *Manager) Resync(t testing.TB) {
+	t.Helper()
+	select {
+	case <-m.Elected():
+	default:
+		if m.elects {
+			return
+		}
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	defer cancel()
+	m.mu.Lock()
+	loops := slices.Clone(m.loops)
+	m.mu.Unlock()
+	for _, loop := range loops {
+		require(t, loop.Resync(ctx))
+	}
+}
+
+// Log returns what the manager and its loops have logged, up to verbosity 4.
+func (m *Manager) Log() string {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.log.String()
+}
+
+func (m *Manager) writeLog(prefix, line string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	fmt.Fprintln(&m.log, prefix, line)
+}

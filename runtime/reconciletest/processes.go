@@ -1,0 +1,110 @@
+package reconciletest
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+)
+
+const (
+	etcd              = "etcd"
+	apiServer         = "kube-apiserver"
+	controllerManager = "kube-controller-manager"
+	kubectl           = "kubectl"
+)
+
+// launcher notes its process id and becomes the binary. envtest does not reveal the id.
+const launcher = `#!/bin/sh
+echo $$ >"$0.pid" && exec "$0.bin" "$@"
+`
+
+// watchdog waits for its input to close, which happens however the test process
+// ends: by a panic, a timeout or a signal too.
+const watchdog = `trap '' HUP INT QUIT TERM
+read -r _
+kill -9 $(cat "$0"/*.pid)
+rm -rf "$0" || { sleep 1; rm -rf "$0"; }
+`
+
+var errMissingBinary = errors.New("a control plane binary is missing")
+
+// processes is the folder of a control plane, and the watchdog that ends what was started from it.
+type processes struct {
+	dir  string
+	stop func()
+}
+
+func supervise(binaries []string) (*processes, error) {
+	dir, err := os.MkdirTemp("", "reconciletest-")
+	if err != nil {
+		return nil, err
+	}
+	cmd := exec.Command("sh", "-c", watchdog, dir)
+	input, err := cmd.StdinPipe()
+	if err == nil {
+		err = cmd.Start()
+	}
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("starting the watchdog: %w", err), os.Remove(dir))
+	}
+	p := &processes{dir: dir, stop: sync.OnceFunc(func() {
+		_ = input.Close()
+		_ = cmd.Wait() // At worst, a temporary folder is left.
+	})}
+	for _, name := range binaries {
+		if err := p.install(name); err != nil {
+			p.stop()
+			return nil, err
+		}
+	}
+	return p, nil
+}
+
+func (p *processes) install(name string) error {
+	binary, err := findBinary(name)
+	if err != nil {
+		return err
+	}
+	// A child forked while the file is open would make it too busy to execute.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	return errors.Join(os.Symlink(binary, p.command(name)+".bin"), os.WriteFile(p.command(name), []byte(launcher), 0o700))
+}
+
+func (p *processes) path(name string) string { return filepath.Join(p.dir, name) }
+
+// command is what to execute so that the watchdog ends the binary.
+func (p *processes) command(name string) string { return p.path(name) }
+
+func (p *processes) output(name string) (*os.File, error) { return os.Create(p.path(name + ".log")) }
+
+// explain adds the end of a binary's output to its failure to start.
+func (p *processes) explain(name string, err error) error {
+	output, _ := os.ReadFile(p.path(name + ".log"))
+	return fmt.Errorf("starting %s: %w; its output ends:\n%s", name, err, lastLines(string(output), 10))
+}
+
+func findBinary(name string) (string, error) {
+	dir := os.Getenv("KUBEBUILDER_ASSETS")
+	if dir == "" {
+		return "", fmt.Errorf("%w: set KUBEBUILDER_ASSETS to a folder that holds %s", errMissingBinary, name)
+	}
+	path, err := filepath.Abs(filepath.Join(dir, name))
+	if err == nil {
+		_, err = exec.LookPath(path)
+	}
+	if err != nil {
+		return "", fmt.Errorf("%w from KUBEBUILDER_ASSETS: %w", errMissingBinary, err)
+	}
+	return path, nil
+}
+
+func lastLines(text string, n int) string {
+	lines := strings.Split(strings.TrimSpace(text), "\n")
+	return strings.Join(lines[max(0, len(lines)-n):], "\n")
+}
