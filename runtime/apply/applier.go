@@ -1,0 +1,185 @@
+package apply
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/events"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/cluster"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/drift"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/health"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/live"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/member"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/write"
+)
+
+//go:generate go tool -modfile=../../hack/tools/go.mod mockgen -typed -write_command_comment=false -write_source_comment=false -package applymock -destination applymock/applymock.go -mock_names Interface=MockApplier . Interface
+
+// Interface is what a handler needs of an [Applier]. Package applymock has a mock of it.
+type Interface interface {
+	Apply(ctx context.Context, owner client.Object, desired ...client.Object) (Result, error)
+	Plan(ctx context.Context, owner client.Object, desired ...client.Object) (Plan, error)
+	Delete(ctx context.Context, owner client.Object) (Result, error)
+	Get(ctx context.Context, key client.ObjectKey, obj client.Object) error
+}
+
+// Options configures an [Applier].
+type Options struct {
+	// FieldManager names the applier in the cluster: in managedFields, and in its
+	// labels and finalizer. It is required, and must not change between releases
+	// unless the old name goes into PreviousManagers.
+	FieldManager string
+	// Namespaces are the only ones that the applier watches and writes to. The default is all.
+	Namespaces []string
+	// PreviousManagers are field managers whose fields become ours, so that those
+	// which we do not set are removed. Use it to move an existing operator over.
+	PreviousManagers []string
+	// WatchStatus lists kinds whose every status change wakes the owner. For other
+	// kinds, only a change of health does.
+	WatchStatus []schema.GroupKind
+	// Updaters replace server-side apply as the way to update objects of a kind.
+	Updaters map[schema.GroupKind]Updater
+	// Health replaces the rule that says when objects of a kind are ready.
+	Health map[schema.GroupKind]HealthFunc
+}
+
+// An Updater brings an existing object up to desired, or returns false to leave
+// that to the applier. It is called when desired has changed, and not for drift.
+// Both arguments are copies, typed if the object was given to Apply as a Go struct.
+type Updater func(ctx context.Context, live, desired client.Object) (handled bool, err error)
+
+// An Applier applies one set of objects for each owner. It is safe for concurrent use.
+type Applier struct {
+	setName  string
+	manager  member.Manager
+	previous []string
+	updaters map[schema.GroupKind]Updater
+	scheme   *runtime.Scheme
+	recorder events.EventRecorder
+	view     *live.View
+	writer   *write.Writer
+}
+
+// New returns an Applier for c, which is usually a manager. It starts nothing and sends no request.
+func New(c cluster.Cluster, opts Options) (*Applier, error) {
+	if opts.FieldManager == "" {
+		return nil, errors.New("apply: set Options.FieldManager to the name of your operator")
+	}
+	manager, err := member.NewManager(opts.FieldManager)
+	if err != nil {
+		return nil, fmt.Errorf("apply: %w", err)
+	}
+	for _, namespace := range opts.Namespaces {
+		if len(validation.IsDNS1123Label(namespace)) > 0 {
+			return nil, fmt.Errorf("apply: %q in Options.Namespaces is not the name of a namespace; leave the list empty for all", namespace)
+		}
+	}
+	config := rest.CopyConfig(c.GetConfig())
+	if config.QPS == 0 {
+		config.QPS = -1 // As in controller-runtime: the server's own fairness, not 5 requests a second.
+	}
+	a := &Applier{
+		manager: manager, previous: slices.Clone(opts.PreviousManagers), updaters: maps.Clone(opts.Updaters),
+		scheme: c.GetScheme(), recorder: c.GetEventRecorder(manager.Slug),
+	}
+	a.view, err = live.New(c, config, live.Options{
+		Manager:     manager,
+		Namespaces:  slices.Compact(slices.Sorted(slices.Values(opts.Namespaces))),
+		WatchStatus: slices.Clone(opts.WatchStatus),
+		Checker:     drift.Checker{Manager: manager.Name, Previous: a.previous},
+		Health:      health.Rules(maps.Clone(opts.Health)),
+		Explain:     a.explainWake,
+	})
+	if err != nil {
+		return nil, fmt.Errorf("apply: %w", err)
+	}
+	if a.writer, err = write.New(config, c.GetHTTPClient(), manager, a.previous, a.view); err != nil {
+		return nil, fmt.Errorf("apply: %w", err)
+	}
+	return a, nil
+}
+
+// Set returns an Applier for a second, separate set of each owner. Neither prunes
+// the other's objects. It shares a's watches, so it needs no Dependents of its own.
+func (a *Applier) Set(name string) *Applier {
+	other := *a
+	other.setName = member.Slug(name)
+	return &other
+}
+
+// Apply makes the cluster hold desired, and no other object of the owner's set.
+//
+// Objects may be typed or unstructured, and are not changed; nil ones are skipped.
+// One without a namespace takes the owner's. owner must come from the cluster, and
+// gets the resourceVersion, annotation and finalizer of any record that Apply stores on it.
+//
+// Apply never waits: the Result says what is not ready, and a watch wakes the owner
+// when that changes. The Result is valid after an error too. Nothing is pruned
+// unless every object was written, and an empty set that would prune is refused
+// with [ErrEmptySet]. Call it once per set in a reconcile.
+func (a *Applier) Apply(ctx context.Context, owner client.Object, desired ...client.Object) (Result, error) {
+	return a.run(ctx, owner, func(p *pass) error {
+		if err := p.checkReconcile(ctx); err != nil {
+			return err
+		}
+		return p.apply(ctx, desired)
+	})
+}
+
+// Delete empties the owner's set on purpose: it deletes each member, last wave
+// first, and releases those that are kept. The Result's condition is true once all are gone.
+func (a *Applier) Delete(ctx context.Context, owner client.Object) (Result, error) {
+	return a.run(ctx, owner, func(p *pass) error { return p.delete(ctx) })
+}
+
+// Get reads an object into obj: from the applier's watch if it is there, and
+// otherwise from the server, so NotFound is never the result of a stale cache.
+func (a *Applier) Get(ctx context.Context, key client.ObjectKey, obj client.Object) error {
+	kind, err := a.kindOf(obj)
+	if err != nil {
+		return err
+	}
+	resource, served, err := a.view.Resource(ctx, kind)
+	if err != nil {
+		return err
+	}
+	if !served {
+		return notServed(kind)
+	}
+	id := object.ID{Group: kind.Group, Kind: kind.Kind, Name: key.Name}
+	if resource.Namespaced {
+		id.Namespace = key.Namespace
+	}
+	found := a.view.Cached(resource, id)
+	if found == nil {
+		if found, err = a.view.Fetch(ctx, resource, id); err != nil {
+			return err
+		}
+	}
+	if found == nil {
+		return apierrors.NewNotFound(resource.GroupResource(), key.Name)
+	}
+	return fill(obj, found)
+}
+
+// Source returns the watch that wakes owners of one kind. A loop starts it when the
+// applier is its Dependents; a plain controller passes it to WatchesRawSource.
+func (a *Applier) Source(owner schema.GroupKind) source.Source {
+	return live.Source{View: a.view, Owner: owner}
+}
+
+// FinalizerName returns the finalizer that the applier gives an owner whose objects
+// the garbage collector alone would not remove rightly.
+func (a *Applier) FinalizerName() string { return a.manager.Finalizer() }

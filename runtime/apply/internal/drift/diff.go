@@ -1,0 +1,111 @@
+package drift
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
+)
+
+// A Change is one field that a write changed, or would change.
+type Change struct {
+	Path string
+	// From and To are JSON, and empty where the field is absent. For a Secret they are "(hidden)".
+	From, To string
+}
+
+const hidden = "(hidden)"
+
+// noise changes with every write.
+var noise = []string{
+	"status", "metadata.uid", "metadata.creationTimestamp", "metadata.generation", "metadata.resourceVersion",
+	"metadata.managedFields", object.Spell("metadata.annotations", object.DigestAnnotation),
+}
+
+// Diff lists the fields that differ between two states of an object.
+func Diff(before, after *unstructured.Unstructured) []Change {
+	d := differ{secret: after.GroupVersionKind().GroupKind() == object.Secret}
+	d.compare("", before.Object, after.Object)
+	return d.changes
+}
+
+type differ struct {
+	secret  bool
+	changes []Change
+}
+
+func (d *differ) compare(path string, from, to any) {
+	if reflect.DeepEqual(from, to) || slices.Contains(noise, path) {
+		return
+	}
+	fromFields, _ := from.(map[string]any)
+	toFields, _ := to.(map[string]any)
+	if len(fromFields)+len(toFields) > 0 && (fromFields != nil || from == nil) && (toFields != nil || to == nil) {
+		for _, field := range union(slices.Collect(maps.Keys(fromFields)), slices.Collect(maps.Keys(toFields))) {
+			d.compare(object.Spell(path, field), fromFields[field], toFields[field])
+		}
+		return
+	}
+	if !d.compareItems(path, from, to) {
+		d.changes = append(d.changes, Change{Path: path, From: d.show(from), To: d.show(to)})
+	}
+}
+
+// compareItems goes into two lists if their items can be paired, by name or by
+// position. It reports whether that explained the difference, as it does not for a new order.
+func (d *differ) compareItems(path string, from, to any) bool {
+	fromList, _ := from.([]any)
+	toList, _ := to.([]any)
+	fromNamed, toNamed := byName(fromList), byName(toList)
+	before := len(d.changes)
+	switch {
+	case (fromList != nil || from == nil) && (toList != nil || to == nil) && fromNamed != nil && toNamed != nil:
+		for _, name := range union(slices.Collect(maps.Keys(fromNamed)), slices.Collect(maps.Keys(toNamed))) {
+			item := path + "[name=" + name + "]"
+			if fromNamed[name] == nil || toNamed[name] == nil {
+				d.changes = append(d.changes, Change{Path: item, From: d.show(fromNamed[name]), To: d.show(toNamed[name])})
+			} else {
+				d.compare(item, fromNamed[name], toNamed[name])
+			}
+		}
+	case len(fromList) == len(toList):
+		for i := range fromList {
+			d.compare(fmt.Sprintf("%s[%d]", path, i), fromList[i], toList[i])
+		}
+	}
+	return len(d.changes) > before
+}
+
+// byName returns nil unless every item has a name of its own.
+func byName(list []any) map[string]any {
+	named := map[string]any{}
+	for _, item := range object.Items(list) {
+		if name, ok := item["name"].(string); ok {
+			named[name] = item
+		}
+	}
+	if len(named) < len(list) {
+		return nil
+	}
+	return named
+}
+
+func union(a, b []string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(append(a, b...))))
+}
+
+func (d *differ) show(value any) string {
+	switch {
+	case value == nil:
+		return ""
+	case d.secret:
+		return hidden
+	}
+	text, _ := json.Marshal(value) //nolint:errchkjson // It was decoded from JSON.
+	return string(text)
+}

@@ -1,0 +1,134 @@
+// Package drift says whether a live object is up to date, with no schema and no request.
+package drift
+
+import (
+	"maps"
+	"reflect"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/member"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
+	"github.com/reconcilergen/reconciler-gen/runtime/merge"
+)
+
+// A Drift is one place where a live object is not what we applied.
+type Drift struct {
+	Path string
+	// Manager owns the field now. It is empty if nobody does.
+	Manager string
+
+	held any  // the live value, which may be secret
+	mark bool // it is in our bookkeeping
+}
+
+// A Verdict says how a live object stands to the desired one.
+type Verdict struct {
+	// Outdated says that the desired object has changed since it was last applied.
+	Outdated bool
+	// Drifts lists what has changed in the cluster. It is empty if Outdated is set.
+	Drifts []Drift
+}
+
+// Current reports whether there is nothing to write.
+func (v Verdict) Current() bool { return !v.Outdated && len(v.Drifts) == 0 }
+
+// OnlyMarks reports whether restoring our bookkeeping is all there is to write.
+func (v Verdict) OnlyMarks() bool { return len(v.Drifts) > 0 && v.Drifts[0].mark }
+
+// A Checker compares objects for one field manager.
+type Checker struct {
+	Manager  string
+	Previous []string
+}
+
+// An Answer is a live object that is known to be as up to date as the server will
+// have it. The zero Answer knows nothing.
+type Answer struct {
+	fingerprint     string
+	uid             types.UID
+	resourceVersion string
+	// accepted are differences that an apply does not remove, such as a mutating webhook's.
+	accepted []Drift
+}
+
+// Accept returns the Answer that live, which the server has just returned for
+// desired or Check has found current, is.
+func (c Checker) Accept(desired *object.Desired, live *unstructured.Unstructured) Answer {
+	return Answer{desired.Fingerprint, live.GetUID(), live.GetResourceVersion(), c.find(desired, live)}
+}
+
+// Is reports whether live is the very object that a was for desired.
+func (a Answer) Is(desired *object.Desired, live *unstructured.Unstructured) bool {
+	return a.resourceVersion == live.GetResourceVersion() && a.concerns(desired, live)
+}
+
+func (a Answer) concerns(desired *object.Desired, live *unstructured.Unstructured) bool {
+	return a.fingerprint == desired.Fingerprint && a.uid == live.GetUID()
+}
+
+// Check compares live with desired, overlooking what the last answer showed to be the server's doing.
+func (c Checker) Check(desired *object.Desired, live *unstructured.Unstructured, last Answer) Verdict {
+	if !desired.WrittenOnce() {
+		// Only memory tells a Secret's new values from someone else's edit.
+		changed := last.uid == live.GetUID() && last.fingerprint != desired.Fingerprint
+		if changed || object.Annotation(live, object.DigestAnnotation) != desired.Digest {
+			return Verdict{Outdated: true}
+		}
+	}
+	drifts := c.find(desired, live)
+	if last.concerns(desired, live) {
+		drifts = slices.DeleteFunc(drifts, func(d Drift) bool {
+			return slices.ContainsFunc(last.accepted, func(accepted Drift) bool {
+				return accepted.Path == d.Path && reflect.DeepEqual(accepted.held, d.held)
+			})
+		})
+	}
+	return Verdict{Drifts: drifts}
+}
+
+func (c Checker) find(desired *object.Desired, live *unstructured.Unstructured) []Drift {
+	kind := desired.ID.GroupKind()
+	w := walker{
+		manager: c.Manager, live: live,
+		quantities: object.BuiltIn(kind.Group) && !object.KeyValue(kind), secret: kind == object.Secret,
+	}
+	switch {
+	case desired.WrittenOnce():
+	case desired.Delegated:
+		if w.secret { // Its digest does not cover its values.
+			w.value(&place{field: "data"}, desired.Enforced.Object["data"], live.Object["data"], Fields{})
+		}
+	default:
+		w.object(desired.Enforced.Object, merge.For(kind).SharedList)
+		if len(c.Previous) > 0 {
+			for _, entry := range live.GetManagedFields() {
+				if Foldable(entry, c.Manager, c.Previous) {
+					w.drifts = append(w.drifts, Drift{Path: "metadata.managedFields", Manager: entry.Manager, held: entry})
+				}
+			}
+		}
+	}
+	if len(w.drifts) == 0 {
+		w.marks(member.Remark(desired, live))
+		for i := range w.drifts {
+			w.drifts[i].mark = true
+		}
+	}
+	return w.drifts
+}
+
+func (w *walker) marks(edit member.Edit) {
+	metadata := &place{field: "metadata"}
+	for _, key := range slices.Sorted(maps.Keys(edit.Labels)) {
+		w.report(metadata.child("labels").child(key), object.Label(w.live, key))
+	}
+	for _, key := range slices.Sorted(maps.Keys(edit.Annotations)) {
+		w.report(metadata.child("annotations").child(key), object.Annotation(w.live, key))
+	}
+	if edit.OwnerReferences != nil {
+		w.report(metadata.child("ownerReferences"), w.live.GetOwnerReferences())
+	}
+}

@@ -1,0 +1,212 @@
+// Package live is the applier's view of the cluster: what is there, what the
+// server last said about it, and which changes must wake an owner.
+package live
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/go-logr/logr"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/pager"
+	"sigs.k8s.io/controller-runtime/pkg/cluster"
+
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/drift"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/health"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/member"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
+)
+
+// Options configures a View.
+type Options struct {
+	Manager     member.Manager
+	Namespaces  []string // empty means all
+	WatchStatus []schema.GroupKind
+	Checker     drift.Checker
+	Health      health.Rules
+	// Explain is told of each wake-up, with the logger of the loop that is woken.
+	Explain func(logr.Logger, Wake)
+}
+
+// A View reads a manager's objects: from watches while a Source runs, and
+// otherwise from the server. The objects that it returns are shared and read-only.
+type View struct {
+	Options
+	cluster  cluster.Cluster
+	dynamic  dynamic.Interface
+	metadata metadata.Interface
+	kinds    kinds
+
+	mu       sync.Mutex
+	session  *session // nil while no Source runs
+	memories map[string]*Memory
+}
+
+// New returns a View of c that sends its requests with config. It starts nothing.
+func New(c cluster.Cluster, config *rest.Config, options Options) (*View, error) {
+	dynamicClient, err := dynamic.NewForConfigAndClient(config, c.GetHTTPClient())
+	if err != nil {
+		return nil, err
+	}
+	metadataClient, err := metadata.NewForConfigAndClient(config, c.GetHTTPClient())
+	if err != nil {
+		return nil, err
+	}
+	discoveryClient, err := discovery.NewDiscoveryClientForConfigAndClient(config, c.GetHTTPClient())
+	if err != nil {
+		return nil, err
+	}
+	return &View{
+		Options: options, cluster: c, dynamic: dynamicClient, metadata: metadataClient,
+		kinds:    kinds{server: discoveryClient.RESTClient()},
+		memories: map[string]*Memory{},
+	}, nil
+}
+
+// Covers reports whether namespace, which is empty for a cluster-scoped object, is in view.
+func (v *View) Covers(namespace string) bool {
+	return namespace == "" || len(v.Namespaces) == 0 || slices.Contains(v.Namespaces, namespace)
+}
+
+// A scope is what one watch covers.
+type scope struct {
+	resource  object.Resource
+	namespace string
+}
+
+func (v *View) scopeOf(resource object.Resource, namespace string) scope {
+	if len(v.Namespaces) == 0 {
+		namespace = metav1.NamespaceAll
+	}
+	return scope{resource, namespace}
+}
+
+// Labelled returns the objects of resource that carry the set's label: its
+// members, and perhaps copies of them. With fresh set, it asks the server.
+func (v *View) Labelled(ctx context.Context, resource object.Resource, set member.Set, fresh bool) ([]*unstructured.Unstructured, error) {
+	namespaces := v.Namespaces
+	if !resource.Namespaced || len(namespaces) == 0 {
+		namespaces = []string{metav1.NamespaceAll}
+	}
+	var all []*unstructured.Unstructured
+	for _, namespace := range namespaces {
+		objects, err := v.labelled(ctx, scope{resource, namespace}, set, fresh)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, objects...)
+	}
+	return all, nil
+}
+
+func (v *View) labelled(ctx context.Context, in scope, set member.Set, fresh bool) ([]*unstructured.Unstructured, error) {
+	if feed := v.feed(in); feed != nil && !fresh {
+		if objects, synced, err := feed.labelled(set.Hash); synced || err != nil {
+			return objects, err
+		}
+	}
+	var objects []*unstructured.Unstructured
+	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		return v.client(in).List(ctx, options)
+	})
+	selector := v.selector() + "," + object.SetLabel + "=" + set.Hash
+	err := pages.EachListItemWithAlloc(ctx, metav1.ListOptions{LabelSelector: selector}, func(item runtime.Object) error {
+		objects = append(objects, item.(*unstructured.Unstructured)) //nolint:forcetypeassert // The dynamic client lists nothing else.
+		return nil
+	})
+	if err != nil {
+		if apierrors.IsNotFound(err) {
+			v.kinds.forget(in.resource)
+		}
+		return nil, fmt.Errorf("list %s: %w", in.resource.GroupResource(), err)
+	}
+	v.watch(in)
+	for _, obj := range objects {
+		v.Saw(in.resource, obj)
+	}
+	return objects, nil
+}
+
+func (v *View) selector() string { return object.ManagerLabel + "=" + v.Manager.Slug }
+
+func (v *View) client(in scope) dynamic.ResourceInterface {
+	return v.dynamic.Resource(in.resource.GroupVersionResource).Namespace(in.namespace)
+}
+
+// Cached returns the object if a watch holds it, and otherwise nil.
+func (v *View) Cached(resource object.Resource, id object.ID) *unstructured.Unstructured {
+	if feed := v.feed(v.scopeOf(resource, id.Namespace)); feed != nil {
+		return feed.get(keyOf(id))
+	}
+	return nil
+}
+
+// Fetch reads an object from the server. It returns nil if there is none.
+func (v *View) Fetch(ctx context.Context, resource object.Resource, id object.ID) (*unstructured.Unstructured, error) {
+	cached := v.Cached(resource, id)
+	obj, err := v.client(scope{resource, id.Namespace}).Get(ctx, id.Name, metav1.GetOptions{})
+	switch {
+	case err == nil:
+		v.Saw(resource, obj)
+	case !apierrors.IsNotFound(err):
+		return nil, fmt.Errorf("get %s: %w", resource.GroupResource(), err)
+	case cached != nil:
+		v.Lost(resource, cached)
+	}
+	return obj, nil
+}
+
+// FetchMetadata reads the metadata of an object of any kind from the server. It
+// returns nil if there is none, or its kind is not served.
+func (v *View) FetchMetadata(ctx context.Context, id object.ID) (*metav1.PartialObjectMetadata, error) {
+	resource, served, err := v.Resource(ctx, id.GroupKind().WithVersion(""))
+	if err != nil || !served {
+		return nil, err
+	}
+	if !resource.Namespaced {
+		id.Namespace = ""
+	}
+	obj, err := v.metadata.Resource(resource.GroupVersionResource).Namespace(id.Namespace).Get(ctx, id.Name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		if !apierrors.IsUnexpectedServerError(err) {
+			return nil, nil
+		}
+		v.kinds.forget(resource) // It is the version that is gone, which says nothing of the object.
+	}
+	if err != nil {
+		return nil, fmt.Errorf("get %s: %w", id, err)
+	}
+	return obj, nil
+}
+
+// Saw tells the view what the server has just answered, so that a watch which lags
+// is never believed over it.
+func (v *View) Saw(resource object.Resource, obj *unstructured.Unstructured) {
+	if object.Label(obj, object.ManagerLabel) != v.Manager.Slug {
+		v.Lost(resource, obj)
+	} else if feed := v.feed(v.scopeOf(resource, obj.GetNamespace())); feed != nil {
+		feed.put(obj)
+	}
+}
+
+// Lost tells the view that an object, last seen as was, is gone.
+func (v *View) Lost(resource object.Resource, was *unstructured.Unstructured) {
+	if feed := v.feed(v.scopeOf(resource, was.GetNamespace())); feed != nil {
+		feed.bury(was)
+	}
+}
+
+func keyOf(id object.ID) types.NamespacedName {
+	return types.NamespacedName{Namespace: id.Namespace, Name: id.Name}
+}

@@ -1,0 +1,162 @@
+// Package manifest reads objects from YAML and JSON.
+package manifest
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	k8sjson "k8s.io/apimachinery/pkg/util/json"
+	k8syaml "k8s.io/apimachinery/pkg/util/yaml"
+
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
+)
+
+const sizeLimit = 32 << 20
+
+// Decode returns the objects in r, with other tools' policy turned into ours.
+func Decode(r io.Reader) ([]*unstructured.Unstructured, error) {
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), sizeLimit+1))
+	if err != nil {
+		return nil, fmt.Errorf("read manifests: %w", err)
+	}
+	if len(text) > sizeLimit {
+		return nil, fmt.Errorf("the manifests are larger than the limit of %d MiB", sizeLimit>>20)
+	}
+	var objects []*unstructured.Unstructured
+	var errs []error
+	documents := k8syaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(text)))
+	for number := 1; ; number++ {
+		document, err := documents.Read()
+		if errors.Is(err, io.EOF) {
+			return objects, errors.Join(errs...)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("document %d: only a comment may follow the --- that ends it", number)
+		}
+		decoded, err := decodeDocument(document)
+		if err != nil {
+			errs = append(errs, fmt.Errorf("document %d: %w", number, err))
+		}
+		objects = append(objects, decoded...)
+	}
+}
+
+// decodeDocument reads what lies between two "---", which in JSON may be several values.
+func decodeDocument(document []byte) ([]*unstructured.Unstructured, error) {
+	if !k8syaml.IsJSONBuffer(document) {
+		if err := checkYAML(document); err != nil {
+			return nil, err
+		}
+	}
+	var objects []*unstructured.Unstructured
+	values := k8syaml.NewYAMLOrJSONDecoder(bytes.NewReader(document), len(document))
+	for {
+		var raw json.RawMessage
+		if err := values.Decode(&raw); errors.Is(err, io.EOF) {
+			return objects, nil
+		} else if err != nil {
+			return nil, withoutValues(err)
+		}
+		var value any
+		if len(raw) > 0 {
+			if err := k8sjson.Unmarshal(raw, &value); err != nil {
+				return nil, withoutValues(err)
+			}
+		}
+		unpacked, err := unpack(value)
+		if err != nil {
+			return nil, err
+		}
+		objects = append(objects, unpacked...)
+	}
+}
+
+// checkYAML refuses what Kubernetes' decoder would silently drop: a repeated key,
+// which is what a forgotten "---" leaves, and whatever follows the first value.
+// An object that is dropped would be pruned.
+func checkYAML(document []byte) error {
+	decoder := yaml.NewDecoder(bytes.NewReader(document))
+	for values := 0; ; values++ {
+		var value any
+		switch err := decoder.Decode(&value); {
+		case errors.Is(err, io.EOF):
+			return nil
+		case err != nil:
+			return withoutValues(err)
+		case values > 0 && value != nil:
+			return errors.New("it holds more than one value: put --- between them")
+		}
+	}
+}
+
+// Parsers quote values in these ways, and a value may be a Secret's.
+var quotedValue = regexp.MustCompile("(?s)`.*`|anchor '.*'|invalid map key: .*|, (key|value): .*|invalid character '.+?'|number \\S+")
+
+func withoutValues(err error) error {
+	return errors.New(quotedValue.ReplaceAllStringFunc(err.Error(), func(quote string) string {
+		if i := strings.IndexAny(quote, "`':0123456789"); i >= 0 {
+			quote = quote[:i]
+		}
+		return quote + "(withheld)"
+	}))
+}
+
+// unpack returns the object that value is, or the objects in it if it is a list.
+func unpack(value any) ([]*unstructured.Unstructured, error) {
+	switch value := value.(type) {
+	case nil:
+		return nil, nil
+	case []any:
+		var objects []*unstructured.Unstructured
+		for i, item := range value {
+			unpacked, err := unpack(item)
+			if err != nil {
+				return nil, fmt.Errorf("item %d: %w", i+1, err)
+			}
+			objects = append(objects, unpacked...)
+		}
+		return objects, nil
+	case map[string]any:
+		obj := &unstructured.Unstructured{Object: value}
+		if items, ok := value["items"]; ok && strings.HasSuffix(obj.GetKind(), "List") && obj.GetName() == "" {
+			return unpack(inheritKind(obj, items))
+		}
+		return []*unstructured.Unstructured{obj}, check(obj)
+	}
+	return nil, errors.New("it is not a Kubernetes object")
+}
+
+// inheritKind completes the items of a typed list, which the server sends without their kind.
+func inheritKind(list *unstructured.Unstructured, items any) any {
+	for _, item := range object.Items(items) {
+		if item["kind"] == nil && item["apiVersion"] == nil {
+			item["apiVersion"], item["kind"] = list.GetAPIVersion(), strings.TrimSuffix(list.GetKind(), "List")
+		}
+	}
+	return items
+}
+
+func check(obj *unstructured.Unstructured) error {
+	kind := obj.GroupVersionKind()
+	if kind.Version == "" || kind.Kind == "" {
+		return errors.New("apiVersion and kind must be set")
+	}
+	err := translate(obj)
+	if err == nil {
+		_, _, err = object.Normalise(obj, kind, nil)
+	}
+	if err != nil {
+		return fmt.Errorf("%s %s: %w", kind.Kind, obj.GetName()+obj.GetGenerateName(), err)
+	}
+	return nil
+}

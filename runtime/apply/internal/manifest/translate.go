@@ -1,0 +1,116 @@
+package manifest
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
+)
+
+// A translation turns another tool's annotation into one of ours.
+type translation struct {
+	from, to string
+	convert  func(value string) (string, error)
+}
+
+// translations are in order of precedence: ours wins, then Argo CD's, then Helm's.
+var translations = []translation{
+	{"argocd.argoproj.io/hook", object.HookAnnotation, phase(nil)},
+	{"argocd.argoproj.io/hook-delete-policy", object.HookDeleteAnnotation, verbatim},
+	{"argocd.argoproj.io/sync-wave", object.WaveAnnotation, verbatim},
+	{"argocd.argoproj.io/sync-options", object.KeepAnnotation, keepIf("prune=false", "delete=false")},
+	{helmHook, object.HookAnnotation, phase(helmPhases)},
+	{"helm.sh/hook-delete-policy", object.HookDeleteAnnotation, withoutDashes},
+	{helmWeight, object.WaveAnnotation, verbatim},
+	{"helm.sh/resource-policy", object.KeepAnnotation, keepIf("keep")},
+}
+
+const (
+	helmHook   = "helm.sh/hook"
+	helmWeight = "helm.sh/hook-weight"
+)
+
+var helmPhases = map[string]object.Phase{
+	"pre-install": object.PreSync, "pre-upgrade": object.PreSync,
+	"post-install": object.PostSync, "post-upgrade": object.PostSync,
+	"pre-delete": object.PreDelete, "post-delete": object.PostDelete,
+	"pre-rollback": object.PreRollback, "post-rollback": object.PostRollback,
+	"test": object.Test, "test-success": object.Test, "test-failure": object.Test,
+	"crd-install": "", // Definitions come first anyway.
+}
+
+// translate sets obj's policy from its annotations, and marks that as intended.
+func translate(obj *unstructured.Unstructured) error {
+	if err := object.CheckStrings(object.Annotations.Get(obj.Object), "metadata.annotations"); err != nil {
+		return err
+	}
+	written := object.Map(obj.Object, "metadata", "annotations")
+	policy := map[string]string{}
+	for key, value := range written {
+		if value == nil { // GetAnnotations returns nothing at all for a map with a null in it.
+			delete(written, key)
+		} else if object.Ours(key) {
+			policy[key] = object.Annotation(obj, key)
+		}
+	}
+	for _, t := range translations {
+		// Helm orders only hooks.
+		if written[t.from] == nil || policy[t.to] != "" || t.from == helmWeight && written[helmHook] == nil {
+			continue
+		}
+		value, err := t.convert(object.Annotation(obj, t.from))
+		if err == nil && value != "" {
+			policy[t.to], err = value, object.CheckPolicy(t.to, value)
+		}
+		if err != nil {
+			return fmt.Errorf("annotation %s: %w", t.from, err)
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(policy)) {
+		object.SetPolicy(obj, key, policy[key])
+	}
+	return nil
+}
+
+func verbatim(value string) (string, error) { return value, nil }
+
+func withoutDashes(value string) (string, error) { return strings.ReplaceAll(value, "-", ""), nil }
+
+func keepIf(words ...string) func(string) (string, error) {
+	return func(value string) (string, error) {
+		if slices.ContainsFunc(object.Words(strings.ToLower(value)), func(word string) bool { return slices.Contains(words, word) }) {
+			return "true", nil
+		}
+		return "", nil
+	}
+}
+
+// phase picks the one phase that a list of them runs in. Words not in aliases must be our own.
+func phase(aliases map[string]object.Phase) func(string) (string, error) {
+	return func(list string) (string, error) {
+		var chosen object.Phase
+		for _, word := range object.Words(list) {
+			next, ok := aliases[strings.ToLower(word)]
+			if !ok {
+				var err error
+				if next, err = object.ParsePhase(word); err != nil {
+					return "", err
+				}
+			}
+			if chosen.Runs() && next.Runs() && chosen != next {
+				return "", fmt.Errorf("it runs in both %s and %s, and a hook has one phase: split it into two objects", chosen, next)
+			}
+			if !chosen.Runs() || next == object.Skip {
+				chosen = next
+			}
+			if chosen == object.Skip {
+				break
+			}
+		}
+		return string(chosen), nil
+	}
+}

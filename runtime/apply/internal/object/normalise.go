@@ -1,0 +1,190 @@
+package object
+
+import (
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/json"
+)
+
+// Untyped returns a deep copy of obj that holds JSON's types only.
+func Untyped(obj runtime.Object) (*unstructured.Unstructured, error) {
+	data, err := json.Marshal(obj)
+	if err != nil {
+		return nil, err
+	}
+	untyped := &unstructured.Unstructured{Object: map[string]any{}}
+	return untyped, json.Unmarshal(data, &untyped.Object)
+}
+
+// Normalise returns what obj asks for, and its policy: a copy without status, the
+// server's metadata, nulls or any applier's bookkeeping. Annotations that equal
+// those in inherited were copied from the owner, and are not policy.
+func Normalise(obj runtime.Object, kind schema.GroupVersionKind, inherited map[string]string) (*unstructured.Unstructured, Policy, error) {
+	content, err := Untyped(obj)
+	if err != nil {
+		return nil, Policy{}, err
+	}
+	content.SetGroupVersionKind(kind)
+	delete(content.Object, "status")
+	if KeyValue(kind.GroupKind()) {
+		if err := normaliseData(content.Object, kind.GroupKind()); err != nil {
+			return nil, Policy{}, err
+		}
+	}
+	dropUnset(content.Object)
+	if err := normaliseMetadata(content); err != nil {
+		return nil, Policy{}, err
+	}
+	if BuiltIn(kind.Group) {
+		if err := checkEnv(content.Object); err != nil {
+			return nil, Policy{}, err
+		}
+	}
+	policy, err := takePolicy(content, inherited)
+	return content, policy, err
+}
+
+var authoredMetadata = []string{"name", "generateName", "namespace", "labels", "annotations", "ownerReferences", "finalizers"}
+
+func normaliseMetadata(content *unstructured.Unstructured) error {
+	metadata := Map(content.Object, "metadata")
+	maps.DeleteFunc(metadata, func(key string, _ any) bool { return !slices.Contains(authoredMetadata, key) })
+	if content.GetName() == "" && content.GetGenerateName() == "" {
+		return errors.New("metadata.name must be set, to a string")
+	}
+	if _, ok := metadata["namespace"].(string); !ok && metadata["namespace"] != nil {
+		return errors.New("metadata.namespace must be a string: quote it")
+	}
+	for _, field := range []string{"labels", "annotations"} {
+		if err := CheckStrings(metadata[field], "metadata."+field); err != nil {
+			return err
+		}
+	}
+	maps.DeleteFunc(Map(metadata, "labels"), func(key string, _ any) bool { return key == ManagerLabel || key == SetLabel })
+	return nil
+}
+
+// CheckStrings returns an error, which holds no value, unless value is unset or a map of strings.
+func CheckStrings(value any, path string) error {
+	entries, ok := value.(map[string]any)
+	if !ok && value != nil {
+		return fmt.Errorf("%s must be a map of strings", path)
+	}
+	for _, key := range slices.Sorted(maps.Keys(entries)) {
+		if _, ok := entries[key].(string); !ok && entries[key] != nil {
+			return fmt.Errorf("%s must be a string: quote it", Spell(path, key))
+		}
+	}
+	return nil
+}
+
+func takePolicy(content *unstructured.Unstructured, inherited map[string]string) (Policy, error) {
+	annotations := content.GetAnnotations()
+	explicit := Words(annotations[explicitAnnotation])
+	maps.DeleteFunc(annotations, func(key, value string) bool {
+		owners, copied := inherited[key]
+		return copied && owners == value && !slices.Contains(explicit, key)
+	})
+	policy, err := ParsePolicy(annotations)
+	maps.DeleteFunc(annotations, func(key, _ string) bool {
+		// kubectl's annotation describes another object, and may hold a Secret's values.
+		return Ours(key) && !slices.Contains(StoredPolicy, key) || isRecord(key) || key == corev1.LastAppliedConfigAnnotation
+	})
+	content.SetAnnotations(annotations)
+	return policy, err
+}
+
+// normaliseData keeps keys whose value is nil, which Go's empty byte slices often
+// are, and folds stringData into data, since the server never stores it.
+func normaliseData(content map[string]any, kind schema.GroupKind) error {
+	for _, field := range append([]string{"stringData"}, DataFields...) {
+		if err := CheckStrings(content[field], field); err != nil {
+			return err
+		}
+		entries := Map(content, field)
+		for key, value := range entries {
+			if value == nil {
+				entries[key] = ""
+			}
+		}
+		if len(entries) == 0 {
+			delete(content, field)
+		}
+	}
+	if kind == Secret {
+		for key, value := range Map(content, "stringData") {
+			text, _ := value.(string)
+			Path{{Field: "data"}, {Field: key}}.Set(content, base64.StdEncoding.EncodeToString([]byte(text)))
+		}
+		delete(content, "stringData")
+	}
+	return nil
+}
+
+// dropUnset removes what Go's types send without meaning it. Other empty maps and
+// lists stay: emptyDir: {} is a volume and podSelector: {} selects every pod.
+func dropUnset(value any) {
+	switch value := value.(type) {
+	case map[string]any:
+		for key, child := range value {
+			if child == nil {
+				delete(value, key)
+			}
+			dropUnset(child)
+		}
+		metadata := Map(value, "metadata")
+		for _, field := range []string{"labels", "annotations"} {
+			if entries, ok := metadata[field].(map[string]any); ok && len(entries) == 0 {
+				delete(metadata, field)
+			}
+		}
+	case []any:
+		for _, item := range value {
+			// protocol is part of a port's key, and an empty one is not defaulted there.
+			if port, ok := item.(map[string]any); ok && port["protocol"] == "" {
+				delete(port, "protocol")
+			}
+			dropUnset(item)
+		}
+	}
+}
+
+// checkEnv finds a repeated variable, which an Update accepts and an apply refuses obscurely.
+func checkEnv(content map[string]any) error {
+	spec := Map(content, "spec")
+	for _, pod := range []map[string]any{
+		spec, Map(content, "template", "spec"), Map(spec, "template", "spec"), Map(spec, "jobTemplate", "spec", "template", "spec"),
+	} {
+		for _, container := range slices.Concat(Items(pod["initContainers"]), Items(pod["containers"])) {
+			seen := map[string]bool{}
+			for _, variable := range Items(container["env"]) {
+				name, _ := variable["name"].(string)
+				if seen[name] {
+					return fmt.Errorf("container %q sets the variable %q twice", container["name"], name)
+				}
+				seen[name] = true
+			}
+		}
+	}
+	return nil
+}
+
+// Items returns the objects in value, if it is a list, without copying them.
+func Items(value any) []map[string]any {
+	list, _ := value.([]any)
+	items := make([]map[string]any, 0, len(list))
+	for _, item := range list {
+		if fields, ok := item.(map[string]any); ok {
+			items = append(items, fields)
+		}
+	}
+	return items
+}

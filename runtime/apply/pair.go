@@ -1,0 +1,117 @@
+package apply
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/plan"
+)
+
+// pair finds each item's live object, and the leftovers: members that no item names.
+// With fresh set, it asks the server and not the watches.
+func (p *pass) pair(ctx context.Context, fresh bool) error {
+	resources, err := p.resources(ctx)
+	if err != nil {
+		return err
+	}
+	named := make(map[ID]*item, len(p.items))
+	for _, it := range p.items {
+		named[it.ID] = it
+	}
+	for _, resource := range resources {
+		objects, err := p.view.Labelled(ctx, resource, p.set, fresh)
+		if err != nil {
+			return err
+		}
+		for _, live := range objects {
+			id := ID{Group: resource.Group, Kind: resource.Kind, Namespace: live.GetNamespace(), Name: live.GetName()}
+			if it := named[id]; it == nil && p.set.Proves(live) {
+				named[id] = p.addLeftover(resource, id, live)
+			} else if it != nil && it.desired != nil && it.resource == resource {
+				p.match(it, live)
+			}
+		}
+	}
+	p.memory.Retain(func(id ID) bool { return named[id] != nil })
+	return p.checkAliases()
+}
+
+// resources returns those in which the set has, or is to have, members.
+func (p *pass) resources(ctx context.Context) ([]object.Resource, error) {
+	var resources []object.Resource
+	for _, it := range p.items {
+		if it.desired != nil && !it.undefined && !slices.Contains(resources, it.resource) {
+			resources = append(resources, it.resource)
+		}
+	}
+	for _, kind := range p.ledger.record.Kinds {
+		if slices.ContainsFunc(p.items, func(it *item) bool { return it.resource.GroupKind() == kind }) {
+			continue
+		}
+		resource, served, err := p.view.Resource(ctx, kind.WithVersion(""))
+		if err != nil {
+			return nil, err
+		}
+		if served {
+			resources = append(resources, resource)
+		}
+	}
+	return resources, nil
+}
+
+func (p *pass) match(it *item, live *unstructured.Unstructured) {
+	it.live = live
+	it.proven = object.Annotation(live, object.MemberAnnotation) == object.Annotation(it.desired.Content, object.MemberAnnotation)
+	if it.proven {
+		p.memory.See(it.resource, it.ID, live)
+	}
+}
+
+func (p *pass) addLeftover(resource object.Resource, id ID, live *unstructured.Unstructured) *item {
+	policy := plan.StoredPolicy(live)
+	it := &item{Outcome: Outcome{ID: id, Action: Waiting}, resource: resource, rank: plan.RankOf(id.GroupKind(), policy), live: live}
+	p.memory.See(resource, id, live)
+	p.leftovers = append(p.leftovers, it)
+	return it
+}
+
+// checkAliases finds a stored object that the set names under two groups.
+func (p *pass) checkAliases() error {
+	paired := make(map[types.UID]*item, len(p.items))
+	for _, it := range p.items {
+		if it.live == nil {
+			continue
+		}
+		if first := paired[it.live.GetUID()]; first != nil {
+			it.Action, it.Err = Refused, permanent{errors.New("it is in the set twice, also as " + first.ID.Key())}
+			return errReported
+		}
+		paired[it.live.GetUID()] = it
+	}
+	return nil
+}
+
+// dropAliases removes the leftovers that are desired objects seen under another group.
+func (p *pass) dropAliases() {
+	if len(p.leftovers) == 0 {
+		return
+	}
+	desired := make(map[types.UID]bool, len(p.items))
+	for _, it := range p.items {
+		if it.live != nil {
+			desired[it.live.GetUID()] = true
+		}
+	}
+	p.leftovers = slices.DeleteFunc(p.leftovers, func(it *item) bool {
+		alias := desired[it.live.GetUID()]
+		if alias {
+			p.memory.Forget(it.ID)
+		}
+		return alias
+	})
+}

@@ -1,0 +1,71 @@
+package apply
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// A Plan is the [Result] that a pass would have if it ran now.
+type Plan Result
+
+// Plan says what Apply would do with the same arguments. It takes the same
+// decisions and has the server check them in dry runs, so it needs the same rights.
+// It writes nothing and calls no [Updater]. Like a pass, it ends at the first wave
+// that has to be waited for.
+func (a *Applier) Plan(ctx context.Context, owner client.Object, desired ...client.Object) (Plan, error) {
+	p, err := a.begin(owner)
+	if err != nil {
+		return Plan{Err: err}, err
+	}
+	memory := p.memory
+	p.memory, p.writer = memory.Sketch(), a.writer.DryRun()
+	memory.Close()
+
+	result := p.result(p.apply(ctx, desired))
+	return Plan(result), result.Err
+}
+
+// Writes reports whether the pass would write to any object.
+func (p Plan) Writes() bool {
+	return slices.ContainsFunc(p.Objects, func(o Outcome) bool { return o.Action.writes() })
+}
+
+var verbs = map[Action]string{
+	Created: "+ create", Updated: "~ update", Recreated: "! recreate", Deleted: "- delete", Released: "> release",
+	Skipped: "  skip", Waiting: "  hold", Contested: "  hold", Refused: "x refuse",
+}
+
+// String lists each object that would not stay as it is, with its changed fields,
+// and ends with what the pass would wait for.
+func (p Plan) String() string {
+	var text strings.Builder
+	for _, o := range p.Objects {
+		verb := verbs[o.Action]
+		if o.Hook.Runs() && (o.Action == Created || o.Action == Recreated) {
+			verb = "* run " + string(o.Hook) + " hook"
+		}
+		if verb == "" {
+			continue
+		}
+		fmt.Fprintf(&text, "%s %s", verb, o.ID)
+		if o.Message != "" && (o.Action == Released || !o.Action.writes()) {
+			fmt.Fprintf(&text, " (%s)", o.Message)
+		}
+		text.WriteByte('\n')
+		for _, change := range o.Changes {
+			fmt.Fprintf(&text, "    %s: %s -> %s\n", change.Path, cmp.Or(change.From, "(none)"), cmp.Or(change.To, "(removed)"))
+		}
+	}
+	if text.Len() == 0 && p.Err == nil {
+		text.WriteString("no changes\n")
+	}
+	if reason, message := Result(p).verdict(); reason != ReasonReady {
+		fmt.Fprintf(&text, "then %s: %s\n", reason, message)
+	}
+	return text.String()
+}

@@ -1,0 +1,103 @@
+package apply
+
+import (
+	"strconv"
+	"strings"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
+)
+
+// Keep says never to delete obj. When it leaves the set, or its owner goes, it is released.
+//
+// Like every policy helper, Keep sets an annotation on obj and returns it, and lets nil through.
+func Keep[T client.Object](obj T) T { return with(obj, object.KeepAnnotation, "true") }
+
+// Disposable allows deleting obj although it holds data or other objects. Without it,
+// a PersistentVolumeClaim, PersistentVolume, Namespace, CustomResourceDefinition, or
+// StatefulSet whose claims go with it, is treated as [Keep].
+func Disposable[T client.Object](obj T) T { return with(obj, object.DisposableAnnotation, "true") }
+
+// Adopt allows taking over an existing object of obj's name, unless another live owner has it.
+func Adopt[T client.Object](obj T) T { return with(obj, object.AdoptAnnotation, "true") }
+
+// CreateOnly says to create obj if it is missing, and never to update it.
+func CreateOnly[T client.Object](obj T) T { return with(obj, object.CreateOnlyAnnotation, "true") }
+
+// Recreate allows deleting and creating obj when the server confirms that a change
+// to it is valid but cannot be made in place. ConfigMaps and Secrets need it only
+// if they hold another writer's keys.
+func Recreate[T client.Object](obj T) T { return with(obj, object.RecreateAnnotation, "true") }
+
+// Optional says to skip obj while its kind is not served.
+func Optional[T client.Object](obj T) T { return with(obj, object.OptionalAnnotation, "true") }
+
+// Ignore leaves fields of obj to others once obj is created. Paths look like
+// spec.replicas, spec.template.spec.containers[name=app].image or data[app.conf].
+func Ignore[T client.Object](obj T, paths ...string) T {
+	if isNil(obj) {
+		return obj
+	}
+	earlier := object.Words(object.ExplicitPolicy(obj, object.IgnoreAnnotation))
+	return with(obj, object.IgnoreAnnotation, strings.Join(append(earlier, paths...), ","))
+}
+
+// Wave puts obj in wave n of its phase; the default is 0. A wave starts when the one before is healthy.
+func Wave[T client.Object](n int, obj T) T { return with(obj, object.WaveAnnotation, strconv.Itoa(n)) }
+
+// A Phase is the part of a pass in which a hook runs.
+type Phase = object.Phase
+
+const (
+	// PreSync hooks must succeed before any ordinary object is written.
+	PreSync = object.PreSync
+	// Sync hooks run among the ordinary objects, in their wave.
+	Sync = object.Sync
+	// PostSync hooks run once everything before them is healthy.
+	PostSync = object.PostSync
+	// SyncFail hooks run once for each failure that trying again would not mend.
+	SyncFail = object.SyncFail
+	// Skip marks an object that is neither written nor pruned.
+	Skip = object.Skip
+)
+
+// Hook makes obj, usually a Job, run once in phase for each change of its content.
+// A failed hook runs again when its content or key, or the owner's [RetryAnnotation], changes.
+func Hook[T client.Object](phase Phase, obj T) T {
+	return with(obj, object.HookAnnotation, string(phase))
+}
+
+// HookKey makes a hook run once for each change of key, whatever happens to its content.
+func HookKey[T client.Object](key string, obj T) T { return with(obj, object.HookKeyAnnotation, key) }
+
+// RetryAnnotation, set on an owner to any new value, runs its failed hooks again.
+const RetryAnnotation = object.RetryAnnotation
+
+// A DeletePolicy says when a hook's object is deleted.
+type DeletePolicy = object.DeletePolicy
+
+const (
+	// BeforeHookCreation deletes a run to make way for the next. It is the default.
+	BeforeHookCreation = object.BeforeHookCreation
+	// HookSucceeded deletes a run once every hook of its phase has succeeded.
+	HookSucceeded = object.HookSucceeded
+	// HookFailed deletes a run that has failed.
+	HookFailed = object.HookFailed
+)
+
+// HookDelete sets the delete policies of a hook.
+func HookDelete[T client.Object](obj T, policies ...DeletePolicy) T {
+	words := make([]string, len(policies))
+	for i, policy := range policies {
+		words[i] = string(policy)
+	}
+	return with(obj, object.HookDeleteAnnotation, strings.Join(words, ","))
+}
+
+func with[T client.Object](obj T, key, value string) T {
+	if !isNil(obj) {
+		object.SetPolicy(obj, key, value)
+	}
+	return obj
+}
