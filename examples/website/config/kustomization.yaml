@@ -1,0 +1,10 @@
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - web.example.com_websites.yaml # generated
+  - role.yaml # generated
+  - account.yaml
+  - deployment.yaml
+images:
+  - name: website-operator
+    newTag: dev

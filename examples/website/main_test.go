@@ -1,0 +1,139 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/reconcilergen/reconciler-gen/runtime/reconciletest"
+)
+
+// runMain makes the test binary be the operator, which saves linking a second one.
+const runMain = "WEBSITE_TEST_RUN_MAIN"
+
+func TestMain(m *testing.M) {
+	if os.Getenv(runMain) != "" {
+		main()
+		return
+	}
+	m.Run()
+}
+
+func TestProgramRunsAsDeployed(t *testing.T) {
+	t.Parallel()
+	in := install(t)
+	// The operator's pods exist only if the namespace's Pod Security level admits them.
+	in.Kubectl(t, "wait", "--namespace=website-system", "deployment/website-operator", "--for=jsonpath={.status.replicas}=2", "--timeout=2m")
+
+	leader := start(t, in)
+	leader.awaitLog(t, `(?i)successfully acquired lease`)
+	standby := start(t, in)
+	for _, p := range []*process{leader, standby} {
+		address := p.awaitLog(t, `"name":"health probe","addr":"(.+?)"`)[1]
+		for _, probe := range []*corev1.Probe{in.pod.Containers[0].LivenessProbe, in.pod.Containers[0].ReadinessProbe} {
+			expectOK(t, "http://"+address+probe.HTTPGet.Path)
+		}
+	}
+
+	in.Kubectl(t, "apply", "--filename=sample.yaml")
+	in.Kubectl(t, "wait", "job/blog-migration", "--for=create", "--timeout=2m")
+	leader.awaitLog(t, "Created a dependent")
+	if log := standby.log(t); strings.Contains(log, "Starting workers") {
+		t.Fatalf("the standby works too:\n%s", log)
+	}
+
+	leader.stop(t)
+	in.Kubectl(t, "patch", "website/blog", "--type=merge", `--patch={"spec": {"migration": null}}`)
+	in.Kubectl(t, "wait", "deployment/blog", "--for=create", "--timeout=2m")
+	standby.stop(t)
+	if log := leader.log(t) + standby.log(t); strings.Contains(log, "forbidden") {
+		t.Errorf("the shipped roles are not enough:\n%s", log)
+	}
+
+	t.Run("a name that its Service could not have is refused", func(t *testing.T) {
+		create := in.KubectlCommand(t.Context(), "create", "--filename=-")
+		create.Stdin = strings.NewReader("{apiVersion: web.example.com/v1, kind: Website, metadata: {name: my.blog}, spec: {image: blog}}")
+		if output, err := create.CombinedOutput(); err == nil || !strings.Contains(string(output), "no dot") {
+			t.Errorf("kubectl create printed %q; error: %v", output, err)
+		}
+	})
+}
+
+// A process is the operator, with the arguments and the account of its Deployment.
+type process struct {
+	cmd     *exec.Cmd
+	logFile string
+}
+
+func start(t *testing.T, in installation) *process {
+	t.Helper()
+	self, err := os.Executable()
+	if err != nil {
+		t.Fatal(err)
+	}
+	log, err := os.Create(filepath.Join(t.TempDir(), "log"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer log.Close()
+
+	local := []string{"--kubeconfig=" + in.account.Kubeconfig, "--probe-address=127.0.0.1:0", "--metrics-address=127.0.0.1:0"}
+	cmd := exec.CommandContext(t.Context(), self, slices.Concat(in.pod.Containers[0].Args, local)...)
+	cmd.Env, cmd.Stderr = append(os.Environ(), runMain+"=true"), log
+	if err := cmd.Start(); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = cmd.Wait() })
+	return &process{cmd: cmd, logFile: log.Name()}
+}
+
+func (p *process) stop(t *testing.T) {
+	t.Helper()
+	if err := errors.Join(p.cmd.Process.Signal(syscall.SIGTERM), p.cmd.Wait()); err != nil {
+		t.Fatalf("stopping the operator: %v\n%s", err, p.log(t))
+	}
+}
+
+func (p *process) log(t *testing.T) string {
+	t.Helper()
+	log, err := os.ReadFile(p.logFile)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(log)
+}
+
+// awaitLog returns the first match of pattern, and its groups.
+func (p *process) awaitLog(t *testing.T, pattern string) (match []string) {
+	t.Helper()
+	reconciletest.Eventually(t, func() error {
+		log := p.log(t)
+		if match = regexp.MustCompile(pattern).FindStringSubmatch(log); match == nil {
+			return fmt.Errorf("nothing matches %s in:\n%s", pattern, log)
+		}
+		return nil
+	})
+	return match
+}
+
+func expectOK(t *testing.T, url string) {
+	t.Helper()
+	response, err := http.Get(url)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		t.Errorf("%s answers %s", url, response.Status)
+	}
+}
