@@ -1,12 +1,8 @@
 package predicates
 
 import (
-	"maps"
 	"reflect"
 	"slices"
-	"strings"
-	"sync"
-	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -46,7 +42,7 @@ func (d Dependent) changed(before, after client.Object) bool {
 			return true
 		}
 	}
-	return !equalStructs(reflect.ValueOf(before), reflect.ValueOf(after), d.mask())
+	return !equalTyped(before, after, d)
 }
 
 func equalFields(a, b map[string]any, ignored mask) bool {
@@ -82,117 +78,4 @@ func equalJSON(a, b any, ignored mask) bool {
 	default:
 		return reflect.DeepEqual(a, b)
 	}
-}
-
-// equalStructs compares two values of one type, masking fields by their JSON names.
-func equalStructs(a, b reflect.Value, ignored mask) bool {
-	a, b = reflect.Indirect(a), reflect.Indirect(b)
-	if ignored == nil || a.Kind() != reflect.Struct || b.Kind() != reflect.Struct {
-		return equalValues(a, b)
-	}
-	for i, name := range jsonNames(a.Type()) {
-		inner := ignored[name]
-		if name == inlined {
-			inner = ignored
-		}
-		if !ignored.hides(name) && !equalStructs(a.Field(i), b.Field(i), inner) {
-			return false
-		}
-	}
-	return true
-}
-
-// equalValues is reflect.DeepEqual for API types. They hold no cycles, so it needs
-// no record of what it has visited, and an empty list or map equals a missing one.
-func equalValues(a, b reflect.Value) bool {
-	if a.Kind() != b.Kind() {
-		return false
-	}
-	switch a.Kind() {
-	case reflect.Struct:
-		if equal, ok := equalInstants(a, b); ok {
-			return equal
-		}
-		for i := range a.NumField() {
-			if !equalValues(a.Field(i), b.Field(i)) {
-				return false
-			}
-		}
-		return true
-	case reflect.Pointer:
-		return equalValues(a.Elem(), b.Elem())
-	case reflect.Interface:
-		if !a.IsNil() && !b.IsNil() && a.Elem().Type() != b.Elem().Type() {
-			return false
-		}
-		return equalValues(a.Elem(), b.Elem())
-	case reflect.Slice, reflect.Array:
-		return a.Len() == b.Len() && equalItems(a, b)
-	case reflect.Map:
-		return a.Len() == b.Len() && (a.Len() == 0 || equalEntries(a, b))
-	case reflect.Func:
-		return a.IsNil() && b.IsNil()
-	default:
-		return a.Equal(b)
-	}
-}
-
-func equalItems(a, b reflect.Value) bool {
-	if a.Kind() == reflect.Slice && a.Type().Elem().Kind() == reflect.Uint8 {
-		return string(a.Bytes()) == string(b.Bytes())
-	}
-	for i := range a.Len() {
-		if !equalValues(a.Index(i), b.Index(i)) {
-			return false
-		}
-	}
-	return true
-}
-
-func equalEntries(a, b reflect.Value) bool {
-	if a.Type() == stringMap && a.CanInterface() {
-		return maps.Equal(a.Interface().(map[string]string), b.Interface().(map[string]string))
-	}
-	for entry := a.MapRange(); entry.Next(); {
-		if !equalValues(entry.Value(), b.MapIndex(entry.Key())) {
-			return false
-		}
-	}
-	return true
-}
-
-// equalInstants keeps the walk out of a time's zone, which is shared and filled in lazily.
-func equalInstants(a, b reflect.Value) (equal, ok bool) {
-	if a.Type() != timeType || !a.CanInterface() {
-		return false, false
-	}
-	x, _ := reflect.TypeAssert[time.Time](a)
-	y, _ := reflect.TypeAssert[time.Time](b)
-	return x.Equal(y), true
-}
-
-var (
-	stringMap = reflect.TypeFor[map[string]string]()
-	timeType  = reflect.TypeFor[time.Time]()
-)
-
-// inlined is the JSON name of an embedded struct whose fields belong to its parent.
-const inlined = ",inline"
-
-var namesByType sync.Map // reflect.Type to []string
-
-func jsonNames(t reflect.Type) []string {
-	if names, ok := namesByType.Load(t); ok {
-		return names.([]string)
-	}
-	var names []string
-	for field := range t.Fields() {
-		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-		if name == "" && field.Anonymous {
-			name = inlined
-		}
-		names = append(names, name)
-	}
-	namesByType.Store(t, names)
-	return names
 }

@@ -2,9 +2,7 @@ package reconcile
 
 import (
 	"context"
-	"errors"
 	"reflect"
-	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
@@ -62,30 +60,4 @@ func OrNoop[F any](f F) F {
 		fn.Set(reflect.MakeFunc(fn.Type(), func([]reflect.Value) []reflect.Value { return zeros }))
 	}
 	return f
-}
-
-// RetryAfter is what a finalizer returns when it has not finished and has not
-// failed: it is called again after d, or after a second if d is not positive.
-// The error may be wrapped. Joined with another error, it counts as a failure.
-func RetryAfter(d time.Duration) error {
-	if d <= 0 {
-		d = time.Second
-	}
-	return retryError(d)
-}
-
-type retryError time.Duration
-
-func (e retryError) Error() string {
-	return "not finished: retry after " + time.Duration(e).String()
-}
-
-// retryDelay returns the delay that err asks for, if it says nothing else.
-func retryDelay(err error) (time.Duration, bool) {
-	for ; err != nil; err = errors.Unwrap(err) {
-		if delay, ok := err.(retryError); ok { //nolint:errorlint // errors.As would also look inside joined errors.
-			return time.Duration(delay), true
-		}
-	}
-	return 0, false
 }

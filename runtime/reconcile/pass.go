@@ -75,11 +75,8 @@ func (p *pass[T]) call(ctx context.Context, f func(context.Context, T) error) er
 	switch {
 	case err == nil:
 		return failure
-	case failure == nil, errors.Is(err, errGone):
+	case failure == nil:
 		return err
-	case isTerminal(failure):
-		// The pass has to run again for the status, so the chain of failure is cut.
-		return errors.Join(errors.New(failure.Error()), err)
 	default:
 		return errors.Join(failure, err)
 	}

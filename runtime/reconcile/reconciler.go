@@ -9,7 +9,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	ctrlreconcile "sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/ownwrite"
 )
@@ -17,9 +16,6 @@ import (
 // cachePatience is how long a pass waits for the watch to show the loop's last
 // write before it spends a request on the object.
 const cachePatience = time.Second
-
-// errGone ends a pass whose object was deleted or replaced. That is success.
-var errGone = errors.New("the object is gone")
 
 // A reconciler is one run of a Loop.
 type reconciler[T client.Object] struct {
@@ -38,13 +34,14 @@ func (r *reconciler[T]) Reconcile(ctx context.Context, req Request) (Result, err
 	if delay, ok := retryDelay(err); ok {
 		return Result{RequeueAfter: delay}, nil
 	}
-	if err != nil {
-		if errors.Is(err, errGone) || errors.Is(err, context.Canceled) && ctx.Err() != nil {
-			err = nil
-		}
-		return Result{Priority: result.Priority}, err
+	switch {
+	case err == nil:
+		return result, nil
+	case errors.Is(err, errGone), errors.Is(err, context.Canceled) && ctx.Err() != nil:
+		return Result{}, nil
+	default:
+		return Result{Priority: result.Priority}, forController(err)
 	}
-	return result, nil
 }
 
 func (r *reconciler[T]) dispatch(ctx context.Context, req Request) (Result, error) {
@@ -104,5 +101,3 @@ func (r *reconciler[T]) forgetReferences(req Request) {
 		referrers.set(req, nil)
 	}
 }
-
-func isTerminal(err error) bool { return errors.Is(err, ctrlreconcile.TerminalError(nil)) }

@@ -340,3 +340,8 @@ func TestWorkloadsReachTheStatesThatKubectlWaitsFor(t *testing.T) {
 		c.Kubectl(t, "wait", "job/"+condition, "-n", ns, "--for=condition="+condition, "--timeout=1m")
 	}
 }
+
+func TestExamplePasses(t *testing.T) {
+	t.Parallel()
+	testConfigMapGetsATeam(t)
+}

@@ -20,10 +20,9 @@ func Merge(before, after, current any) any {
 		if merged := mergeMaps(b, a, c); len(merged) > 0 || after != nil {
 			return merged
 		}
-		return nil
 	}
 	if b, a, c, ok := all(asConditions, before, after, current); ok {
-		if merged := mergeConditions(b, a, c); len(merged) > 0 {
+		if merged := mergeConditions(b, a, c); len(merged) > 0 || after != nil {
 			return merged
 		}
 	}
@@ -78,7 +77,7 @@ func mergeConditions(before, after, current conditions) []any {
 			types = append(types, name)
 		}
 	}
-	var merged []any
+	merged := []any{}
 	for _, name := range types {
 		condition := after.byType[name]
 		if reflect.DeepEqual(before.byType[name], condition) {
