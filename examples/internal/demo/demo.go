@@ -1,0 +1,129 @@
+// Package demo shows an example at work on a throw-away control plane.
+package demo
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	"github.com/reconcilergen/reconciler-gen/runtime/reconciletest"
+)
+
+const (
+	// patience only delays a demonstration that fails, so it allows for a loaded machine.
+	patience     = 2 * time.Minute
+	pollInterval = 100 * time.Millisecond
+)
+
+// A Script is an operator, and what to do to it.
+type Script struct {
+	Cluster reconciletest.Options
+	Manager manager.Options
+	Setup   reconciletest.Setup
+	Acts    []Act
+}
+
+// An Act does one thing on the stage.
+type Act func(context.Context, Stage) error
+
+// A Stage is a control plane with the operator running.
+type Stage struct {
+	*reconciletest.Cluster
+	Manager manager.Manager
+	Out     io.Writer
+}
+
+// Main plays the script on standard output, and exits if that fails.
+func (s Script) Main() {
+	fmt.Println("Starting a control plane on loopback...")
+	cluster, err := reconciletest.Launch(s.Cluster)
+	if err == nil {
+		err = s.Play(context.Background(), cluster, os.Stdout)
+		cluster.Stop()
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "demo:", err)
+		os.Exit(1)
+	}
+}
+
+// Play runs the operator on cluster for as long as the acts take.
+func (s Script) Play(ctx context.Context, cluster *reconciletest.Cluster, out io.Writer) error {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	s.Manager.Scheme, s.Manager.Metrics.BindAddress = cluster.Client.Scheme(), "0"
+	mgr, err := manager.New(cluster.Config, s.Manager)
+	if err != nil {
+		return err
+	}
+	if err := s.Setup(ctx, mgr); err != nil {
+		return err
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return mgr.Start(ctx) })
+	group.Go(func() error {
+		defer stop()
+		for _, act := range s.Acts {
+			ctx, cancel := context.WithTimeout(ctx, patience)
+			err := act(ctx, Stage{Cluster: cluster, Manager: mgr, Out: out})
+			cancel()
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	return group.Wait()
+}
+
+// Say prints a heading.
+func Say(text string) Act {
+	return func(_ context.Context, stage Stage) error {
+		_, err := fmt.Fprintf(stage.Out, "\n# %s\n", text)
+		return err
+	}
+}
+
+// Kubectl runs a command, whose arguments are split at spaces, and prints it with its output.
+func Kubectl(command string) Act { return kubectl(command, regexp.MustCompile("")) }
+
+// Show is like [Kubectl], but first repeats the command unseen until its output matches pattern.
+func Show(command, pattern string) Act {
+	act := kubectl(command, regexp.MustCompile(pattern))
+	return func(ctx context.Context, stage Stage) error {
+		for {
+			// A command that the deadline cut short would hide the last real answer.
+			err := act(context.WithoutCancel(ctx), stage)
+			if err == nil || ctx.Err() != nil {
+				return err
+			}
+			time.Sleep(pollInterval)
+		}
+	}
+}
+
+func kubectl(command string, want *regexp.Regexp) Act {
+	return func(ctx context.Context, stage Stage) error {
+		output, err := stage.KubectlCommand(ctx, strings.Fields(command)...).CombinedOutput()
+		if err == nil && !want.Match(output) {
+			err = fmt.Errorf("its output does not match %s", want)
+		}
+		if err != nil {
+			return fmt.Errorf("kubectl %s: %w\n%s", command, err, output)
+		}
+		_, err = fmt.Fprintf(stage.Out, "$ kubectl %s\n%s\n", quoted(command), strings.TrimSpace(string(output)))
+		return err
+	}
+}
+
+var needsQuotes = regexp.MustCompile(`\S*[{[]\S*`)
+
+// quoted returns command as it would be typed into a shell.
+func quoted(command string) string { return needsQuotes.ReplaceAllString(command, "'$0'") }

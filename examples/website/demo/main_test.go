@@ -1,0 +1,22 @@
+package main
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/reconcilergen/reconciler-gen/runtime/reconciletest"
+)
+
+// The script checks what kubectl shows. That leaves the plan.
+func TestDemoPlansTheEdit(t *testing.T) {
+	t.Chdir("../../..")
+	var out strings.Builder
+	if err := script.Play(t.Context(), reconciletest.Start(t, script.Cluster), &out); err != nil {
+		t.Fatalf("%v\n%s", err, &out)
+	}
+	for _, want := range []string{"~ update ConfigMap default/blog\n", "- delete Ingress default/blog\n"} {
+		if !strings.Contains(out.String(), want) {
+			t.Errorf("the output lacks %q:\n%s", want, &out)
+		}
+	}
+}
