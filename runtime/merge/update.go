@@ -69,8 +69,9 @@ var metadata = map[string]func(site) error{
 func overlay(s site) error {
 	current, desired, err := values[map[string]any](s, "an object")
 	if err == nil && len(current) > 0 {
-		maps.Copy(current, desired)
-		s.desired[s.key] = current
+		merged := maps.Clone(current) // The kind's rules read current next.
+		maps.Copy(merged, desired)
+		s.desired[s.key] = merged
 	}
 	return err
 }
