@@ -128,12 +128,21 @@ linters:
             - {pkg: github.com/reconcilergen/reconciler-gen/, desc: "these are the bottom of the runtime"}
         deciders:
           list-mode: lax
-          files: ["${config-path}/runtime/apply/internal/drift/**", "${config-path}/runtime/apply/internal/health/**", "${config-path}/runtime/apply/internal/member/**", "!$test"]
+          files: ["${config-path}/runtime/apply/internal/health/**", "${config-path}/runtime/apply/internal/manifest/**", "${config-path}/runtime/apply/internal/member/**", "!$test"]
           allow:
             - github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object
             - github.com/reconcilergen/reconciler-gen/runtime/internal
           deny:
-            - {pkg: github.com/reconcilergen/reconciler-gen/, desc: "drift, health and member import only object"}
+            - {pkg: github.com/reconcilergen/reconciler-gen/, desc: "health, manifest and member import only object"}
+        drift:
+          list-mode: lax
+          files: ["${config-path}/runtime/apply/internal/drift/**", "!$test"]
+          allow:
+            - github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object
+            - github.com/reconcilergen/reconciler-gen/runtime/apply/internal/member
+            - github.com/reconcilergen/reconciler-gen/runtime/merge
+          deny:
+            - {pkg: github.com/reconcilergen/reconciler-gen/, desc: "drift imports member and merge"}
         plan:
           list-mode: lax
           files: ["${config-path}/runtime/apply/internal/plan/**", "!$test"]
@@ -173,9 +182,6 @@ linters:
         pure:
           list-mode: lax
           files: ["${config-path}/runtime/apply/internal/**", "!**/internal/live/**", "!**/internal/write/**", "!$test"]
-          allow:
-            - k8s.io/client-go/util
-            - sigs.k8s.io/controller-runtime/pkg/reconcile$
           deny:
             - {pkg: k8s.io/client-go, desc: "deciding is pure: only live and write hold a client"}
             - {pkg: sigs.k8s.io/controller-runtime, desc: "deciding is pure: only live and write hold a client"}

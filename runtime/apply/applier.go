@@ -25,7 +25,7 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/write"
 )
 
-//go:generate go tool -modfile=../../hack/tools/go.mod mockgen -typed -write_command_comment=false -write_source_comment=false -package applymock -destination applymock/applymock.go -mock_names Interface=MockApplier . Interface
+//go:generate ../../hack/tool.sh mockgen -typed -write_package_comment=false -write_command_comment=false -write_source_comment=false -package applymock -destination applymock/applymock.go -mock_names Interface=MockApplier . Interface
 
 // Interface is what a handler needs of an [Applier]. Package applymock has a mock of it.
 type Interface interface {

@@ -16,14 +16,27 @@ import (
 // settleHook finds the run that a hook needs, and reports whether that has finished.
 func (p *pass) settleHook(it *item, failure string) bool {
 	if it.run.State == "" {
-		last := p.ledger.record.Hooks[it.ID.Key()]
-		it.run = plan.DueRun(plan.HookContent(it.desired, failure), p.owner.GetAnnotations()[RetryAnnotation], last)
+		it.run = p.dueRun(it, failure)
 	}
 	if !plan.Finished(it.run) {
 		return false
 	}
 	it.Action = Unchanged
 	return true
+}
+
+// dueRun returns the run that a hook needs. failure is set for a SyncFail hook alone.
+func (p *pass) dueRun(hook *item, failure string) member.Run {
+	occasions := []string{failure}
+	if plan.Assists(hook.desired) {
+		for _, other := range p.items {
+			if other.Hook == hook.Hook && other.applied() && !plan.Assists(other.desired) {
+				occasions = append(occasions, p.dueRun(other, failure).ID)
+			}
+		}
+		slices.Sort(occasions)
+	}
+	return plan.DueRun(p.owner, plan.HookContent(hook.desired, occasions...), p.ledger.record.Hooks[hook.ID.Key()])
 }
 
 // runHook follows the item's run, and starts it if there is no sign that it has ever started.

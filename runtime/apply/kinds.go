@@ -62,7 +62,7 @@ func (a *Applier) asGiven(desired *object.Desired, content *unstructured.Unstruc
 	if err != nil {
 		return nil, err
 	}
-	obj := blank.(client.Object) //nolint:forcetypeassert // The user gave one of this type.
+	obj := blank.(client.Object) // The user gave one of this type.
 	return obj, fill(obj, content)
 }
 

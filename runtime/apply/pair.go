@@ -28,7 +28,11 @@ func (p *pass) pair(ctx context.Context, fresh bool) error {
 		if err != nil {
 			return err
 		}
-		for _, live := range objects {
+		inherited, err := p.inherit(ctx, resource)
+		if err != nil {
+			return err
+		}
+		for _, live := range append(objects, inherited...) {
 			id := ID{Group: resource.Group, Kind: resource.Kind, Namespace: live.GetNamespace(), Name: live.GetName()}
 			if it := named[id]; it == nil && p.set.Proves(live) {
 				named[id] = p.addLeftover(resource, id, live)

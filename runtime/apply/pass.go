@@ -24,6 +24,8 @@ type pass struct {
 	set    member.Set
 	owner  client.Object
 	ledger ledger
+	// predecessors are the set under the earlier names of its manager.
+	predecessors []member.Set
 
 	items     []*item // the desired objects, in order
 	leftovers []*item // members that are no longer desired

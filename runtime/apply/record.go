@@ -33,8 +33,15 @@ type ledger struct {
 	confirmed bool
 }
 
-// readRecord starts from what is remembered, so that a record which was erased is restored.
 func (p *pass) readRecord() error {
+	if err := p.readOwnRecord(); err != nil {
+		return err
+	}
+	return p.findPredecessors()
+}
+
+// readOwnRecord starts from what is remembered, so that a record which was erased is restored.
+func (p *pass) readOwnRecord() error {
 	p.ledger.owner, p.ledger.record = p.owner, p.memory.Record.Clone()
 	if last := p.memory.Owner; last != nil && object.Older(p.owner.GetResourceVersion(), last.ResourceVersion) {
 		p.ledger.owner = last
@@ -72,11 +79,11 @@ func (p *pass) saveRecord(ctx context.Context) error {
 	if !p.ledger.record.Equal(record) {
 		record, text = p.ledger.record.Clone(), p.set.FormatRecord(p.ledger.record)
 	}
-	if err := p.store(ctx, text); err != nil {
-		return fmt.Errorf("record the set on its owner: %w", err)
+	if err := p.store(ctx, p.set, text, p.needsFinalizer() || p.inheritsFinalizer()); err != nil {
+		return err
 	}
 	p.memory.Record, p.memory.RecordText = record, text
-	return nil
+	return p.dismissPredecessors(ctx)
 }
 
 // needsFinalizer reports whether the garbage collector alone would get teardown
@@ -95,22 +102,23 @@ func (p *pass) needsFinalizer() bool {
 	})
 }
 
-func (p *pass) store(ctx context.Context, text string) error {
-	hold := p.needsFinalizer()
+// store gives the owner the record text of set and, if hold is set, its manager's finalizer.
+func (p *pass) store(ctx context.Context, set member.Set, text string, hold bool) error {
 	for attempt := 1; ; attempt++ {
-		edit := p.set.Store(p.ledger.owner, text, hold)
+		edit := set.Store(p.ledger.owner, text, hold)
 		if edit.Empty() {
 			return nil
 		}
 		// managedFields are replaced whole, so a copy that was stripped of them will not do.
 		stripped := edit.ManagedFields != nil && len(p.ledger.owner.GetManagedFields()) == 0 && !p.ledger.confirmed
 		if !stripped {
-			err := p.editOwner(ctx, edit)
-			if apierrors.IsNotFound(err) {
+			switch err := p.editOwner(ctx, edit); {
+			case err == nil:
+				return nil
+			case apierrors.IsNotFound(err):
 				return errOwnerGone
-			}
-			if !apierrors.IsConflict(err) || attempt == attempts {
-				return err
+			case !apierrors.IsConflict(err) || attempt == attempts:
+				return fmt.Errorf("record the set on its owner: %w", err)
 			}
 		}
 		p.ledger.confirmed = false
@@ -137,17 +145,19 @@ func (p *pass) editOwner(ctx context.Context, edit member.Edit) error {
 	p.ledger.owner, p.ledger.confirmed, p.memory.Owner = answer, true, answer
 	ownwrite.Report(ctx, ownwrite.Write{UID: answer.UID, From: from, To: answer.ResourceVersion})
 	if from == p.owner.GetResourceVersion() {
-		p.copyBack(answer.DeepCopy())
+		p.copyBack(edit, answer.DeepCopy())
 	}
 	return nil
 }
 
 // copyBack brings the user's owner up to date with our write, and keeps their edits to it.
-func (p *pass) copyBack(answer *metav1.PartialObjectMetadata) {
+func (p *pass) copyBack(edit member.Edit, answer *metav1.PartialObjectMetadata) {
 	annotations := map[string]string{}
 	maps.Copy(annotations, p.owner.GetAnnotations()) // Desired objects often share this map.
-	if annotations[p.set.RecordKey()] = p.storedText(answer); p.storedText(answer) == "" {
-		delete(annotations, p.set.RecordKey())
+	for key, text := range edit.Annotations {
+		if delete(annotations, key); text != nil {
+			annotations[key] = *text
+		}
 	}
 	p.owner.SetAnnotations(annotations)
 	p.owner.SetFinalizers(answer.Finalizers)

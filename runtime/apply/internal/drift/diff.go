@@ -106,6 +106,6 @@ func (d *differ) show(value any) string {
 	case d.secret:
 		return hidden
 	}
-	text, _ := json.Marshal(value) //nolint:errchkjson // It was decoded from JSON.
+	text, _ := json.Marshal(value) // It cannot fail.
 	return string(text)
 }

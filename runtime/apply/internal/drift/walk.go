@@ -169,7 +169,7 @@ func pairKeys(items []any, keys []itemKey) []*itemKey {
 }
 
 func setKey(item any) string {
-	text, _ := json.Marshal(item) //nolint:errchkjson // It was decoded from JSON.
+	text, _ := json.Marshal(item) // It cannot fail.
 	return "v:" + string(text)
 }
 

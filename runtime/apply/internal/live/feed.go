@@ -69,12 +69,11 @@ func (f *feed) all() (objects []*unstructured.Unstructured) {
 	return objects
 }
 
-// refuse makes reads fail with err, or work again if it is nil. It reports whether they worked before.
-func (f *feed) refuse(err error) (first bool) {
+// refuse makes reads fail with err, or work again if it is nil.
+func (f *feed) refuse(err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	first, f.refusal = f.refusal == nil, err
-	return first
+	f.refusal = err
 }
 
 // put takes an object from the server's answer.
@@ -145,7 +144,7 @@ func (f *feed) edit(fn func() []change) {
 }
 
 func (f *feed) advance(item any) *unstructured.Unstructured {
-	obj := item.(*unstructured.Unstructured) //nolint:forcetypeassert // The reflector checks the type.
+	obj := item.(*unstructured.Unstructured) // The reflector checks the type.
 	f.position = obj.GetResourceVersion()
 	return obj
 }

@@ -120,9 +120,9 @@ func (v *View) labelled(ctx context.Context, in scope, set member.Set, fresh boo
 	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		return v.client(in).List(ctx, options)
 	})
-	selector := v.selector() + "," + object.SetLabel + "=" + set.Hash
+	selector := selectorOf(set.Manager) + "," + object.SetLabel + "=" + set.Hash
 	err := pages.EachListItemWithAlloc(ctx, metav1.ListOptions{LabelSelector: selector}, func(item runtime.Object) error {
-		objects = append(objects, item.(*unstructured.Unstructured)) //nolint:forcetypeassert // The dynamic client lists nothing else.
+		objects = append(objects, item.(*unstructured.Unstructured)) // The dynamic client lists nothing else.
 		return nil
 	})
 	if err != nil {
@@ -138,7 +138,7 @@ func (v *View) labelled(ctx context.Context, in scope, set member.Set, fresh boo
 	return objects, nil
 }
 
-func (v *View) selector() string { return object.ManagerLabel + "=" + v.Manager.Slug }
+func selectorOf(manager member.Manager) string { return object.ManagerLabel + "=" + manager.Slug }
 
 func (v *View) client(in scope) dynamic.ResourceInterface {
 	return v.dynamic.Resource(in.resource.GroupVersionResource).Namespace(in.namespace)

@@ -45,22 +45,21 @@ func (v *View) watch(in scope) {
 			v.drop(s, in, f)
 			v.alarm(f, Deleted)
 		case apierrors.IsForbidden(err):
-			if first := f.refuse(fmt.Errorf("%s %s: %w", verb, in.resource.GroupResource(), err)); first {
-				v.alarm(f, Unwatched)
-			}
+			f.refuse(fmt.Errorf("%s %s: %w", verb, in.resource.GroupResource(), err))
+			v.alarm(f, Unwatched) // Each time, since the first refusal comes before any object.
 		case err == nil && verb == "watch":
 			f.refuse(nil)
 		}
 	}
 	source := &cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-			options.LabelSelector = v.selector()
+			options.LabelSelector = selectorOf(v.Manager)
 			list, err := v.client(in).List(ctx, options)
 			check("list", err)
 			return list, err
 		},
 		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-			options.LabelSelector = v.selector()
+			options.LabelSelector = selectorOf(v.Manager)
 			events, err := v.client(in).Watch(ctx, options)
 			check("watch", err)
 			return events, err

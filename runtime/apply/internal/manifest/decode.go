@@ -15,8 +15,9 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	k8sjson "k8s.io/apimachinery/pkg/util/json"
 	k8syaml "k8s.io/apimachinery/pkg/util/yaml"
+	k8sjson "sigs.k8s.io/json"
+	sigsyaml "sigs.k8s.io/yaml"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 )
@@ -38,7 +39,7 @@ func Decode(r io.Reader) ([]*unstructured.Unstructured, error) {
 	for number := 1; ; number++ {
 		document, err := documents.Read()
 		if errors.Is(err, io.EOF) {
-			return objects, errors.Join(errs...)
+			break
 		}
 		if err != nil {
 			return nil, fmt.Errorf("document %d: only a comment may follow the --- that ends it", number)
@@ -49,29 +50,24 @@ func Decode(r io.Reader) ([]*unstructured.Unstructured, error) {
 		}
 		objects = append(objects, decoded...)
 	}
+	if errs != nil {
+		return nil, errors.Join(errs...)
+	}
+	return objects, nil
 }
 
 // decodeDocument reads what lies between two "---", which in JSON may be several values.
 func decodeDocument(document []byte) ([]*unstructured.Unstructured, error) {
-	if !k8syaml.IsJSONBuffer(document) {
-		if err := checkYAML(document); err != nil {
-			return nil, err
-		}
+	values, err := toJSON(document)
+	if err != nil {
+		return nil, withoutValues(err)
 	}
 	var objects []*unstructured.Unstructured
-	values := k8syaml.NewYAMLOrJSONDecoder(bytes.NewReader(document), len(document))
-	for {
-		var raw json.RawMessage
-		if err := values.Decode(&raw); errors.Is(err, io.EOF) {
-			return objects, nil
-		} else if err != nil {
-			return nil, withoutValues(err)
-		}
+	for _, raw := range values {
 		var value any
-		if len(raw) > 0 {
-			if err := k8sjson.Unmarshal(raw, &value); err != nil {
-				return nil, withoutValues(err)
-			}
+		repeated, err := k8sjson.UnmarshalStrict(raw, &value, k8sjson.DisallowDuplicateFields)
+		if err = errors.Join(append(repeated, err)...); err != nil {
+			return nil, withoutValues(err)
 		}
 		unpacked, err := unpack(value)
 		if err != nil {
@@ -79,6 +75,23 @@ func decodeDocument(document []byte) ([]*unstructured.Unstructured, error) {
 		}
 		objects = append(objects, unpacked...)
 	}
+	return objects, nil
+}
+
+// toJSON reads a stream of JSON values, which is not YAML, or else one YAML value.
+func toJSON(document []byte) (values []json.RawMessage, err error) {
+	for stream := json.NewDecoder(bytes.NewReader(document)); err == nil; {
+		var value json.RawMessage
+		if err = stream.Decode(&value); errors.Is(err, io.EOF) {
+			return values, nil
+		}
+		values = append(values, value)
+	}
+	if err := checkYAML(document); err != nil {
+		return nil, err
+	}
+	value, err := sigsyaml.YAMLToJSON(document)
+	return []json.RawMessage{value}, err
 }
 
 // checkYAML refuses what Kubernetes' decoder would silently drop: a repeated key,
@@ -92,7 +105,7 @@ func checkYAML(document []byte) error {
 		case errors.Is(err, io.EOF):
 			return nil
 		case err != nil:
-			return withoutValues(err)
+			return err
 		case values > 0 && value != nil:
 			return errors.New("it holds more than one value: put --- between them")
 		}

@@ -19,17 +19,19 @@ type translation struct {
 
 // translations are in order of precedence: ours wins, then Argo CD's, then Helm's.
 var translations = []translation{
-	{"argocd.argoproj.io/hook", object.HookAnnotation, phase(nil)},
+	{argoHook, object.HookAnnotation, phase(nil)},
 	{"argocd.argoproj.io/hook-delete-policy", object.HookDeleteAnnotation, verbatim},
 	{"argocd.argoproj.io/sync-wave", object.WaveAnnotation, verbatim},
 	{"argocd.argoproj.io/sync-options", object.KeepAnnotation, keepIf("prune=false", "delete=false")},
 	{helmHook, object.HookAnnotation, phase(helmPhases)},
+	{helmHook, object.HookKeyAnnotation, onceIfOnlyOnInstall},
 	{"helm.sh/hook-delete-policy", object.HookDeleteAnnotation, withoutDashes},
 	{helmWeight, object.WaveAnnotation, verbatim},
 	{"helm.sh/resource-policy", object.KeepAnnotation, keepIf("keep")},
 }
 
 const (
+	argoHook   = "argocd.argoproj.io/hook"
 	helmHook   = "helm.sh/hook"
 	helmWeight = "helm.sh/hook-weight"
 )
@@ -58,8 +60,8 @@ func translate(obj *unstructured.Unstructured) error {
 		}
 	}
 	for _, t := range translations {
-		// Helm orders only hooks.
-		if written[t.from] == nil || policy[t.to] != "" || t.from == helmWeight && written[helmHook] == nil {
+		overruled := policy[t.to] != "" || t.from == helmHook && written[argoHook] != nil
+		if written[t.from] == nil || overruled || t.from == helmWeight && written[helmHook] == nil { // Helm orders only hooks.
 			continue
 		}
 		value, err := t.convert(object.Annotation(obj, t.from))
@@ -79,6 +81,15 @@ func translate(obj *unstructured.Unstructured) error {
 func verbatim(value string) (string, error) { return value, nil }
 
 func withoutDashes(value string) (string, error) { return strings.ReplaceAll(value, "-", ""), nil }
+
+// onceIfOnlyOnInstall gives a key that never changes to a hook that Helm would not run on an upgrade.
+func onceIfOnlyOnInstall(list string) (string, error) {
+	list = strings.ToLower(list)
+	if (strings.Contains(list, "pre-install") || strings.Contains(list, "post-install")) && !strings.Contains(list, "-upgrade") {
+		return "install", nil
+	}
+	return "", nil
+}
 
 func keepIf(words ...string) func(string) (string, error) {
 	return func(value string) (string, error) {

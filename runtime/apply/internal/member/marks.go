@@ -96,6 +96,14 @@ func Remark(desired *object.Desired, live *unstructured.Unstructured) Edit {
 	return edit
 }
 
+// Enrol returns the edit that moves live from another set to s.
+func (s Set) Enrol(live *unstructured.Unstructured) Edit {
+	return Edit{
+		Labels:      map[string]*string{object.ManagerLabel: &s.Manager.Slug, object.SetLabel: &s.Hash},
+		Annotations: map[string]*string{object.MemberAnnotation: new(s.proof(object.IDOf(live)))},
+	}
+}
+
 // Release returns the edit that leaves live with no tie to s.
 func (s Set) Release(live *unstructured.Unstructured) Edit {
 	edit := Edit{

@@ -1,6 +1,7 @@
 package member
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -110,7 +111,7 @@ func (s Set) FormatRecord(record Record) string {
 		stored.Kinds = append(stored.Kinds, kind.String())
 	}
 	slices.Sort(stored.Kinds)
-	data, _ := json.Marshal(stored) //nolint:errchkjson // Strings always encode.
+	data, _ := json.Marshal(stored) // It cannot fail.
 	return string(data)
 }
 
@@ -130,6 +131,16 @@ func (r *Record) Equal(other Record) bool {
 func (r *Record) AddKind(kind schema.GroupKind) {
 	if !slices.Contains(r.Kinds, kind) {
 		r.Kinds = append(r.Kinds, kind)
+	}
+}
+
+// Include adds the kinds of other, and its runs of hooks that r has none for.
+func (r *Record) Include(other Record) {
+	for _, kind := range other.Kinds {
+		r.AddKind(kind)
+	}
+	for key, run := range other.Hooks {
+		r.Hooks[key] = cmp.Or(r.Hooks[key], run)
 	}
 }
 

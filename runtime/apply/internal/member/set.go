@@ -123,7 +123,7 @@ func (p Proof) String() string {
 }
 
 func (s Set) proof(id object.ID) string {
-	data, _ := json.Marshal(Proof{Manager: s.Manager.Slug, Set: s.Name, Owner: s.Owner.Key(), Object: id.Key()}) //nolint:errchkjson // Strings always encode.
+	data, _ := json.Marshal(Proof{Manager: s.Manager.Slug, Set: s.Name, Owner: s.Owner.Key(), Object: id.Key()}) // It cannot fail.
 	return string(data)
 }
 

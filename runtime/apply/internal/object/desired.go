@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"maps"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -46,8 +47,8 @@ func (d *Desired) Seal() error {
 	if d.Fingerprint, err = hashJSON(d.Enforced.Object); err != nil {
 		return err
 	}
-	if d.Digest = d.Fingerprint; d.ID.GroupKind() == Secret {
-		if d.Digest, err = hashJSON(withoutValues(d.Enforced)); err != nil {
+	if d.Digest = d.Fingerprint; d.ID.GroupKind() == Secret || d.Policy.Hook != "" {
+		if d.Digest, err = hashJSON(d.digested()); err != nil {
 			return err
 		}
 	}
@@ -67,11 +68,20 @@ func (d *Desired) WithDigest(digest string) *Desired {
 	return &other
 }
 
-func withoutValues(secret *unstructured.Unstructured) map[string]any {
-	content := secret.DeepCopy().Object
-	data := Map(content, "data")
-	for key := range data {
-		data[key] = ""
+// digested leaves out a Secret's values, and a hook's marks: a new version of its
+// owner's API, or a new name for its manager, is no reason to run it again.
+func (d *Desired) digested() map[string]any {
+	content := d.Enforced.DeepCopy().Object
+	if data := Map(content, "data"); d.ID.GroupKind() == Secret {
+		for key := range data {
+			data[key] = ""
+		}
+	}
+	if metadata := Map(content, "metadata"); d.Policy.Hook != "" {
+		delete(metadata, "ownerReferences")
+		for _, field := range []string{"labels", "annotations"} {
+			maps.DeleteFunc(Map(metadata, field), func(key string, _ any) bool { return Ours(key) })
+		}
 	}
 	return content
 }

@@ -2,7 +2,6 @@ package plan
 
 import (
 	"fmt"
-	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -42,7 +41,7 @@ type Rival struct {
 // Claim decides whether set may write desired over live. It may if the error is
 // nil and none of the returned rivals exists. known says that live is, by its
 // UID, an object which was the set's.
-func Claim(set member.Set, previous []string, desired *object.Desired, live *unstructured.Unstructured, known bool) ([]Rival, error) {
+func Claim(set member.Set, desired *object.Desired, live *unstructured.Unstructured, known bool) ([]Rival, error) {
 	proven := set.Proves(live)
 	proof, marked := member.ProofOf(live)
 	controller := metav1.GetControllerOfNoCopy(live)
@@ -56,9 +55,7 @@ func Claim(set member.Set, previous []string, desired *object.Desired, live *uns
 			Taken: &TakenError{Holder: fmt.Sprintf("its controller, %s %s", controller.Kind, controller.Name)},
 		})
 	}
-	inherited := marked && proof.Owner == set.Owner.Key() && proof.Set == set.Name &&
-		slices.ContainsFunc(previous, func(name string) bool { return member.Slug(name) == proof.Manager })
-	if marked && !proven && !inherited {
+	if marked && !proven {
 		// Between two sets of one owner, Adopt alone settles it.
 		taken := &TakenError{Holder: proof.String()}
 		if proof.Owner != set.Owner.Key() {
@@ -75,7 +72,7 @@ func Claim(set member.Set, previous []string, desired *object.Desired, live *uns
 		return rivals, nil
 	case len(rivals) > 0:
 		return nil, rivals[0].Taken
-	case proven, inherited, known, labelled, member.Controlled(live, set.Owner.UID):
+	case proven, known, labelled, member.Controlled(live, set.Owner.UID):
 		return nil, nil
 	}
 	return nil, &TakenError{}

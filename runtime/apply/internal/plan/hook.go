@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/health"
@@ -36,15 +37,24 @@ func HookName(set member.Set, prefix string, policy object.Policy) string {
 }
 
 // HookContent returns what makes hook run again when it changes: its key if it has
-// one, else what it says, and for a SyncFail hook the failure that calls for it.
-func HookContent(hook *object.Desired, failure string) string {
-	return object.Hash(cmp.Or(hook.Policy.HookKey, hook.Digest), failure)
+// one, else what it says, and the occasions that call for it.
+func HookContent(hook *object.Desired, occasions ...string) string {
+	return object.Hash(append([]string{cmp.Or(hook.Policy.HookKey, hook.Digest)}, occasions...)...)
 }
 
-// DueRun returns the run that a hook with this content needs, given its last run
-// and the owner's retry annotation. A run that has yet to start has no State.
-func DueRun(content, retry string, last member.Run) member.Run {
-	fresh := member.Run{Content: content, ID: object.Hash(content, retry)}
+// Assists reports whether hook runs nothing itself and is deleted with its phase,
+// as a migration's ServiceAccount is. Each run of the phase's other hooks needs it anew.
+func Assists(hook *object.Desired) bool {
+	tier := tiers[hook.ID.GroupKind()]
+	return (tier == configuration || tier == bindings) && hook.Policy.HookKey == "" &&
+		slices.Contains(hook.Policy.HookDelete, object.HookSucceeded) && !Kept(hook.Content, hook.Policy)
+}
+
+// DueRun returns the run that a hook of owner needs, given its content and its last
+// run. A run that has yet to start has no State.
+func DueRun(owner metav1.Object, content string, last member.Run) member.Run {
+	// The UID keeps an owner from taking the result of a predecessor of the same name.
+	fresh := member.Run{Content: content, ID: object.Hash(content, string(owner.GetUID()), owner.GetAnnotations()[object.RetryAnnotation])}
 	if last.Content != content || last.State == member.Failed && last.ID != fresh.ID {
 		return fresh
 	}
@@ -91,7 +101,7 @@ func Clip(text string, limit int) string {
 
 // MayReplace returns nil if live, an earlier run of hook, may be deleted to make way for the next.
 func MayReplace(set member.Set, hook *object.Desired, live *unstructured.Unstructured) error {
-	if policies := hook.Policy.HookDelete; len(policies) > 0 && !slices.Contains(policies, object.BeforeHookCreation) {
+	if policies := hook.Policy.HookDelete; len(policies) > 0 && !slices.Contains(policies, object.BeforeHookCreation) && !Assists(hook) {
 		return errors.New("an earlier run is still there: delete it, or add the delete policy BeforeHookCreation")
 	}
 	if reason := Spare(set, live, false); reason != "" {

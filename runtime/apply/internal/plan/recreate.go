@@ -73,14 +73,25 @@ func MayRecreate(desired *object.Desired, live *unstructured.Unstructured, manag
 	return nil
 }
 
-// foreign lists the keys of the map at path that are neither desired nor applied by manager.
+// foreign lists the keys of the map at path that are not desired, and not manager's alone.
 func foreign(desired *object.Desired, live *unstructured.Unstructured, manager string, path object.Path) []string {
-	ours := drift.Applied(live, manager)
 	held, _ := path.Get(live.Object).(map[string]any)
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(held)), func(key string) bool {
-		owned, within := ours.Covers(path.Child(key))
-		return owned && !within || path.Child(key).Get(desired.Content.Object) != nil
+		return path.Child(key).Get(desired.Content.Object) != nil || ownsAlone(live, manager, path.Child(key))
 	})
+}
+
+func ownsAlone(live *unstructured.Unstructured, manager string, path object.Path) bool {
+	ours := false
+	for _, entry := range drift.Entries(live) {
+		if owned, within := entry.Fields.Covers(path); owned && !within {
+			if entry.Manager != manager {
+				return false
+			}
+			ours = true
+		}
+	}
+	return ours
 }
 
 // Replacement returns what to create in place of old: desired, with the values that

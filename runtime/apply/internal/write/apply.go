@@ -27,9 +27,6 @@ func (w *Writer) Apply(ctx context.Context, resource object.Resource, body *unst
 // Entrust makes trustee a manager of the values that live has at paths, so that
 // they stay when we stop sending them.
 func (w *Writer) Entrust(ctx context.Context, resource object.Resource, live *unstructured.Unstructured, trustee string, paths ...object.Path) (*unstructured.Unstructured, error) {
-	if len(paths) == 0 {
-		return live, nil
-	}
 	body := &unstructured.Unstructured{}
 	body.SetGroupVersionKind(live.GroupVersionKind())
 	body.SetNamespace(live.GetNamespace())

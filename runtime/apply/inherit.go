@@ -1,0 +1,71 @@
+package apply
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/member"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
+)
+
+// findPredecessors looks for the set as an applier named in PreviousManagers left it.
+// Their records go last, so a takeover that is cut short is finished by the next pass.
+func (p *pass) findPredecessors() error {
+	for _, name := range p.previous {
+		old := member.NewSet(member.Manager{Name: name, Slug: member.Slug(name)}, p.set.Name, p.set.Owner)
+		text := p.ledger.owner.GetAnnotations()[old.RecordKey()]
+		if text == "" || old.Hash == p.set.Hash {
+			continue
+		}
+		record, err := old.ParseRecord(text)
+		if err != nil {
+			return err
+		}
+		p.ledger.record.Include(record)
+		p.predecessors = append(p.predecessors, old)
+	}
+	return nil
+}
+
+// inherit makes the predecessors' members of resource the set's, and returns them.
+func (p *pass) inherit(ctx context.Context, resource object.Resource) ([]*unstructured.Unstructured, error) {
+	var inherited []*unstructured.Unstructured
+	for _, old := range p.predecessors {
+		objects, err := p.view.Labelled(ctx, resource, old, true)
+		if err != nil {
+			return nil, err
+		}
+		for _, live := range objects {
+			if !old.Proves(live) {
+				continue
+			}
+			ours, err := p.writer.Edit(ctx, resource, live, p.set.Enrol(live))
+			if err != nil {
+				return nil, &ObjectError{Object: object.IDOf(live), Err: fmt.Errorf("take it over from %s: %w", old.Manager.Name, err)}
+			}
+			inherited = append(inherited, ours)
+		}
+	}
+	return inherited, nil
+}
+
+// inheritsFinalizer reports whether a predecessor had members that only teardown removes.
+func (p *pass) inheritsFinalizer() bool {
+	return slices.ContainsFunc(p.predecessors, func(old member.Set) bool {
+		return slices.Contains(p.ledger.owner.GetFinalizers(), old.Manager.Finalizer())
+	})
+}
+
+// dismissPredecessors takes their records, and with the last one their finalizer, off the owner.
+func (p *pass) dismissPredecessors(ctx context.Context) error {
+	for _, old := range p.predecessors {
+		if err := p.store(ctx, old, "", false); err != nil {
+			return err
+		}
+	}
+	p.predecessors = nil
+	return nil
+}
