@@ -39,7 +39,8 @@ func TestMain(m *testing.M) {
 //	snapshot, unchanged     note every file, and fail if any was touched since
 func TestScript(t *testing.T) {
 	root := repositoryRoot(t)
-	env := []string{"GOPROXY=off", "GOTOOLCHAIN=local", "GOFLAGS=-buildvcs=false"}
+	assets := os.Getenv("KUBEBUILDER_ASSETS")
+	env := []string{"GOPROXY=off", "GOTOOLCHAIN=local", "GOFLAGS=-buildvcs=false", "KUBEBUILDER_ASSETS=" + assets}
 	for _, name := range []string{"GOCACHE", "GOMODCACHE", "GOPATH"} {
 		env = append(env, name+"="+run(t, root, nil, "go", "env", name))
 	}
@@ -51,6 +52,12 @@ func TestScript(t *testing.T) {
 			e.Vars = append(e.Vars, env...)
 			e.Values[snapshotKey{}] = new(map[string]string)
 			return nil
+		},
+		Condition: func(name string) (bool, error) {
+			if name != "no-control-plane" {
+				return false, fmt.Errorf("unknown condition %q", name)
+			}
+			return assets == "" && os.Getenv("CI") != "true", nil // CI must fail, not skip.
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"module":    func(ts *testscript.TestScript, _ bool, args []string) { writeModule(ts, root, args[0], args[1]) },

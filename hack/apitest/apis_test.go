@@ -46,7 +46,7 @@ var (
 func generatedKinds(t *testing.T, m module) []string {
 	t.Helper()
 	var kinds []string
-	for _, file := range m.kindFiles(t) {
+	for _, file := range m.kindFiles(t, "*") {
 		source := read(t, file)
 		kinds = append(kinds, apiImport.FindStringSubmatch(source)[1]+"."+loopKind.FindStringSubmatch(source)[1])
 	}

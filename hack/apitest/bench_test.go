@@ -22,7 +22,7 @@ var twentyKinds = []struct {
 
 // BenchmarkAgainstMockgen runs two prebuilt binaries in turn, so that other load on
 // the machine slows both. Ours writes reconcilers and mocks into an empty folder;
-// mockgen writes only the mocks, a package per run, from a warm build cache.
+// mockgen writes only the mocks, a package per run.
 func BenchmarkAgainstMockgen(b *testing.B) {
 	generator, mockgen := build(b, product+"/generator/cmd/reconciler-gen"), build(b, mockgenProgram)
 	m := newModule(b)
@@ -39,9 +39,9 @@ func BenchmarkAgainstMockgen(b *testing.B) {
 		m.run(b, generator)
 		ours = time.Since(start)
 		for _, r := range twentyKinds {
-			m.mockgen(b, mockgen, r.group+"v1", r.kinds)
+			theirs += m.mockgen(b, mockgen, r.group+"v1")
 		}
-		return ours, time.Since(start) - ours
+		return ours, theirs
 	}
 	round()
 
@@ -75,7 +75,7 @@ func BenchmarkScaling(b *testing.B) {
 			}
 			runtime.ReadMemStats(&after)
 
-			kinds := float64(len(m.kindFiles(b)))
+			kinds := float64(len(m.kindFiles(b, "*")))
 			b.ReportMetric(kinds, "kinds")
 			b.ReportMetric(b.Elapsed().Seconds()*1000/float64(b.N)/kinds, "ms/kind")
 			b.ReportMetric(float64(after.TotalAlloc-before.TotalAlloc)/1024/float64(b.N)/kinds, "KiB-allocated/kind")

@@ -18,7 +18,7 @@ func TestMocksStandInForMockgens(t *testing.T) {
 			m := newModule(t)
 			m.write(t, "codegen.yaml", fmt.Sprintf("context: %v\nresources: [{package: k8s.io/api/core/v1, kinds: [Secret, Pod]}]", context))
 			m.generate(t)
-			m.mockgen(t, mockgen, "corev1", []string{"Secret", "Pod"})
+			m.mockgen(t, mockgen, "corev1")
 
 			theirs := exportedAPI(loadTypes(t, m, "./mockgen/corev1mock")[0].Types)
 			ours := exportedAPI(loadTypes(t, m, "./generated/corev1mock")[0].Types)

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/reconcilergen/reconciler-gen/generator"
 )
@@ -73,10 +74,10 @@ func (m module) generate(tb testing.TB) {
 	}
 }
 
-// kindFiles returns the file of reconcilers of each generated kind.
-func (m module) kindFiles(tb testing.TB) []string {
+// kindFiles returns the file of reconcilers of each kind in the entries whose name matches.
+func (m module) kindFiles(tb testing.TB, pattern string) []string {
 	tb.Helper()
-	files, err := filepath.Glob(m.path("generated/*ctrl/zz_generated.*.go"))
+	files, err := filepath.Glob(m.path("generated/" + pattern + "ctrl/zz_generated.*.go"))
 	if err != nil {
 		tb.Fatal(err)
 	}
@@ -88,16 +89,22 @@ func (m module) builtInPackages(tb testing.TB) []string {
 	return strings.Fields(m.run(tb, "go", "list", "-find", "k8s.io/api/..."))
 }
 
-// mockgen runs binary on the four interfaces of each kind in generated/<name>ctrl,
-// and writes the mocks to mockgen/<name>mock.
-func (m module) mockgen(tb testing.TB, binary, name string, kinds []string) {
+// mockgen runs binary on the interfaces in generated/<name>ctrl, writes the mocks
+// to mockgen/<name>mock, and returns how long that took. It gives mockgen its best
+// case: source mode, which type-checks nothing, on all the interfaces in one file.
+func (m module) mockgen(tb testing.TB, binary, name string) time.Duration {
 	tb.Helper()
-	var interfaces []string
-	for _, kind := range kinds {
-		interfaces = append(interfaces, kind+"Reconciler", kind+"DeletionReconciler", kind+"Finalizer", kind+"ReconcileLoop")
+	var imports, declarations string
+	for _, file := range m.kindFiles(tb, name) {
+		head, body, _ := strings.Cut(read(tb, file), "\n)\n")
+		imports, declarations = head+"\n)\n", declarations+body
 	}
-	m.run(tb, binary, "-typed", "-package", name+"mock", "-destination", "mockgen/"+name+"mock/mocks.go",
-		scratch+"/generated/"+name+"ctrl", strings.Join(interfaces, ","))
+	source := "generated/" + name + "ctrl/interfaces.txt"
+	m.write(tb, source, imports+declarations)
+
+	start := time.Now()
+	m.run(tb, binary, "-typed", "-source", source, "-package", name+"mock", "-destination", "mockgen/"+name+"mock/mocks.go")
+	return time.Since(start)
 }
 
 // build returns the path of a program's binary.

@@ -102,7 +102,7 @@ func (r *runner) Start(ctx context.Context) error {
 
 // contain returns err only if it should stop the manager.
 func (r *runner) contain(err error) error {
-	if err == nil || r.life.Err() != nil {
+	if ended := r.life.Err() != nil; err == nil || ended {
 		return nil
 	}
 	r.end()

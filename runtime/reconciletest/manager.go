@@ -72,7 +72,6 @@ func (u *User) Run(t testing.TB, setup Setup, options ...Option) *Manager {
 	m.stop = func() {
 		cancel()
 		running.Wait()
-		m.GetHTTPClient().CloseIdleConnections()
 	}
 	t.Cleanup(func() {
 		m.Stop()

@@ -46,7 +46,7 @@ func TestHeaderThatIsNotInertTextIsRefused(t *testing.T) {
 
 func TestAnyHeaderStaysTextAndStaysFormatted(t *testing.T) {
 	pieces := []string{"/*", "*/", "//", "\n", "\r", "\r\n", " ", "\t", `"`, "`", "word", "package word", ";", "var word int"}
-	random := rand.New(rand.NewPCG(1, 2)) //nolint:gosec // A fixed seed makes the test repeatable.
+	random := rand.New(rand.NewPCG(1, 2))
 	for range 500 {
 		var header strings.Builder
 		for range random.IntN(8) {

@@ -60,13 +60,19 @@ func (d *decoder) document(content []byte) *yaml.Node {
 // The parser tells of a syntax error's line only in its message, and never of its column.
 var syntaxErrorPrefix = regexp.MustCompile(`^(?:yaml: )?(?:line (\d+): )?`)
 
+var syntaxHints = map[string]string{
+	"found character that cannot start any token":    "; indent with spaces, not tabs, and remove any ``` fence",
+	"mapping values are not allowed in this context": "; check the indentation, and that a plain space follows each colon, here and on the line above",
+}
+
 func (d *decoder) syntaxError(err error) {
 	prefix := syntaxErrorPrefix.FindStringSubmatch(err.Error())
 	position := start
 	if line, err := strconv.Atoi(prefix[1]); err == nil {
 		position.Line = line
 	}
-	d.Errorf(position, "invalid YAML: %s", strings.TrimPrefix(err.Error(), prefix[0]))
+	message := strings.TrimPrefix(err.Error(), prefix[0])
+	d.Errorf(position, "invalid YAML: %s%s", message, syntaxHints[message])
 }
 
 // visit follows an alias. It reports false once too many values were visited.

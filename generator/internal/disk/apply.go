@@ -45,7 +45,7 @@ func (tx *transaction) apply(c Change) error {
 	// A file appears whole or not at all: a truncated one would not be known as ours.
 	draft := hiddenSibling(c.Path)
 	tx.undo = append(tx.undo, func() error { return os.RemoveAll(draft) })
-	if err := os.WriteFile(draft, c.New, 0o666); err != nil { //nolint:gosec // Source files are as private as the umask says.
+	if err := os.WriteFile(draft, c.New, 0o666); err != nil {
 		return err
 	}
 	if c.Old != nil {
@@ -77,7 +77,7 @@ func (tx *transaction) makeDir(dir string) error {
 	if err := tx.makeDir(filepath.Dir(dir)); err != nil {
 		return err
 	}
-	if err := os.Mkdir(dir, 0o777); err != nil { //nolint:gosec // As above.
+	if err := os.Mkdir(dir, 0o777); err != nil {
 		return err
 	}
 	tx.undo = append(tx.undo, func() error { return os.Remove(dir) })

@@ -17,7 +17,7 @@ func TestOnlyASecretsErrorLosesItsText(t *testing.T) {
 	answer := fmt.Errorf("wrapped: %w", apierrors.NewInvalid(secret, "s", field.ErrorList{field.Invalid(field.NewPath("data", "key"), "hunter2", "bad")}))
 
 	got := redact.Error(secret, answer)
-	if whole := fmt.Sprintf("%v %+v", got, got.(apierrors.APIStatus).Status().Details); strings.Contains(whole, "hunter2") { //nolint:errorlint // It must not wrap the original.
+	if whole := fmt.Sprintf("%v %+v", got, got.(apierrors.APIStatus).Status().Details); strings.Contains(whole, "hunter2") {
 		t.Errorf("the value is in %s", whole)
 	}
 	if !apierrors.IsInvalid(got) || !strings.Contains(got.Error(), "data.key") {
