@@ -77,11 +77,14 @@ func Shared(options Options) func(testing.TB) *Cluster {
 	}
 }
 
+// silenceLog runs once because SetLogger is not safe for concurrent use.
+var silenceLog = sync.OnceFunc(func() { log.SetLogger(logr.Discard()) })
+
 // Launch starts a control plane outside a test, for a demonstration or a benchmark
 // program. It ends with Stop or with the process. Unless controller-runtime's
 // global logger has been set by then, it is silenced.
 func Launch(options Options) (*Cluster, error) {
-	log.SetLogger(logr.Discard())
+	silenceLog()
 	c := &Cluster{scheme: runtime.NewScheme()}
 	register := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme, apiextensionsv1.AddToScheme)
 	register.Register(options.AddToScheme...)
