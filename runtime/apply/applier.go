@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/prometheus/client_golang/prometheus"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -64,10 +65,11 @@ type Updater func(ctx context.Context, live, desired client.Object) (handled boo
 type Applier struct {
 	setName  string
 	manager  member.Manager
-	previous []string
+	previous []member.Manager
 	updaters map[schema.GroupKind]Updater
 	scheme   *runtime.Scheme
 	recorder events.EventRecorder
+	timer    prometheus.Observer
 	view     *live.View
 	writer   *write.Writer
 }
@@ -91,21 +93,29 @@ func New(c cluster.Cluster, opts Options) (*Applier, error) {
 		config.QPS = -1 // As in controller-runtime: the server's own fairness, not 5 requests a second.
 	}
 	a := &Applier{
-		manager: manager, previous: slices.Clone(opts.PreviousManagers), updaters: maps.Clone(opts.Updaters),
-		scheme: c.GetScheme(), recorder: c.GetEventRecorder(manager.Slug),
+		manager: manager, updaters: maps.Clone(opts.Updaters), scheme: c.GetScheme(),
+		recorder: c.GetEventRecorder(manager.Slug), timer: passSeconds.WithLabelValues(manager.Name),
+	}
+	previous := slices.Clone(opts.PreviousManagers)
+	for _, name := range previous {
+		old, err := member.NewManager(name)
+		if err != nil {
+			return nil, fmt.Errorf("apply: Options.PreviousManagers: %w", err)
+		}
+		a.previous = append(a.previous, old)
 	}
 	a.view, err = live.New(c, config, live.Options{
 		Manager:     manager,
 		Namespaces:  slices.Compact(slices.Sorted(slices.Values(opts.Namespaces))),
 		WatchStatus: slices.Clone(opts.WatchStatus),
-		Checker:     drift.Checker{Manager: manager.Name, Previous: a.previous},
+		Checker:     drift.Checker{Manager: manager.Name, Previous: previous},
 		Health:      health.Rules(maps.Clone(opts.Health)),
 		Explain:     a.explainWake,
 	})
 	if err != nil {
 		return nil, fmt.Errorf("apply: %w", err)
 	}
-	if a.writer, err = write.New(config, c.GetHTTPClient(), manager, a.previous, a.view); err != nil {
+	if a.writer, err = write.New(config, c.GetHTTPClient(), manager, previous, a.view); err != nil {
 		return nil, fmt.Errorf("apply: %w", err)
 	}
 	return a, nil
@@ -182,4 +192,4 @@ func (a *Applier) Source(owner schema.GroupKind) source.Source {
 
 // FinalizerName returns the finalizer that the applier gives an owner whose objects
 // the garbage collector alone would not remove rightly.
-func (a *Applier) FinalizerName() string { return a.manager.Finalizer() }
+func (a *Applier) FinalizerName() string { return a.manager.Finalizer }

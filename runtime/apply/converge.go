@@ -52,7 +52,7 @@ func (p *pass) claim(ctx context.Context, it *item) error {
 		}
 	}
 	// The collector strips references when their owner is deleted with --cascade=orphan.
-	if member.Controlled(it.desired.Content, p.set.Owner.UID) && !member.Controlled(it.live, p.set.Owner.UID) {
+	if it.desired.Controlled && !member.Controlled(it.live, p.set.Owner.UID) {
 		if err := p.confirmOwner(ctx); err != nil {
 			return err
 		}

@@ -42,7 +42,7 @@ func blame(drifts []drift.Drift) (paths, managers []string) {
 
 // explain tells of a pass in metrics and, if it wrote or failed, in the log and in Events.
 func (p *pass) explain(ctx context.Context, result Result, took time.Duration) {
-	passSeconds.WithLabelValues(p.manager.Name).Observe(took.Seconds())
+	p.timer.Observe(took.Seconds())
 
 	var written map[Action][]string
 	var contested []string

@@ -14,8 +14,8 @@ import (
 // findPredecessors looks for the set as an applier named in PreviousManagers left it.
 // Their records go last, so a takeover that is cut short is finished by the next pass.
 func (p *pass) findPredecessors() error {
-	for _, name := range p.previous {
-		old := member.NewSet(member.Manager{Name: name, Slug: member.Slug(name)}, p.set.Name, p.set.Owner)
+	for _, manager := range p.previous {
+		old := member.NewSet(manager, p.set.Name, p.set.Owner)
 		text := p.ledger.owner.GetAnnotations()[old.RecordKey()]
 		if text == "" || old.Hash == p.set.Hash {
 			continue
@@ -55,7 +55,7 @@ func (p *pass) inherit(ctx context.Context, resource object.Resource) ([]*unstru
 // inheritsFinalizer reports whether a predecessor had members that only teardown removes.
 func (p *pass) inheritsFinalizer() bool {
 	return slices.ContainsFunc(p.predecessors, func(old member.Set) bool {
-		return slices.Contains(p.ledger.owner.GetFinalizers(), old.Manager.Finalizer())
+		return slices.Contains(p.ledger.owner.GetFinalizers(), old.Manager.Finalizer)
 	})
 }
 

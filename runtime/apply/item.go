@@ -12,6 +12,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/health"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/live"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/member"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/plan"
@@ -29,12 +31,15 @@ type item struct {
 	Outcome
 	resource object.Resource
 	rank     plan.Rank
-	// desired is nil for a leftover.
+	// input and desired are nil for a leftover.
+	input   *live.Input
 	desired *object.Desired
 	// live is nil if the object is not in the cluster, or not among the set's.
 	live *unstructured.Unstructured
 	// proven says that live carried the set's proof when they were paired.
 	proven bool
+	// seen is the health that a proven object had then.
+	seen health.Report
 	// undefined says that the object's definition is in the set, and not served yet.
 	undefined bool
 	// run is the execution that a hook needs.

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"reflect"
 	"slices"
 	"strings"
 
@@ -16,21 +15,24 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/live"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/member"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/plan"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/same"
 	"github.com/reconcilergen/reconciler-gen/runtime/merge"
 )
+
+var identical same.Test
 
 // normalise turns the user's objects into sorted items. It reports every bad one, before any write.
 func (p *pass) normalise(ctx context.Context, objects []client.Object) error {
 	if inherited := object.Heritable(p.owner.GetAnnotations()); !maps.Equal(inherited, p.memory.Inherited) {
 		p.memory.Inherited, p.memory.Inputs = inherited, nil
 	}
-	inputs := make(map[ID]live.Input, len(objects))
-	taken := make(map[ID]bool, len(objects))
-	p.items = make([]*item, 0, len(objects))
+	items := make([]item, len(objects))
+	p.items, p.named = make([]*item, 0, len(objects)), make(map[ID]*item, len(objects))
 	var errs []error
-	for _, obj := range objects {
+	for i, obj := range objects {
 		if isNil(obj) {
 			continue
 		}
@@ -39,19 +41,20 @@ func (p *pass) normalise(ctx context.Context, objects []client.Object) error {
 			errs = append(errs, permanent{err})
 			continue
 		}
-		given := ID{Group: kind.Group, Kind: kind.Kind, Namespace: obj.GetNamespace(), Name: cmp.Or(obj.GetName(), obj.GetGenerateName())}
-		it := &item{Outcome: Outcome{ID: given, Action: Waiting}}
-		input := p.memory.Inputs[given]
-		if it.Err = p.admit(ctx, it, obj, kind, &input, objects); it.Err == nil && taken[it.ID] {
+		it := &items[i]
+		it.ID = ID{Group: kind.Group, Kind: kind.Kind, Namespace: obj.GetNamespace(), Name: cmp.Or(obj.GetName(), obj.GetGenerateName())}
+		it.Action = Waiting
+		it.Err = p.admit(ctx, it, obj, kind, objects)
+		names := len(p.named)
+		if p.named[it.ID] = it; it.Err == nil && len(p.named) == names {
 			it.Err = permanent{errors.New("it is in the set twice")}
 		}
 		if it.Err != nil {
 			it.Action = Refused
 		}
-		inputs[given], taken[it.ID] = input, true
 		p.items = append(p.items, it)
 	}
-	p.memory.Inputs = inputs
+	p.rememberInputs()
 	slices.SortStableFunc(p.items, func(a, b *item) int { return a.rank.Compare(b.rank) })
 	if len(errs) == 0 && slices.ContainsFunc(p.items, failed) {
 		return errReported
@@ -60,37 +63,50 @@ func (p *pass) normalise(ctx context.Context, objects []client.Object) error {
 }
 
 // admit fills in it from obj. Converting an object costs far more than comparing it,
-// so input, the last pass's work, is used again if the object is the same.
-func (p *pass) admit(ctx context.Context, it *item, obj client.Object, kind schema.GroupVersionKind, input *live.Input, all []client.Object) error {
-	if input.Content == nil || !reflect.DeepEqual(input.Given, obj) {
-		fresh, err := p.convert(obj, kind)
-		if *input = fresh; err != nil {
+// so the last pass's work is used again if the object is the same.
+func (p *pass) admit(ctx context.Context, it *item, obj client.Object, kind schema.GroupVersionKind, all []client.Object) (err error) {
+	if it.input = p.memory.Inputs[it.ID]; it.input == nil || !identical.Equal(it.input.Given, obj) {
+		if it.input, err = p.convert(it.ID, obj, kind); err != nil {
 			return permanent{err}
 		}
+		p.newInputs = true
 	}
-	it.Hook, it.rank = input.Policy.Hook, plan.RankOf(kind.GroupKind(), input.Policy)
-	if err := p.locate(ctx, it, kind, input.Policy, all); err != nil || it.resource.Empty() {
+	it.Hook, it.rank = it.input.Policy.Hook, plan.RankOf(kind.GroupKind(), it.input.Policy)
+	if err := p.locate(ctx, it, kind, it.input.Policy, all); err != nil || it.resource.Empty() {
 		return err
 	}
-	if input.Desired == nil || input.Desired.Resource != it.resource {
-		desired, err := p.complete(input.Content.DeepCopy(), input.Policy, it.resource)
-		if err != nil {
+	if last := it.input.Desired; last == nil || last.Resource != it.resource {
+		input := *it.input
+		if input.Desired, err = p.complete(input.Content.DeepCopy(), input.Policy, it.resource); err != nil {
 			return permanent{err}
 		}
-		desired.Typed, input.Desired = isTyped(obj), desired
+		input.Desired.Typed, it.input, p.newInputs = isTyped(obj), &input, true
 	}
-	it.ID, it.desired = input.Desired.ID, input.Desired
+	it.ID, it.desired = it.input.Desired.ID, it.input.Desired
 	return nil
 }
 
-func (p *pass) convert(obj client.Object, kind schema.GroupVersionKind) (input live.Input, err error) {
+func (p *pass) rememberInputs() {
+	if !p.newInputs && len(p.memory.Inputs) == len(p.items) {
+		return
+	}
+	p.memory.Inputs = make(map[ID]*live.Input, len(p.items))
+	for _, it := range p.items {
+		if it.input != nil {
+			p.memory.Inputs[it.input.ID] = it.input
+		}
+	}
+}
+
+func (p *pass) convert(id ID, obj client.Object, kind schema.GroupVersionKind) (input *live.Input, err error) {
+	input = &live.Input{ID: id}
 	if isTyped(obj) {
 		input.Given = obj.DeepCopyObject()
 	} else if input.Given, err = object.Untyped(obj); err != nil { // DeepCopy panics on a plain int.
-		return live.Input{}, err
+		return nil, err
 	}
 	if input.Content, input.Policy, err = object.Normalise(obj, kind, p.memory.Inherited); err != nil {
-		return live.Input{}, err
+		return nil, err
 	}
 	return input, nil
 }
@@ -143,6 +159,7 @@ func (p *pass) complete(content *unstructured.Unstructured, policy object.Policy
 	if err := p.set.Mark(content, plan.Kept(content, policy)); err != nil {
 		return nil, err
 	}
+	desired.Controlled, desired.Proof = member.Controlled(content, desired.Owner), object.Annotation(content, object.MemberAnnotation)
 	plan.NoteAdded(content)
 	plan.WithholdTTL(desired)
 	return desired, desired.Seal()

@@ -19,10 +19,6 @@ func (p *pass) pair(ctx context.Context, fresh bool) error {
 	if err != nil {
 		return err
 	}
-	named := make(map[ID]*item, len(p.items))
-	for _, it := range p.items {
-		named[it.ID] = it
-	}
 	for _, resource := range resources {
 		objects, err := p.view.Labelled(ctx, resource, p.set, fresh)
 		if err != nil {
@@ -33,28 +29,31 @@ func (p *pass) pair(ctx context.Context, fresh bool) error {
 			return err
 		}
 		for _, live := range append(objects, inherited...) {
-			id := ID{Group: resource.Group, Kind: resource.Kind, Namespace: live.GetNamespace(), Name: live.GetName()}
-			if it := named[id]; it == nil && p.set.Proves(live) {
-				named[id] = p.addLeftover(resource, id, live)
+			id := resource.IDOf(live)
+			if it := p.named[id]; it == nil && p.set.Proves(live) {
+				p.named[id] = p.addLeftover(resource, id, live)
 			} else if it != nil && it.desired != nil && it.resource == resource {
 				p.match(it, live)
 			}
 		}
 	}
-	p.memory.Retain(func(id ID) bool { return named[id] != nil })
+	p.memory.Retain(func(id ID) bool { return p.named[id] != nil })
+	if !hasNamesakes(resources) {
+		return nil
+	}
 	return p.checkAliases()
 }
 
 // resources returns those in which the set has, or is to have, members.
 func (p *pass) resources(ctx context.Context) ([]object.Resource, error) {
-	var resources []object.Resource
+	resources := make([]object.Resource, 0, len(p.ledger.record.Kinds))
 	for _, it := range p.items {
 		if it.desired != nil && !it.undefined && !slices.Contains(resources, it.resource) {
 			resources = append(resources, it.resource)
 		}
 	}
 	for _, kind := range p.ledger.record.Kinds {
-		if slices.ContainsFunc(p.items, func(it *item) bool { return it.resource.GroupKind() == kind }) {
+		if slices.ContainsFunc(p.items, func(it *item) bool { return it.resource.Serves(kind) }) {
 			continue
 		}
 		resource, served, err := p.view.Resource(ctx, kind.WithVersion(""))
@@ -70,9 +69,9 @@ func (p *pass) resources(ctx context.Context) ([]object.Resource, error) {
 
 func (p *pass) match(it *item, live *unstructured.Unstructured) {
 	it.live = live
-	it.proven = object.Annotation(live, object.MemberAnnotation) == object.Annotation(it.desired.Content, object.MemberAnnotation)
+	it.proven = object.Annotation(live, object.MemberAnnotation) == it.desired.Proof
 	if it.proven {
-		p.memory.See(it.resource, it.ID, live)
+		it.seen = p.memory.See(it.resource, it.ID, live)
 	}
 }
 
@@ -82,6 +81,13 @@ func (p *pass) addLeftover(resource object.Resource, id ID, live *unstructured.U
 	p.memory.See(resource, id, live)
 	p.leftovers = append(p.leftovers, it)
 	return it
+}
+
+// hasNamesakes reports whether two groups have a kind of one name, as all that serve one stored object do.
+func hasNamesakes(resources []object.Resource) bool {
+	return slices.ContainsFunc(resources, func(a object.Resource) bool {
+		return slices.ContainsFunc(resources, func(b object.Resource) bool { return a.Kind == b.Kind && a.Group != b.Group })
+	})
 }
 
 // checkAliases finds a stored object that the set names under two groups.

@@ -27,9 +27,12 @@ type pass struct {
 	// predecessors are the set under the earlier names of its manager.
 	predecessors []member.Set
 
-	items     []*item // the desired objects, in order
-	leftovers []*item // members that are no longer desired
+	items     []*item      // the desired objects, in order
+	leftovers []*item      // members that are no longer desired
+	named     map[ID]*item // both of them
 	spent     []Outcome
+	// newInputs says that an item was not in the last pass as it is now.
+	newInputs bool
 }
 
 // run does work in a new pass, and reports on it.
@@ -122,7 +125,7 @@ func (p *pass) apply(ctx context.Context, objects []client.Object) error {
 // result gathers the outcomes, and joins their errors with the pass's own.
 func (p *pass) result(err error) Result {
 	result := Result{Generation: p.owner.GetGeneration(), Objects: make([]Outcome, 0, len(p.items)+len(p.leftovers)+len(p.spent))}
-	for _, it := range slices.Concat(p.items, p.leftovers) {
+	for _, it := range append(slices.Clip(p.items), p.leftovers...) {
 		result.Objects = append(result.Objects, it.Outcome)
 	}
 	result.Objects = append(result.Objects, p.spent...)

@@ -98,7 +98,7 @@ func (p *pass) needsFinalizer() bool {
 		if it.Hook == "" { // Nothing runs on a hook, so it may go at any time.
 			previous = it
 		}
-		return ordered && it.Hook == "" || !member.Controlled(it.desired.Content, p.set.Owner.UID)
+		return ordered && it.Hook == "" || !it.desired.Controlled
 	})
 }
 

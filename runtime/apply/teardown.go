@@ -29,6 +29,7 @@ func (a *Applier) Teardown(ctx context.Context, owner client.Object) (done bool,
 }
 
 func (p *pass) delete(ctx context.Context) error {
+	p.named = map[ID]*item{}
 	if err := p.readRecord(); err != nil {
 		return err
 	}

@@ -76,8 +76,7 @@ func (p *pass) settle(it *item, failure string) bool {
 	case it.Hook != "":
 		return p.settleHook(it, failure)
 	case it.proven && !object.Terminating(it.live) && p.memory.Check(it.desired, it.live).Current():
-		it.Action = Unchanged
-		p.observe(it, it.live)
+		it.Action, it.Health, it.Message = Unchanged, it.seen.State, it.seen.Message
 		return true
 	}
 	return false

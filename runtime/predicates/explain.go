@@ -9,11 +9,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/same"
 )
 
 // explain returns the JSON patch from before to after, less what does not count.
 func (d Dependent) explain(before, after client.Object) string {
-	patch, err := jsondiff.Compare(before, after, jsondiff.Ignores(d.mask().pointers("")...))
+	patch, err := jsondiff.Compare(before, after, jsondiff.Ignores(pointers(d.test().Ignore, "")...))
 	if err != nil {
 		return "unknown: the object cannot be encoded"
 	}
@@ -32,15 +34,15 @@ func (d Dependent) explain(before, after client.Object) string {
 	return "[" + strings.Join(operations, ",") + "]"
 }
 
-func (m mask) pointers(prefix string) []string {
-	var pointers []string
-	for field, inner := range m {
+func pointers(mask same.Mask, prefix string) []string {
+	var all []string
+	for field, inner := range mask {
 		if inner == nil {
-			pointers = append(pointers, prefix+"/"+field)
+			all = append(all, prefix+"/"+field)
 		}
-		pointers = append(pointers, inner.pointers(prefix+"/"+field)...)
+		all = append(all, pointers(inner, prefix+"/"+field)...)
 	}
-	return pointers
+	return all
 }
 
 func mayBeSecret(obj client.Object) bool {

@@ -1,4 +1,4 @@
-package predicates
+package same
 
 import (
 	"bytes"
@@ -7,109 +7,82 @@ import (
 	"strings"
 	"sync"
 	"time"
+	"unsafe"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// A comparer reports whether two values of the type that it was built for are equal.
-// Unlike reflect.DeepEqual it inspects the type only once, and keeps no record of what
-// it has visited, since API objects hold no cycles. An empty list or map equals a missing one.
-type comparer func(a, b reflect.Value) bool
+// A comparer reports whether two pointers lead to equal values of the type that it
+// was built for. Reaching a field through reflect would cost more than comparing it.
+type comparer func(a, b unsafe.Pointer) bool
 
-type comparerKey struct {
-	object     reflect.Type
-	withStatus bool
+// common has the types that API objects are mostly made of.
+var common = map[reflect.Type]comparer{
+	reflect.TypeFor[[]byte]():              as(equalBytes),
+	reflect.TypeFor[map[string]string]():   mapOf[map[string]string](func(a, b string) bool { return a == b }),
+	reflect.TypeFor[map[string][]byte]():   mapOf[map[string][]byte](equalBytes),
+	reflect.TypeFor[corev1.ResourceList](): mapOf[corev1.ResourceList](resource.Quantity.Equal),
+	reflect.TypeFor[time.Time]():           as(time.Time.Equal), // Its zone is shared, and filled in lazily.
 }
 
-var comparers sync.Map // comparerKey to comparer
-
-// equalTyped compares two objects of one Go type.
-func equalTyped(a, b client.Object, d Dependent) bool {
-	key := comparerKey{reflect.TypeOf(a), d.WatchStatus}
-	equal, ok := comparers.Load(key)
-	if !ok {
-		equal, _ = comparers.LoadOrStore(key, build(key.object, d.mask()))
-	}
-	return equal.(comparer)(reflect.ValueOf(a), reflect.ValueOf(b))
-}
-
-func build(t reflect.Type, ignored mask) comparer {
-	switch t {
-	case reflect.TypeFor[[]byte]():
-		return func(a, b reflect.Value) bool { return bytes.Equal(a.Bytes(), b.Bytes()) }
-	case reflect.TypeFor[map[string]string]():
-		return whole(maps.Equal[map[string]string, map[string]string])
-	case reflect.TypeFor[corev1.ResourceList]():
-		return whole(func(a, b corev1.ResourceList) bool { return maps.EqualFunc(a, b, resource.Quantity.Equal) })
-	case reflect.TypeFor[time.Time](): // Its zone is shared, and filled in lazily.
-		return whole(time.Time.Equal)
+func build(t reflect.Type, ignored Mask) comparer {
+	if equal := common[t]; equal != nil {
+		return equal
 	}
 	switch t.Kind() {
 	case reflect.String:
-		return func(a, b reflect.Value) bool { return a.String() == b.String() }
+		return identical[string]
+	case reflect.Bool:
+		return identical[bool]
+	case reflect.Int32:
+		return identical[int32]
+	case reflect.Int64:
+		return identical[int64]
 	case reflect.Struct:
 		return buildStruct(t, ignored)
 	case reflect.Pointer:
-		elem := lazily(t.Elem(), ignored)
-		return func(a, b reflect.Value) bool {
-			if a.IsNil() || b.IsNil() {
-				return a.IsNil() == b.IsNil()
-			}
-			return elem()(a.Elem(), b.Elem())
-		}
-	case reflect.Slice, reflect.Array:
-		elem := lazily(t.Elem(), nil)
-		return func(a, b reflect.Value) bool {
-			n := a.Len()
-			return n == b.Len() && (n == 0 || equalItems(a, b, elem()))
-		}
-	case reflect.Map:
-		elem := lazily(t.Elem(), nil)
-		return func(a, b reflect.Value) bool {
-			n := a.Len()
-			return n == b.Len() && (n == 0 || equalEntries(a, b, elem()))
-		}
-	case reflect.Interface, reflect.Func:
-		return whole(reflect.DeepEqual)
-	default:
-		return reflect.Value.Equal
+		return buildPointer(t, ignored)
+	case reflect.Slice:
+		return buildSlice(t)
+	}
+	return func(a, b unsafe.Pointer) bool {
+		x, y := reflect.NewAt(t, a), reflect.NewAt(t, b)
+		return x.Elem().IsZero() && y.Elem().IsZero() || reflect.DeepEqual(x.Interface(), y.Interface())
 	}
 }
 
-// lazily puts off building a comparer, because a type may refer to itself.
-func lazily(t reflect.Type, ignored mask) func() comparer {
-	return sync.OnceValue(func() comparer { return build(t, ignored) })
+func identical[T comparable](a, b unsafe.Pointer) bool { return *(*T)(a) == *(*T)(b) }
+
+func as[T any](equal func(a, b T) bool) comparer {
+	return func(a, b unsafe.Pointer) bool { return equal(*(*T)(a), *(*T)(b)) }
 }
 
-// whole compares with equal. A value in an unexported field cannot be passed to it, and counts as changed.
-func whole[T any](equal func(a, b T) bool) comparer {
-	return func(a, b reflect.Value) bool {
-		if !a.CanInterface() {
-			return a.IsZero() && b.IsZero()
-		}
-		x, _ := reflect.TypeAssert[T](a)
-		y, _ := reflect.TypeAssert[T](b)
-		return equal(x, y)
-	}
+func equalBytes(a, b []byte) bool { return (a == nil) == (b == nil) && bytes.Equal(a, b) }
+
+func mapOf[M ~map[K]V, K comparable, V any](equal func(a, b V) bool) comparer {
+	return as(func(a, b M) bool { return a == nil && b == nil || a != nil && b != nil && maps.EqualFunc(a, b, equal) })
 }
 
 // buildStruct masks fields by their JSON names.
-func buildStruct(t reflect.Type, ignored mask) comparer {
-	fields := make([]comparer, t.NumField())
-	for i := range fields {
-		field := t.Field(i)
+func buildStruct(t reflect.Type, ignored Mask) comparer {
+	type member struct {
+		offset uintptr
+		equal  comparer
+	}
+	var members []member
+	for field := range t.Fields() {
 		switch name, _, _ := strings.Cut(field.Tag.Get("json"), ","); {
+		case field.Type.Size() == 0:
 		case name == "" && field.Anonymous:
-			fields[i] = build(field.Type, ignored)
-		case !ignored.hides(name):
-			fields[i] = build(field.Type, ignored[name])
+			members = append(members, member{field.Offset, build(field.Type, ignored)})
+		case !ignored.Hides(name):
+			members = append(members, member{field.Offset, build(field.Type, ignored[name])})
 		}
 	}
-	return func(a, b reflect.Value) bool {
-		for i, equal := range fields {
-			if equal != nil && !equal(a.Field(i), b.Field(i)) {
+	return func(a, b unsafe.Pointer) bool {
+		for _, m := range members {
+			if !m.equal(unsafe.Add(a, m.offset), unsafe.Add(b, m.offset)) {
 				return false
 			}
 		}
@@ -117,20 +90,31 @@ func buildStruct(t reflect.Type, ignored mask) comparer {
 	}
 }
 
-func equalItems(a, b reflect.Value, equal comparer) bool {
-	for i := range a.Len() {
-		if !equal(a.Index(i), b.Index(i)) {
-			return false
-		}
+func buildPointer(t reflect.Type, ignored Mask) comparer {
+	elem := lazily(t.Elem(), ignored)
+	return func(a, b unsafe.Pointer) bool {
+		x, y := *(*unsafe.Pointer)(a), *(*unsafe.Pointer)(b)
+		return x == y || x != nil && y != nil && elem()(x, y)
 	}
-	return true
 }
 
-func equalEntries(a, b reflect.Value, equal comparer) bool {
-	for entry := a.MapRange(); entry.Next(); {
-		if other := b.MapIndex(entry.Key()); !other.IsValid() || !equal(entry.Value(), other) {
+func buildSlice(t reflect.Type) comparer {
+	elem, size := lazily(t.Elem(), nil), t.Elem().Size()
+	return func(a, b unsafe.Pointer) bool {
+		x, y := *(*[]byte)(a), *(*[]byte)(b) // Every slice has the same header.
+		if len(x) != len(y) || (x == nil) != (y == nil) {
 			return false
 		}
+		for i := range uintptr(len(x)) {
+			if !elem()(unsafe.Add(unsafe.Pointer(&x[0]), i*size), unsafe.Add(unsafe.Pointer(&y[0]), i*size)) {
+				return false
+			}
+		}
+		return true
 	}
-	return true
+}
+
+// lazily puts off building a comparer, because a type may refer to itself.
+func lazily(t reflect.Type, ignored Mask) func() comparer {
+	return sync.OnceValue(func() comparer { return build(t, ignored) })
 }

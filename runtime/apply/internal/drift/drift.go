@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/member"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
@@ -47,9 +46,8 @@ type Checker struct {
 // An Answer is a live object that is known to be as up to date as the server will
 // have it. The zero Answer knows nothing.
 type Answer struct {
-	fingerprint     string
-	uid             types.UID
-	resourceVersion string
+	fingerprint string
+	live        *unstructured.Unstructured
 	// accepted are differences that an apply does not remove, such as a mutating webhook's.
 	accepted []Drift
 }
@@ -57,29 +55,29 @@ type Answer struct {
 // Accept returns the Answer that live, which the server has just returned for
 // desired or Check has found current, is.
 func (c Checker) Accept(desired *object.Desired, live *unstructured.Unstructured) Answer {
-	return Answer{desired.Fingerprint, live.GetUID(), live.GetResourceVersion(), c.find(desired, live)}
+	return Answer{desired.Fingerprint, live, c.find(desired, live)}
 }
 
-// Is reports whether live is the very object that a was for desired.
+// Is reports whether live is the very value that a was for desired. A watch hands out the same one until it changes.
 func (a Answer) Is(desired *object.Desired, live *unstructured.Unstructured) bool {
-	return a.resourceVersion == live.GetResourceVersion() && a.concerns(desired, live)
+	return a.fingerprint == desired.Fingerprint && a.live == live
 }
 
-func (a Answer) concerns(desired *object.Desired, live *unstructured.Unstructured) bool {
-	return a.fingerprint == desired.Fingerprint && a.uid == live.GetUID()
+func (a Answer) of(live *unstructured.Unstructured) bool {
+	return a.live != nil && a.live.GetUID() == live.GetUID()
 }
 
 // Check compares live with desired, overlooking what the last answer showed to be the server's doing.
 func (c Checker) Check(desired *object.Desired, live *unstructured.Unstructured, last Answer) Verdict {
 	if !desired.WrittenOnce() {
 		// Only memory tells a Secret's new values from someone else's edit.
-		changed := last.uid == live.GetUID() && last.fingerprint != desired.Fingerprint
+		changed := last.of(live) && last.fingerprint != desired.Fingerprint
 		if changed || object.Annotation(live, object.DigestAnnotation) != desired.Digest {
 			return Verdict{Outdated: true}
 		}
 	}
 	drifts := c.find(desired, live)
-	if last.concerns(desired, live) {
+	if last.of(live) && last.fingerprint == desired.Fingerprint {
 		drifts = slices.DeleteFunc(drifts, func(d Drift) bool {
 			return slices.ContainsFunc(last.accepted, func(accepted Drift) bool {
 				return accepted.Path == d.Path && reflect.DeepEqual(accepted.held, d.held)

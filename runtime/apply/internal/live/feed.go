@@ -1,6 +1,8 @@
 package live
 
 import (
+	"maps"
+	"slices"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -19,10 +21,12 @@ type feed struct {
 
 	mu       sync.RWMutex
 	entries  map[types.NamespacedName]entry
-	bySet    map[string]sets.Set[types.NamespacedName]
+	bySet    map[string]members
 	position string // the resourceVersion that the watch has reached; empty until it has synced
 	refusal  error
 }
+
+type members map[types.NamespacedName]*unstructured.Unstructured
 
 // An entry with no object is one that we know to be gone, although the watch has yet to say so.
 type entry struct {
@@ -39,7 +43,7 @@ type change struct {
 func newFeed(resource object.Resource, notify func(change)) *feed {
 	return &feed{
 		resource: resource, notify: notify,
-		entries: map[types.NamespacedName]entry{}, bySet: map[string]sets.Set[types.NamespacedName]{},
+		entries: map[types.NamespacedName]entry{}, bySet: map[string]members{},
 	}
 }
 
@@ -52,8 +56,9 @@ func (f *feed) get(key types.NamespacedName) *unstructured.Unstructured {
 func (f *feed) labelled(set string) (objects []*unstructured.Unstructured, synced bool, err error) {
 	f.mu.RLock()
 	defer f.mu.RUnlock()
-	for key := range f.bySet[set] {
-		objects = append(objects, f.entries[key].obj)
+	objects = make([]*unstructured.Unstructured, 0, len(f.bySet[set]))
+	for _, obj := range f.bySet[set] {
+		objects = append(objects, obj)
 	}
 	return objects, f.position != "", f.refusal
 }
@@ -61,10 +66,8 @@ func (f *feed) labelled(set string) (objects []*unstructured.Unstructured, synce
 func (f *feed) all() (objects []*unstructured.Unstructured) {
 	f.mu.RLock()
 	defer f.mu.RUnlock()
-	for _, keys := range f.bySet {
-		for key := range keys {
-			objects = append(objects, f.entries[key].obj)
-		}
+	for _, set := range f.bySet {
+		objects = slices.AppendSeq(objects, maps.Values(set))
 	}
 	return objects
 }
@@ -173,7 +176,8 @@ func (f *feed) remove(key types.NamespacedName) []change {
 
 func (f *feed) set(key types.NamespacedName, e *entry) {
 	if old := f.entries[key].obj; old != nil {
-		if set := object.Label(old, object.SetLabel); f.bySet[set].Delete(key).Len() == 0 {
+		set := object.Label(old, object.SetLabel)
+		if delete(f.bySet[set], key); len(f.bySet[set]) == 0 {
 			delete(f.bySet, set)
 		}
 	}
@@ -184,8 +188,8 @@ func (f *feed) set(key types.NamespacedName, e *entry) {
 	if f.entries[key] = *e; e.obj != nil {
 		set := object.Label(e.obj, object.SetLabel)
 		if f.bySet[set] == nil {
-			f.bySet[set] = sets.New[types.NamespacedName]()
+			f.bySet[set] = members{}
 		}
-		f.bySet[set].Insert(key)
+		f.bySet[set][key] = e.obj
 	}
 }

@@ -19,7 +19,7 @@ type Notes struct {
 	Failure string
 
 	// Inputs are the last desired objects, normalised under the annotations in Inherited.
-	Inputs    map[object.ID]Input
+	Inputs    map[object.ID]*Input
 	Inherited map[string]string
 
 	// Owner is the server's last answer about the owner, which a cache may lag.
@@ -31,6 +31,7 @@ type Notes struct {
 
 // An Input is a copy of an object as the user gave it, and what was derived from that.
 type Input struct {
+	ID      object.ID // as given, so perhaps without its namespace
 	Given   runtime.Object
 	Content *unstructured.Unstructured
 	Policy  object.Policy

@@ -95,12 +95,11 @@ func (v *View) scopeOf(resource object.Resource, namespace string) scope {
 // Labelled returns the objects of resource that carry the set's label: its
 // members, and perhaps copies of them. With fresh set, it asks the server.
 func (v *View) Labelled(ctx context.Context, resource object.Resource, set member.Set, fresh bool) ([]*unstructured.Unstructured, error) {
-	namespaces := v.Namespaces
-	if !resource.Namespaced || len(namespaces) == 0 {
-		namespaces = []string{metav1.NamespaceAll}
+	if !resource.Namespaced || len(v.Namespaces) == 0 {
+		return v.labelled(ctx, scope{resource, metav1.NamespaceAll}, set, fresh)
 	}
 	var all []*unstructured.Unstructured
-	for _, namespace := range namespaces {
+	for _, namespace := range v.Namespaces {
 		objects, err := v.labelled(ctx, scope{resource, namespace}, set, fresh)
 		if err != nil {
 			return nil, err

@@ -11,8 +11,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-
-	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 )
 
 // format is the version of everything that the applier stores in a cluster.
@@ -58,18 +56,16 @@ type storedRecord struct {
 // RecordKey is the annotation that holds the set's record.
 func (s Set) RecordKey() string {
 	if s.Name == "" {
-		return s.Manager.recordKey()
+		return s.Manager.recordKey
 	}
-	return s.Manager.recordKey() + "." + s.Name
+	return s.Manager.recordKey + "." + s.Name
 }
-
-func (m Manager) recordKey() string { return m.Slug + "." + object.Domain + "/set" }
 
 // RecordedSets returns the names of the manager's sets that have a record on owner, sorted.
 func (m Manager) RecordedSets(owner metav1.Object) []string {
 	var names []string
 	for _, key := range slices.Sorted(maps.Keys(owner.GetAnnotations())) {
-		if rest, ok := strings.CutPrefix(key, m.recordKey()); ok && (rest == "" || rest[0] == '.') {
+		if rest, ok := strings.CutPrefix(key, m.recordKey); ok && (rest == "" || rest[0] == '.') {
 			names = append(names, strings.TrimPrefix(rest, "."))
 		}
 	}
@@ -148,7 +144,7 @@ func (r *Record) Include(other Record) {
 // finalizer and its witness. It takes those off with the manager's last record.
 func (s Set) Store(owner metav1.Object, text string, hold bool) Edit {
 	var edit Edit
-	key, finalizer := s.RecordKey(), s.Manager.Finalizer()
+	key, finalizer := s.RecordKey(), s.Manager.Finalizer
 	if owner.GetAnnotations()[key] != text {
 		edit.Annotations = map[string]*string{key: nil}
 		if text != "" {

@@ -24,6 +24,10 @@ type Manager struct {
 	Name string
 	// Slug stands for Name where only a DNS label fits.
 	Slug string
+	// Finalizer holds an owner until the manager's sets are torn down.
+	Finalizer string
+
+	recordKey string
 }
 
 // NewManager returns the Manager for a field manager's name.
@@ -31,11 +35,10 @@ func NewManager(name string) (Manager, error) {
 	if err := metavalidation.ValidateFieldManager(name, field.NewPath("FieldManager")).ToAggregate(); err != nil {
 		return Manager{}, err
 	}
-	return Manager{Name: name, Slug: Slug(name)}, nil
+	slug := Slug(name)
+	prefix := slug + "." + object.Domain
+	return Manager{Name: name, Slug: slug, Finalizer: prefix + "/dependents", recordKey: prefix + "/set"}, nil
 }
-
-// Finalizer holds an owner until the manager's sets are torn down.
-func (m Manager) Finalizer() string { return m.Slug + "." + object.Domain + "/dependents" }
 
 // Clerk is the field manager for writes to owners. It differs from Name because an
 // owner may itself be applied under Name.

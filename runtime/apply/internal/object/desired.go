@@ -17,6 +17,10 @@ type Desired struct {
 	Resource Resource
 	Policy   Policy
 	Owner    types.UID
+	// Controlled says that Content has a controller reference to Owner.
+	Controlled bool
+	// Proof is the member annotation of Content.
+	Proof string
 	// Delegated says that the kind has an Updater.
 	Delegated bool
 	// TTL is a hook Job's ttlSecondsAfterFinished, which Content withholds.

@@ -63,6 +63,19 @@ type Resource struct {
 // GroupKind returns the kind that r serves.
 func (r Resource) GroupKind() schema.GroupKind { return schema.GroupKind{Group: r.Group, Kind: r.Kind} }
 
+// Serves reports whether kind is r's.
+func (r Resource) Serves(kind schema.GroupKind) bool {
+	return r.Kind == kind.Kind && r.Group == kind.Group
+}
+
+// IDOf returns the identity of an object of r, more cheaply than the function [IDOf].
+func (r Resource) IDOf(obj *unstructured.Unstructured) ID {
+	metadata := Map(obj.Object, "metadata")
+	namespace, _ := metadata["namespace"].(string)
+	name, _ := metadata["name"].(string)
+	return ID{Group: r.Group, Kind: r.Kind, Namespace: namespace, Name: name}
+}
+
 // Defines returns the resource under which a CustomResourceDefinition serves kind, if it does.
 func Defines(definition *unstructured.Unstructured, kind schema.GroupVersionKind) (Resource, bool) {
 	spec := Map(definition.Object, "spec")

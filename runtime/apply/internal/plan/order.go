@@ -69,8 +69,10 @@ func RankOf(kind schema.GroupKind, policy object.Policy) Rank {
 
 // Compare orders ranks by phase, then wave, then tier.
 func (r Rank) Compare(other Rank) int {
-	return cmp.Or(cmp.Compare(slices.Index(phases, r.Phase), slices.Index(phases, other.Phase)),
-		cmp.Compare(r.Wave, other.Wave), cmp.Compare(r.Tier, other.Tier))
+	if r.Phase != other.Phase {
+		return cmp.Compare(slices.Index(phases, r.Phase), slices.Index(phases, other.Phase))
+	}
+	return cmp.Or(cmp.Compare(r.Wave, other.Wave), cmp.Compare(r.Tier, other.Tier))
 }
 
 // SameWave reports whether nothing has to be waited for between r and other.
