@@ -74,7 +74,7 @@ data: {protocol: "", cpu: 1000m, empty: null}
 
 func TestWhatTheServerRespellsIsQuiet(t *testing.T) {
 	o := start(t)
-	set := append(decode(t, respelled), service("only-a-port"), statefulSet("db"), job("once", "j:1"), claim("data"), deployment("zero", replicas(0)),
+	set := append(decode(t, respelled), service("only-a-port"), statefulSet("db"), job("once", "j:1"), claim("files"), deployment("zero", replicas(0)),
 		&corev1.Secret{ObjectMeta: named("empty"), Data: map[string][]byte{"nil": nil}})
 	o.apply(set...)
 	o.rests(set...)

@@ -70,7 +70,7 @@ func TestBrokenDocumentIsNamedAndNothingIsReturned(t *testing.T) {
 		annotated("argocd.argoproj.io/sync-wave: first"):       `the wave "first" is not a whole number`,
 		annotated("argocd.argoproj.io/sync-wave: 1"):           "must be a string: quote it",
 		annotated(`helm.sh/hook: "pre-install,post-install"`):  "both PreSync and PostSync",
-		annotated("helm.sh/hook-delete-policy: hook-succeded"): "unknown delete policy",
+		annotated("helm.sh/hook-delete-policy: hook-finished"): "unknown delete policy",
 	} {
 		objects, err := apply.Decode(strings.NewReader(good + "---\n" + broken + "\n---\n" + good))
 		mentions(t, err, "document 2: ", want)

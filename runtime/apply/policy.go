@@ -71,7 +71,7 @@ func Hook[T client.Object](phase Phase, obj T) T {
 // HookKey makes a hook run once for each change of key, whatever happens to its content.
 func HookKey[T client.Object](key string, obj T) T { return with(obj, object.HookKeyAnnotation, key) }
 
-// RetryAnnotation, set on an owner to any new value, runs its failed hooks again.
+// RetryAnnotation runs an owner's failed hooks again when it is set to any new value.
 const RetryAnnotation = object.RetryAnnotation
 
 // A DeletePolicy says when a hook's object is deleted.

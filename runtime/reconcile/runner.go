@@ -102,8 +102,8 @@ func (r *runner) Start(ctx context.Context) error {
 
 // contain returns err only if it should stop the manager.
 func (r *runner) contain(err error) error {
-	if ended := r.life.Err() != nil; err == nil || ended {
-		return nil
+	if err == nil || r.life.Err() != nil {
+		return nil //nolint:nilerr // Whatever a loop says as it ends is no failure.
 	}
 	r.end()
 	if r.remote {

@@ -15,7 +15,7 @@ const (
 	AddedAnnotation = Domain + "/added"
 )
 
-// RetryAnnotation, on an owner, runs its failed hooks again whenever it changes.
+// RetryAnnotation runs an owner's failed hooks again whenever it changes.
 const RetryAnnotation = Domain + "/retry"
 
 // Policy, which users write.
