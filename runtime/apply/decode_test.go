@@ -26,6 +26,7 @@ func TestManifestsDecodeAlikeHoweverTheyAreSaved(t *testing.T) {
 	equal(t, "objects", len(want), 2)
 	for name, text := range map[string]string{
 		"CRLF":               strings.ReplaceAll(clean, "\n", "\r\n"),
+		"CR":                 strings.ReplaceAll(clean, "\n", "\r"),
 		"a BOM":              "\ufeff" + clean,
 		"a BOM in each part": "\ufeff" + first + "---\n\ufeff" + second,
 		"UTF-16":             utf16,

@@ -24,6 +24,8 @@ import (
 
 const sizeLimit = 32 << 20
 
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
 // Decode returns the objects in r, with other tools' policy turned into ours.
 func Decode(r io.Reader) ([]*unstructured.Unstructured, error) {
 	text, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), sizeLimit+1))
@@ -35,7 +37,7 @@ func Decode(r io.Reader) ([]*unstructured.Unstructured, error) {
 	}
 	var objects []*unstructured.Unstructured
 	var errs []error
-	documents := k8syaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(text)))
+	documents := k8syaml.NewYAMLReader(bufio.NewReader(strings.NewReader(lineEnds.Replace(string(text)))))
 	for number := 1; ; number++ {
 		document, err := documents.Read()
 		if errors.Is(err, io.EOF) {
@@ -169,7 +171,7 @@ func check(obj *unstructured.Unstructured) error {
 		_, _, err = object.Normalise(obj, kind, nil)
 	}
 	if err != nil {
-		return fmt.Errorf("%s %s: %w", kind.Kind, obj.GetName()+obj.GetGenerateName(), err)
+		return fmt.Errorf("%s: %w", strings.TrimSpace(kind.Kind+" "+obj.GetName()+obj.GetGenerateName()), err)
 	}
 	return nil
 }
