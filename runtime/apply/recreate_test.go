@@ -165,7 +165,10 @@ func TestRecreatedStatefulSetLeavesItsPods(t *testing.T) {
 	renamed := apply.Recreate(edited(statefulSet("db"), func(s *appsv1.StatefulSet) { s.Spec.ServiceName = "other" }))
 	result := o.follow(renamed)
 	equal(t, "message", result.Condition().Message, "waiting for StatefulSet "+o.namespace+"/db to be deleted")
-	o.eventually("it is recreated", func() bool { return exists(o, old) && get(o, old).UID != old.UID })
+	o.eventually("it is recreated", func() bool {
+		live := o.blank(old)
+		return o.other.Get(t.Context(), o.key(old), live) == nil && live.GetUID() != old.UID
+	})
 	o.Quiet(t)
 	o.survive(pod)
 	equal(t, "their label", get(o, old).Labels["theirs"], "x")

@@ -6,6 +6,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -30,13 +31,20 @@ func RollOut(ctx context.Context, c client.Client, key client.ObjectKey) error {
 
 // CompleteJob reports that a Job has succeeded.
 func CompleteJob(ctx context.Context, c client.Client, key client.ObjectKey) error {
-	return setStatus(ctx, c, key, func(job *batchv1.Job) {
-		finishJob(job, batchv1.JobReasonCompletionsReached, batchv1.JobSuccessCriteriaMet, batchv1.JobComplete)
-		job.Status.Succeeded, job.Status.CompletionTime = 1, new(metav1.Now())
-		if job.Spec.Completions != nil {
-			job.Status.Succeeded = *job.Spec.Completions
-		}
-	})
+	complete := func(conditions ...batchv1.JobConditionType) error {
+		return setStatus(ctx, c, key, func(job *batchv1.Job) {
+			finishJob(job, batchv1.JobReasonCompletionsReached, conditions...)
+			job.Status.Succeeded, job.Status.CompletionTime = 1, new(metav1.Now())
+			if job.Spec.Completions != nil {
+				job.Status.Succeeded = *job.Spec.Completions
+			}
+		})
+	}
+	err := complete(batchv1.JobSuccessCriteriaMet, batchv1.JobComplete)
+	if apierrors.IsInvalid(err) { // Kubernetes 1.30 refuses the condition that later ones require.
+		return complete(batchv1.JobComplete)
+	}
+	return err
 }
 
 // FailJob reports that a Job has run out of retries.
@@ -47,16 +55,16 @@ func FailJob(ctx context.Context, c client.Client, key client.ObjectKey) error {
 	})
 }
 
-// finishJob sets both conditions, since the server refuses a final one without the one that leads to it.
-func finishJob(job *batchv1.Job, reason string, leading, final batchv1.JobConditionType) {
+// finishJob takes several conditions, since the server refuses a final one without the one that leads to it.
+func finishJob(job *batchv1.Job, reason string, conditions ...batchv1.JobConditionType) {
 	now := metav1.Now()
 	if job.Status.StartTime == nil {
 		job.Status.StartTime = &now
 	}
-	job.Status.Active = 0
-	job.Status.Conditions = []batchv1.JobCondition{
-		{Type: leading, Status: corev1.ConditionTrue, Reason: reason, LastTransitionTime: now},
-		{Type: final, Status: corev1.ConditionTrue, Reason: reason, LastTransitionTime: now},
+	job.Status.Active, job.Status.Conditions = 0, nil
+	for _, condition := range conditions {
+		job.Status.Conditions = append(job.Status.Conditions,
+			batchv1.JobCondition{Type: condition, Status: corev1.ConditionTrue, Reason: reason, LastTransitionTime: now})
 	}
 }
 

@@ -2,9 +2,11 @@ package write
 
 import (
 	"context"
+	"fmt"
 	"math"
 	"strconv"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
@@ -16,7 +18,11 @@ import (
 func (w *Writer) Create(ctx context.Context, resource object.Resource, body *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 	body = body.DeepCopy()
 	body.SetResourceVersion(strconv.FormatInt(math.MaxInt64, 10))
-	return w.Apply(ctx, resource, body)
+	created, err := w.Apply(ctx, resource, body)
+	if apierrors.IsForbidden(err) { // Not every server says that the apply was judged as a create.
+		err = fmt.Errorf("create %s: %w", resource.GroupResource(), err)
+	}
+	return created, err
 }
 
 // Apply applies body as it is. Without a resourceVersion, it takes whatever object has that name.
