@@ -52,10 +52,13 @@ func supervise(binaries []string) (*processes, error) {
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("starting the watchdog: %w", err), os.Remove(dir))
 	}
-	p := &processes{dir: dir, stop: sync.OnceFunc(func() {
+	// Waiting also keeps input from being collected, and so closed, once nobody refers to p.
+	var running sync.WaitGroup
+	running.Go(func() { _ = cmd.Wait() }) // At worst, a temporary folder is left.
+	p := &processes{dir: dir, stop: func() {
 		_ = input.Close()
-		_ = cmd.Wait() // At worst, a temporary folder is left.
-	})}
+		running.Wait()
+	}}
 	for _, name := range binaries {
 		if err := p.install(name); err != nil {
 			p.stop()

@@ -144,6 +144,22 @@ func TestControlPlaneIsLocalAndEndsWithAKilledProcess(t *testing.T) {
 	})
 }
 
+func TestLaunchedControlPlaneOutlivesTheLastReferenceToIt(t *testing.T) {
+	shared(t) // It skips if there are no binaries.
+	cluster, err := reconciletest.Launch(reconciletest.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	server := cluster.Client
+	for range 10 {
+		runtime.GC()
+		time.Sleep(50 * time.Millisecond)
+	}
+	if err := server.List(t.Context(), &corev1.NamespaceList{}); err != nil {
+		t.Error(err)
+	}
+}
+
 func TestGarbageCollectorRuns(t *testing.T) {
 	t.Parallel()
 	c := reconciletest.Start(t, reconciletest.Options{Controllers: []string{"garbagecollector"}})
