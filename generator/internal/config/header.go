@@ -7,6 +7,7 @@ import (
 	"go/format"
 	"go/scanner"
 	"go/token"
+	"regexp"
 	"strings"
 	"unicode/utf8"
 
@@ -22,6 +23,9 @@ func (d *decoder) header(file string, position Position) string {
 	return header
 }
 
+// Kubebuilder's header leaves the year to the tool, and our output does not depend on the date.
+var yearPlaceholder = regexp.MustCompile(`(Copyright|\([cC]\)|©) YEAR\b`)
+
 // readHeader returns the file's text as formatted Go comments and a blank line.
 func readHeader(file string) (string, error) {
 	content, err := readLimited(file)
@@ -33,6 +37,7 @@ func readHeader(file string) (string, error) {
 		return "", errors.New("the file is not UTF-8 text")
 	}
 	text = strings.Trim(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), "\n")
+	text = yearPlaceholder.ReplaceAllString(text, "$1")
 	if !isComments(text) {
 		text = commentOut(text)
 	}

@@ -20,6 +20,7 @@ func TestHeaderBecomesComments(t *testing.T) {
 		{"UTF-16", utf16(t, "Zoë\r\n"), "// Zoë\n\n"},
 		{"code after a comment", "/* a */ var x = `\"`", "// /* a */ var x = `\"`\n\n"},
 		{"an open comment", "/* a\nb", "// /* a\n// b\n\n"},
+		{"a placeholder", "// Copyright YEAR Example. YEAR is text.", "// Copyright Example. YEAR is text.\n\n"},
 		{"blank", " \n\n", ""},
 	} {
 		t.Run(test.name, func(t *testing.T) {
