@@ -33,7 +33,9 @@ func (p *pass) pair(ctx context.Context, fresh bool) error {
 			if it := p.named[id]; it == nil && p.set.Proves(live) {
 				p.named[id] = p.addLeftover(resource, id, live)
 			} else if it != nil && it.desired != nil && it.resource == resource {
-				p.match(it, live)
+				if err := p.match(it, live); err != nil {
+					return err
+				}
 			}
 		}
 	}
@@ -67,12 +69,22 @@ func (p *pass) resources(ctx context.Context) ([]object.Resource, error) {
 	return resources, nil
 }
 
-func (p *pass) match(it *item, live *unstructured.Unstructured) {
+func (p *pass) match(it *item, live *unstructured.Unstructured) error {
+	if it.desired.Controlled && plan.KeptByOthers(it.desired, live, p.manager.Name) {
+		policy := it.input.Policy
+		policy.Keep = true
+		kept, err := p.complete(it.input.Content.DeepCopy(), policy, it.resource)
+		if err != nil {
+			return err
+		}
+		kept.Typed, it.desired = it.desired.Typed, kept
+	}
 	it.live = live
 	it.proven = object.Annotation(live, object.MemberAnnotation) == it.desired.Proof
 	if it.proven {
 		it.seen = p.memory.See(it.resource, it.ID, live)
 	}
+	return nil
 }
 
 func (p *pass) addLeftover(resource object.Resource, id ID, live *unstructured.Unstructured) *item {

@@ -151,6 +151,22 @@ func TestPolicyOnTheLiveObjectErrsTowardsKeeping(t *testing.T) {
 	o.released(configMap("protected"), configMap("garbled"), configMap("disowned"), claim("data"))
 }
 
+func TestKeepThatIsSetByHandOutlivesTheOwner(t *testing.T) {
+	o := start(t)
+	o.apply(apply.Keep(configMap("no-longer")))
+	kept := []client.Object{configMap("plain"), apply.CreateOnly(secret("once"))}
+	o.follow(append(kept, configMap("no-longer"))...)
+	for _, obj := range kept {
+		o.patch(obj, `{"metadata":{"annotations":{"reconciler-gen.dev/keep":"true"}}}`)
+		o.eventually("it loses its owner reference", func() bool { return len(get(o, obj).GetOwnerReferences()) == 0 })
+	}
+	o.Quiet(t)
+
+	o.delete(o.owner, client.PropagationPolicy("Foreground"))
+	o.awaitGone(o.owner, configMap("no-longer"))
+	o.released(kept...)
+}
+
 func TestEmptySetIsRefused(t *testing.T) {
 	o := start(t)
 	did(t, o.apply())

@@ -80,6 +80,9 @@ func Remark(desired *object.Desired, live *unstructured.Unstructured) Edit {
 	}
 
 	ours := metav1.GetControllerOfNoCopy(desired.Content)
+	if object.MarkedKeep(live) {
+		ours = nil
+	}
 	refs := live.GetOwnerReferences()
 	wrong := func(ref metav1.OwnerReference) bool {
 		if ref.UID == desired.Owner {

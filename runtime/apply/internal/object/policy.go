@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
 // A Phase is the part of a pass in which a hook runs.
@@ -78,6 +79,16 @@ func ParsePolicy(annotations map[string]string) (Policy, error) {
 		}
 	}
 	return policy, errors.Join(errs...)
+}
+
+// MarkedKeep reports whether live has a keep annotation that does not clearly say no.
+func MarkedKeep(live *unstructured.Unstructured) bool {
+	value := Annotation(live, KeepAnnotation)
+	if value == "" {
+		return false
+	}
+	keep, err := parseBool(value)
+	return keep || err != nil
 }
 
 // CheckPolicy returns nil if value is one that the annotation key can have.

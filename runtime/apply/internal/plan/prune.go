@@ -14,6 +14,11 @@ func Kept(obj *unstructured.Unstructured, policy object.Policy) bool {
 	return policy.Keep || !policy.Disposable && holdsData(obj)
 }
 
+// KeptByOthers reports whether live is marked Keep, and will stay so when manager has written desired.
+func KeptByOthers(desired *object.Desired, live *unstructured.Unstructured, manager string) bool {
+	return object.MarkedKeep(live) && (desired.WrittenOnce() || !ownsAlone(live, manager, object.Annotations.Child(object.KeepAnnotation)))
+}
+
 func holdsData(obj *unstructured.Unstructured) bool {
 	switch obj.GroupVersionKind().GroupKind() {
 	case object.Namespace, object.Definition, schema.GroupKind{Kind: "PersistentVolume"}, schema.GroupKind{Kind: "PersistentVolumeClaim"}:
