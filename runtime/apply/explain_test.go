@@ -119,7 +119,7 @@ func TestPlanPrints(t *testing.T) {
 	o.apply(deployment("web", replicas(2)), secret("s", "k", "1", "goes", "x"), frozen(configMap("c", "k", "1")), service("old"), claim("data"))
 	set := []client.Object{
 		deployment("web", image("app:2"), func(d *appsv1.Deployment) { app(d).Env = app(d).Env[:1] }),
-		secret("s", "k", "2"), frozen(configMap("c", "k", "2")), apply.Hook(apply.Sync, job("migrate", "m:1")),
+		secret("s", "k", "2"), frozen(configMap("c", "k", "<2>")), apply.Hook(apply.Sync, job("migrate", "m:1")),
 	}
 	plan, err := o.applier.Plan(t.Context(), o.owner, set...)
 	must(t, err)
@@ -127,7 +127,7 @@ func TestPlanPrints(t *testing.T) {
     data.goes: (hidden) -> (removed)
     data.k: (hidden) -> (hidden)
 ! recreate ConfigMap ns/c
-    data.k: "1" -> "2"
+    data.k: "1" -> "<2>"
 ~ update Deployment ns/web
     spec.template.spec.containers[name=app].env[name=B]: {"name":"B","value":"2"} -> (removed)
     spec.template.spec.containers[name=app].image: "app:1" -> "app:2"

@@ -36,10 +36,9 @@ type item struct {
 	desired *object.Desired
 	// live is nil if the object is not in the cluster, or not among the set's.
 	live *unstructured.Unstructured
-	// proven says that live carried the set's proof when they were paired.
-	proven bool
-	// seen is the health that a proven object had then.
-	seen health.Report
+	// current says that live was up to date when they were paired, and seen is its health then.
+	current bool
+	seen    health.Report
 	// undefined says that the object's definition is in the set, and not served yet.
 	undefined bool
 	// run is the execution that a hook needs.

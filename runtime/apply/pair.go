@@ -70,6 +70,10 @@ func (p *pass) resources(ctx context.Context) ([]object.Resource, error) {
 }
 
 func (p *pass) match(it *item, live *unstructured.Unstructured) error {
+	it.live = live
+	if it.seen, it.current = p.memory.Unmoved(it.desired, live); it.current {
+		return nil
+	}
 	if it.desired.Controlled && plan.KeptByOthers(it.desired, live, p.manager.Name) {
 		policy := it.input.Policy
 		policy.Keep = true
@@ -79,10 +83,9 @@ func (p *pass) match(it *item, live *unstructured.Unstructured) error {
 		}
 		kept.Typed, it.desired = it.desired.Typed, kept
 	}
-	it.live = live
-	it.proven = object.Annotation(live, object.MemberAnnotation) == it.desired.Proof
-	if it.proven {
+	if object.Annotation(live, object.MemberAnnotation) == it.desired.Proof {
 		it.seen = p.memory.See(it.resource, it.ID, live)
+		it.current = it.Hook == "" && it.applied() && !object.Terminating(live) && p.memory.Check(it.desired, live).Current()
 	}
 	return nil
 }

@@ -75,7 +75,7 @@ func (p *pass) settle(it *item, failure string) bool {
 		return true
 	case it.Hook != "":
 		return p.settleHook(it, failure)
-	case it.proven && !object.Terminating(it.live) && p.memory.Check(it.desired, it.live).Current():
+	case it.current:
 		it.Action, it.Health, it.Message = Unchanged, it.seen.State, it.seen.Message
 		return true
 	}

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -106,6 +107,9 @@ func (d *differ) show(value any) string {
 	case d.secret:
 		return hidden
 	}
-	text, _ := json.Marshal(value) // It cannot fail.
-	return string(text)
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(value) // It cannot fail.
+	return strings.TrimSpace(text.String())
 }

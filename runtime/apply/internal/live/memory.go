@@ -153,8 +153,19 @@ func (m *Memory) see(resource object.Resource, id object.ID, live *unstructured.
 	return s
 }
 
-// Check says whether live is up to date. It answers at once for an object that has
-// not moved since it last was.
+// Unmoved reports whether neither live nor desired has changed since the one was
+// found to be the other, and if so the object's health.
+func (m *Memory) Unmoved(desired *object.Desired, live *unstructured.Unstructured) (health.Report, bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	s := m.seen[desired.ID]
+	if s == nil || s.gone || s.last != live || s.health.State == health.Terminating || !s.answer.Is(desired, live) {
+		return health.Report{}, false
+	}
+	return s.health, true
+}
+
+// Check says whether live is up to date.
 func (m *Memory) Check(desired *object.Desired, live *unstructured.Unstructured) drift.Verdict {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -162,9 +173,6 @@ func (m *Memory) Check(desired *object.Desired, live *unstructured.Unstructured)
 }
 
 func (m *Memory) check(s *sighting, desired *object.Desired) drift.Verdict {
-	if s.answer.Is(desired, s.last) {
-		return drift.Verdict{}
-	}
 	verdict := m.view.Checker.Check(desired, s.last, s.answer)
 	if verdict.Current() {
 		s.desired, s.answer = desired, m.view.Checker.Accept(desired, s.last)
