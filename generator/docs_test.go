@@ -74,8 +74,9 @@ func TestReadmeCodeCompiles(t *testing.T) {
 	r.run("go mod init example.com/expose")
 	r.run("set -e\n" + install.text)
 	r.write(config.title, config.text)
+	r.run("go generate ./...")
 	r.write("expose.go", readmeFrame+code.text)
-	r.run("go generate ./... && go mod tidy && go vet .")
+	r.run("go mod tidy && go vet .")
 }
 
 func TestLinksInDocsLeadSomewhere(t *testing.T) {

@@ -17,6 +17,7 @@ const (
 // newFile starts a file of the generated package called name.
 func (p Package) newFile(name string) *jen.File {
 	f := jen.NewFilePathName(path.Join(p.OutputPath, name), name)
+	f.HeaderComment("//go:build " + HiddenFromGoGenerate)
 	for _, importPath := range []string{reconcilePath, managerPath, predicatePath, gomockPath, p.ctrlPath()} {
 		f.ImportName(importPath, path.Base(importPath))
 	}

@@ -11,10 +11,11 @@ func emitLoop(f *jen.File, a api) {
 		jen.Id("name").String(),
 		jen.Id("mgr").Qual(managerPath, "Manager"),
 		jen.Id("options").Qual(reconcilePath, "Options"),
-	).Id(a.loop.name).Block(jen.Return(jen.Id(a.loopImpl).Values(generic)))
+	).Id(a.loop.name).Block(jen.Return(jen.Parens(jen.Op("*").Id(a.loopImpl)).Call(generic)))
 
+	loop := jen.Qual(reconcilePath, "Loop").Types(jen.Op("*").Add(a.object))
 	f.Line()
-	f.Type().Id(a.loopImpl).Struct(jen.Id("loop").Op("*").Qual(reconcilePath, "Loop").Types(jen.Op("*").Add(a.object)))
+	f.Type().Id(a.loopImpl).Add(loop)
 
 	handler := jen.Qual(reconcilePath, "Bind").Call(
 		jen.Id("rec"),
@@ -24,8 +25,8 @@ func emitLoop(f *jen.File, a api) {
 		jen.Line().Add(withContext(a.finalizer, a.finalize)),
 	)
 	f.Line()
-	f.Func().Params(jen.Id("l").Id(a.loopImpl)).Id(a.run.name).Add(a.run.signature()).Block(
-		jen.Return(jen.Id("l").Dot("loop").Dot("Run").Call(jen.Id("ctx"), handler, jen.Id("predicates").Op("..."))),
+	f.Func().Params(jen.Id("l").Op("*").Id(a.loopImpl)).Id(a.run.name).Add(a.run.signature()).Block(
+		jen.Return(jen.Parens(jen.Op("*").Add(loop)).Call(jen.Id("l")).Dot("Run").Call(jen.Id("ctx"), handler, jen.Id("predicates").Op("..."))),
 	)
 }
 

@@ -33,6 +33,10 @@ type Package struct {
 	OmitContext bool
 }
 
+// HiddenFromGoGenerate is the build constraint of every generated file. "go generate"
+// lists all files first, and would fail on one that a run has since removed as stale.
+const HiddenFromGoGenerate = "!generate"
+
 // Kind is the name of the Go type of a Kubernetes object, such as "Secret".
 type Kind string
 

@@ -18,6 +18,7 @@ import (
 	"k8s.io/gengo/v2/types"
 
 	"github.com/reconcilergen/reconciler-gen/generator/internal/load"
+	"github.com/reconcilergen/reconciler-gen/templates"
 )
 
 const runtimePath = "k8s.io/apimachinery/pkg/runtime"
@@ -80,7 +81,7 @@ func generate(c generator.Context, pkg *types.Package) ([]byte, error) {
 		}
 	}
 
-	source := fmt.Appendf(nil, "//go:build !%s\n\npackage %s\n\n", gengo.StdBuildTag, pkg.Name)
+	source := fmt.Appendf(nil, "//go:build !%s && %s\n\npackage %s\n\n", gengo.StdBuildTag, templates.HiddenFromGoGenerate, pkg.Name)
 	if lines := g.Imports(&c); len(lines) > 0 {
 		source = fmt.Appendf(source, "import (\n%s\n)\n\n", strings.Join(lines, "\n"))
 	}
