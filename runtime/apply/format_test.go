@@ -17,14 +17,16 @@ import (
 func TestFormat1(t *testing.T) {
 	o := start(t, func(o *operator) { o.options.FieldManager = "format-1" })
 	// Hashes cover the owner's name and a child's owner reference, so one is fixed and the other absent.
-	home := create(o, namespace("format-1"))
-	owner := create(o, in(home.Name, widget("site")))
-	away := create(o, namespace("format-1-away")).Name
+	const home, away = "format-1", "format-1-away"
+	owner := in(home, widget("site"))
+	for _, obj := range []client.Object{namespace(home), namespace(away), owner} {
+		must(t, o.plainApply(obj))
+	}
 	set := []client.Object{
 		apply.Hook(apply.PreSync, in(away, configMap("hook", "k", "v"))),
 		apply.Keep(apply.Wave(2, apply.Adopt(in(away, serviceAccount("account", "pull"))))),
 	}
-	_, err := o.applier.Set("extra").Apply(t.Context(), owner, set...)
+	_, err := o.applier.Set("extra").Apply(t.Context(), get(o, owner), set...)
 	must(t, err)
 
 	account := get(o, set[1])
@@ -48,7 +50,7 @@ func TestFormat1(t *testing.T) {
 		`{"format":1,"kinds":["ConfigMap","ServiceAccount"],"uid":"%s","hooks":{"/ConfigMap/format-1-away/hook":{"content":"%s","id":"%x","state":"Succeeded"}}}`,
 		owner.UID, content, run[:16]))
 	equal(t, "the finalizer", owner.Finalizers, []string{"format-1.reconciler-gen.dev/dependents"})
-	equal(t, "the owner's field managers", managers(owner), []string{"format-1-record Apply", "format-1-record Update", "other Update"})
+	equal(t, "the owner's field managers", managers(owner), []string{"format-1-record Apply", "format-1-record Update", "plain Apply"})
 
 	long, err := apply.New(o, apply.Options{FieldManager: "Example.com/My Operator"})
 	must(t, err)
