@@ -13,11 +13,6 @@ import (
 
 func (o *operator) group() string { return o.namespace + ".example.com" }
 
-func (o *operator) awaitReady() {
-	o.t.Helper()
-	o.eventually("the owner is ready", func() bool { return o.latest().Condition().Status == "True" })
-}
-
 func TestResourceItsDefinitionAndItsNamespaceInOneSet(t *testing.T) {
 	o := start(t)
 	home := namespace(o.namespace + "-home")

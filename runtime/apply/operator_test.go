@@ -229,6 +229,11 @@ func (o *operator) awaitPassAfter(passes int64) {
 	o.eventually("the owner is woken", func() bool { return o.passes.Load() > passes })
 }
 
+func (o *operator) awaitReady() {
+	o.t.Helper()
+	o.eventually("the owner is ready", func() bool { return o.latest().Condition().Status == "True" })
+}
+
 func (o *operator) eventually(what string, holds func() bool) {
 	o.t.Helper()
 	reconciletest.Eventually(o.t, func() error {

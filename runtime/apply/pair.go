@@ -55,7 +55,7 @@ func (p *pass) resources(ctx context.Context) ([]object.Resource, error) {
 		}
 	}
 	for _, kind := range p.ledger.record.Kinds {
-		if slices.ContainsFunc(p.items, func(it *item) bool { return it.resource.Serves(kind) }) {
+		if slices.ContainsFunc(p.items, func(it *item) bool { return it.resource.GroupKind() == kind }) {
 			continue
 		}
 		resource, served, err := p.view.Resource(ctx, kind.WithVersion(""))

@@ -110,6 +110,6 @@ func (p *pass) strikeKinds(ctx context.Context) error {
 }
 
 func (p *pass) uses(kind schema.GroupKind) bool {
-	return slices.ContainsFunc(p.items, func(it *item) bool { return it.resource.Serves(kind) && (it.applied() || it.live != nil) }) ||
-		slices.ContainsFunc(p.leftovers, func(it *item) bool { return it.resource.Serves(kind) && remains(it) })
+	return slices.ContainsFunc(p.items, func(it *item) bool { return it.resource.GroupKind() == kind && (it.applied() || it.live != nil) }) ||
+		slices.ContainsFunc(p.leftovers, func(it *item) bool { return it.resource.GroupKind() == kind && remains(it) })
 }

@@ -135,7 +135,7 @@ func TestDisposableObjectsAreDeleted(t *testing.T) {
 	o.apply(append(holders, configMap("stays"))...)
 	o.follow(configMap("stays"))
 	o.awaitGone(holders...)
-	o.eventually("the owner is ready", func() bool { return o.latest().Condition().Status == "True" })
+	o.awaitReady()
 	o.Quiet(t)
 }
 

@@ -132,7 +132,7 @@ func TestEveryWriteMayFail(t *testing.T) {
 		o := launch(t, func(o *operator) { o.tuning = append(o.tuning, fault) })
 		converge := func(set ...client.Object) {
 			o.follow(set...)
-			o.eventually("the set is ready", func() bool { return o.latest().Condition().Status == "True" })
+			o.awaitReady()
 		}
 		kept, role := apply.Keep(configMap("kept")), clusterRole(o.namespace)
 		converge(kept, role, frozen(secret("s", "k", "1")))

@@ -41,7 +41,7 @@ func Decode(r io.Reader) ([]*unstructured.Unstructured, error) {
 	for number := 1; ; number++ {
 		document, err := documents.Read()
 		if errors.Is(err, io.EOF) {
-			break
+			return objects, errors.Join(errs...)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("document %d: only a comment may follow the --- that ends it", number)
@@ -52,10 +52,6 @@ func Decode(r io.Reader) ([]*unstructured.Unstructured, error) {
 		}
 		objects = append(objects, decoded...)
 	}
-	if errs != nil {
-		return nil, errors.Join(errs...)
-	}
-	return objects, nil
 }
 
 // decodeDocument reads what lies between two "---", which in JSON may be several values.

@@ -63,11 +63,6 @@ type Resource struct {
 // GroupKind returns the kind that r serves.
 func (r Resource) GroupKind() schema.GroupKind { return schema.GroupKind{Group: r.Group, Kind: r.Kind} }
 
-// Serves reports whether kind is r's.
-func (r Resource) Serves(kind schema.GroupKind) bool {
-	return r.Kind == kind.Kind && r.Group == kind.Group
-}
-
 // IDOf returns the identity of an object of r, more cheaply than the function [IDOf].
 func (r Resource) IDOf(obj *unstructured.Unstructured) ID {
 	metadata := Map(obj.Object, "metadata")
