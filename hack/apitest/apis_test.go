@@ -8,17 +8,19 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/tools/go/packages"
+
+	"github.com/reconcilergen/reconciler-gen/hack/internal/scratch"
 )
 
 func TestEveryKindOfWellKnownAPIsCompiles(t *testing.T) {
-	m := newModule(t)
-	apis := append(m.builtInPackages(t),
+	m := scratch.New(t)
+	apis := append(m.BuiltInPackages(t),
 		"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1",
 		"sigs.k8s.io/gateway-api/apis/v1",
 		"sigs.k8s.io/gateway-api/apis/v1beta1",
 	)
-	m.configure(t, apis)
-	m.generate(t)
+	m.Configure(t, apis)
+	m.Generate(t)
 
 	got := generatedKinds(t, m)
 	if diff := cmp.Diff(compiledKinds(t, m, apis), got); diff != "" {
@@ -35,7 +37,7 @@ func TestEveryKindOfWellKnownAPIsCompiles(t *testing.T) {
 			t.Errorf("%s: generated is %v, want %v", kind, !want, want)
 		}
 	}
-	m.run(t, "go", "vet", "./...")
+	m.Run(t, "go", "vet", "./...")
 }
 
 var (
@@ -43,11 +45,11 @@ var (
 	loopKind  = regexp.MustCompile(`reconcile\.NewLoop\[\w+\.(\w+)\]`)
 )
 
-func generatedKinds(t *testing.T, m module) []string {
+func generatedKinds(t *testing.T, m scratch.Module) []string {
 	t.Helper()
 	var kinds []string
-	for _, file := range m.kindFiles(t, "*") {
-		source := read(t, file)
+	for _, file := range m.KindFiles(t, "*") {
+		source := scratch.Read(t, file)
 		kinds = append(kinds, apiImport.FindStringSubmatch(source)[1]+"."+loopKind.FindStringSubmatch(source)[1])
 	}
 	slices.Sort(kinds)
@@ -55,7 +57,7 @@ func generatedKinds(t *testing.T, m module) []string {
 }
 
 // compiledKinds finds the kinds by their methods, which the generator never sees.
-func compiledKinds(t *testing.T, m module, apis []string) []string {
+func compiledKinds(t *testing.T, m scratch.Module, apis []string) []string {
 	t.Helper()
 	var kinds []string
 	for _, pkg := range loadTypes(t, m, apis...) {
@@ -73,7 +75,7 @@ func compiledKinds(t *testing.T, m module, apis []string) []string {
 	return kinds
 }
 
-func loadTypes(t *testing.T, m module, patterns ...string) []*packages.Package {
+func loadTypes(t *testing.T, m scratch.Module, patterns ...string) []*packages.Package {
 	t.Helper()
 	pkgs, err := packages.Load(&packages.Config{Dir: string(m), Mode: packages.NeedName | packages.NeedTypes}, patterns...)
 	if err != nil || packages.PrintErrors(pkgs) > 0 {

@@ -7,18 +7,18 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/reconcilergen/reconciler-gen/hack/internal/scratch"
 )
 
-const mockgenProgram = "go.uber.org/mock/mockgen"
-
 func TestMocksStandInForMockgens(t *testing.T) {
-	mockgen := build(t, mockgenProgram)
+	mockgen := scratch.Build(t, scratch.Mockgen)
 	for _, context := range []bool{true, false} {
 		t.Run(fmt.Sprint("context ", context), func(t *testing.T) {
-			m := newModule(t)
-			m.write(t, "codegen.yaml", fmt.Sprintf("context: %v\nresources: [{package: k8s.io/api/core/v1, kinds: [Secret, Pod]}]", context))
-			m.generate(t)
-			m.mockgen(t, mockgen, "corev1")
+			m := scratch.New(t)
+			m.Write(t, "codegen.yaml", fmt.Sprintf("context: %v\nresources: [{package: k8s.io/api/core/v1, kinds: [Secret, Pod]}]", context))
+			m.Generate(t)
+			m.Mockgen(t, mockgen, "corev1")
 
 			theirs := exportedAPI(loadTypes(t, m, "./mockgen/corev1mock")[0].Types)
 			ours := exportedAPI(loadTypes(t, m, "./generated/corev1mock")[0].Types)
@@ -28,8 +28,8 @@ func TestMocksStandInForMockgens(t *testing.T) {
 
 			if context {
 				for _, dir := range []string{"mockgen", "generated"} {
-					m.write(t, dir+"/corev1mock/behaviour_test.go", read(t, "testdata/behaviour_test.go"))
-					m.run(t, "go", "test", "./"+dir+"/corev1mock")
+					m.Write(t, dir+"/corev1mock/behaviour_test.go", scratch.Read(t, "testdata/behaviour_test.go"))
+					m.Run(t, "go", "test", "./"+dir+"/corev1mock")
 				}
 			}
 		})

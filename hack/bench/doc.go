@@ -1,3 +1,7 @@
-// Package bench times the applier beside its peers on a real API server. It is a
-// module of its own to keep those out of users' module graphs.
+// Package bench measures the product beside its peers on one API server, and tries
+// each on the same safety cases. hack/bench.sh runs it. It is a module of its own to
+// keep the peers out of users' module graphs.
+//
+// Each benchmark does its own timing and prints a table, so it runs with -benchtime 1x.
 package bench
+

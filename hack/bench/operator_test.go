@@ -1,0 +1,123 @@
+package bench
+
+import (
+	"context"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/cluster"
+
+	webv1 "github.com/reconcilergen/reconciler-gen/examples/website/api/v1"
+	"github.com/reconcilergen/reconciler-gen/runtime/reconciletest"
+)
+
+var controlPlane = reconciletest.Shared(reconciletest.Options{
+	AddToScheme: []func(*runtime.Scheme) error{webv1.AddToScheme},
+	CRDPaths:    []string{"../../examples/website/config/web.example.com_websites.yaml"},
+})
+
+// A setting is what an operator is started in.
+type setting struct {
+	// kinds has an object of each kind that it will apply.
+	kinds []client.Object
+	// namespaces are all that it watches. The default is every one.
+	namespaces []string
+	// latency is added to each of its requests.
+	latency time.Duration
+}
+
+// An operator is a running contender, with connections and caches of its own. It
+// leaves out the manager of the test kit, whose records would count as its heap.
+type operator struct {
+	tb   testing.TB
+	pass pass
+	stop func()
+	// writes counts those that store something, and requests all.
+	requests, writes atomic.Int64
+}
+
+func (c contender) run(tb testing.TB, in setting) *operator {
+	tb.Helper()
+	o := &operator{tb: tb}
+	config := rest.CopyConfig(controlPlane(tb).Config)
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return meter{o, in.latency, next} })
+	connection, err := cluster.New(config, func(options *cluster.Options) {
+		options.Scheme = admin(tb).Scheme()
+		options.Cache.DefaultNamespaces = map[string]cache.Config{}
+		for _, namespace := range in.namespaces {
+			options.Cache.DefaultNamespaces[namespace] = cache.Config{}
+		}
+	})
+	must(tb, err)
+
+	ctx, cancel := context.WithCancel(tb.Context())
+	var running sync.WaitGroup
+	running.Go(func() { _ = connection.Start(ctx) })
+	connection.GetCache().WaitForCacheSync(ctx)
+	o.stop = func() {
+		cancel()
+		running.Wait()
+		o.pass = nil
+	}
+	o.pass, err = c.start(ctx, connection, in)
+	must(tb, err)
+	return o
+}
+
+func (o *operator) apply(owner client.Object, set []client.Object) {
+	o.tb.Helper()
+	must(o.tb, o.pass(owner, set))
+}
+
+// settle applies set until it is in the cluster and in every cache.
+func (o *operator) settle(owner client.Object, set []client.Object) {
+	o.tb.Helper()
+	for range 2 {
+		reconciletest.Eventually(o.tb, func() error { return o.pass(owner, set) })
+		time.Sleep(cacheLag)
+	}
+}
+
+// cacheLag is ample time for a watch on loopback to deliver.
+const cacheLag = 300 * time.Millisecond
+
+type meter struct {
+	operator *operator
+	latency  time.Duration
+	next     http.RoundTripper
+}
+
+func (m meter) RoundTrip(request *http.Request) (*http.Response, error) {
+	m.operator.requests.Add(1)
+	if request.Method != http.MethodGet && !request.URL.Query().Has("dryRun") {
+		m.operator.writes.Add(1)
+	}
+	time.Sleep(m.latency)
+	return m.next.RoundTrip(request)
+}
+
+func admin(tb testing.TB) client.Client { return controlPlane(tb).Client }
+
+func newOwner(tb testing.TB, namespace string) *corev1.PodTemplate {
+	tb.Helper()
+	owner := &corev1.PodTemplate{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, GenerateName: "owner-"}}
+	owner.Template.Spec.Containers = []corev1.Container{{Name: "app", Image: "app:1"}}
+	must(tb, admin(tb).Create(tb.Context(), owner))
+	return owner
+}
+
+func must(tb testing.TB, err error) {
+	tb.Helper()
+	if err != nil {
+		tb.Fatal(err)
+	}
+}
