@@ -161,18 +161,15 @@ func (a *Applier) Get(ctx context.Context, key client.ObjectKey, obj client.Obje
 	if err != nil {
 		return err
 	}
-	resource, served, err := a.view.Resource(ctx, kind)
+	resource, err := a.served(ctx, kind)
 	if err != nil {
 		return err
-	}
-	if !served {
-		return notServed(kind)
 	}
 	id := object.ID{Group: kind.Group, Kind: kind.Kind, Name: key.Name}
 	if resource.Namespaced {
 		id.Namespace = key.Namespace
 	}
-	found := a.view.Cached(resource, id)
+	found := a.view.Cached(resource, id).Open()
 	if found == nil {
 		if found, err = a.view.Fetch(ctx, resource, id); err != nil {
 			return err

@@ -13,7 +13,7 @@ import (
 
 // converge brings one object to its desired state.
 func (p *pass) converge(ctx context.Context, it *item) (err error) {
-	if it.live != nil {
+	if it.open(); it.live != nil {
 		if err := p.claim(ctx, it); err != nil {
 			return err
 		}
@@ -57,7 +57,7 @@ func (p *pass) claim(ctx context.Context, it *item) error {
 			return err
 		}
 	}
-	p.memory.See(it.resource, it.ID, it.live)
+	p.memory.See(it.resource, it.live)
 	return nil
 }
 

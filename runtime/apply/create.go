@@ -82,11 +82,10 @@ func (p *pass) recreate(ctx context.Context, it *item, refusal error) error {
 	if it.ID.GroupKind() == object.StatefulSet {
 		propagation = metav1.DeletePropagationOrphan // Its successor adopts its pods and claims.
 	}
-	old := it.live
+	p.memory.Replacing(it.ID, it.live) // First, since a delete whose answer is lost has still happened.
 	if err := p.destroy(ctx, it, propagation); err != nil {
 		return err
 	}
-	p.memory.Replacing(it.ID, old)
 	if it.live != nil {
 		it.is(Recreated, "the old object has yet to go")
 		return nil

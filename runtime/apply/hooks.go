@@ -28,20 +28,20 @@ func (p *pass) settleHook(it *item, failure string) bool {
 // dueRun returns the run that a hook needs. failure is set for a SyncFail hook alone.
 func (p *pass) dueRun(hook *item, failure string) member.Run {
 	occasions := []string{failure}
-	if plan.Assists(hook.desired) {
+	if plan.Assists(hook.outline) {
 		for _, other := range p.items {
-			if other.Hook == hook.Hook && other.applied() && !plan.Assists(other.desired) {
+			if other.Hook == hook.Hook && other.applied() && !plan.Assists(other.outline) {
 				occasions = append(occasions, p.dueRun(other, failure).ID)
 			}
 		}
 		slices.Sort(occasions)
 	}
-	return plan.DueRun(p.owner, plan.HookContent(hook.desired, occasions...), p.ledger.record.Hooks[hook.ID.Key()])
+	return plan.DueRun(p.owner, plan.HookContent(hook.outline, occasions...), p.ledger.record.Hooks[hook.ID.Key()])
 }
 
 // runHook follows the item's run, and starts it if there is no sign that it has ever started.
 func (p *pass) runHook(ctx context.Context, it *item) (err error) {
-	last := p.memory.Last(it.ID)
+	last := p.memory.Last(it.ID).Open()
 	started := it.run.State == member.Started || plan.Executes(last, it.run)
 	if started && it.live == nil { // It may only have lost our label.
 		if it.live, err = p.view.Fetch(ctx, it.resource, it.ID); err != nil {
@@ -85,7 +85,7 @@ func (p *pass) startHook(ctx context.Context, it *item) error {
 		return err
 	}
 	if it.live != nil {
-		if err := plan.MayReplace(p.set, it.desired, it.live); err != nil {
+		if err := plan.MayReplace(p.set, it.outline, it.live); err != nil {
 			return err
 		}
 		if err := p.destroy(ctx, it, metav1.DeletePropagationBackground); err != nil || it.live != nil {
@@ -115,7 +115,7 @@ func (p *pass) noteRun(it *item) {
 func firstFailure(items []*item) string {
 	for _, it := range items {
 		if it.Health == Failed || isTerminal(it.Err) {
-			return object.Hash(it.ID.Key(), it.desired.Digest, it.run.ID)
+			return object.Hash(it.ID.Key(), it.outline.Digest, it.run.ID)
 		}
 	}
 	return ""
@@ -125,7 +125,7 @@ func firstFailure(items []*item) string {
 func (p *pass) writeSyncFail(ctx context.Context, hooks []*item, failure string) {
 	if failure == "" {
 		for _, it := range hooks {
-			if last := p.ledger.record.Hooks[it.ID.Key()]; last.State != "" && it.desired != nil {
+			if last := p.ledger.record.Hooks[it.ID.Key()]; last.State != "" && it.placed() {
 				it.run = last
 			} else if it.Action != Skipped {
 				it.is(Skipped, "nothing has failed")
@@ -139,11 +139,16 @@ func (p *pass) writeSyncFail(ctx context.Context, hooks []*item, failure string)
 func (p *pass) retireHooks(ctx context.Context) {
 	var retired []*item
 	for _, it := range p.items {
-		if !plan.Finished(it.run) || !plan.Executes(it.live, it.run) || object.Terminating(it.live) {
+		if !plan.Finished(it.run) || it.uid() == "" || it.outline.TTL == nil && len(it.outline.Policy.HookDelete) == 0 {
 			continue
 		}
-		if p.isSpent(it) || it.desired.TTL != nil && object.Map(it.live.Object, "spec")[plan.TTLField] == nil {
-			retired = append(retired, &item{Outcome: Outcome{ID: it.ID, Hook: it.Hook}, resource: it.resource, rank: it.rank, desired: it.desired, live: it.live, run: it.run})
+		if it.open(); !plan.Executes(it.live, it.run) || object.Terminating(it.live) {
+			continue
+		}
+		if p.isSpent(it) || it.outline.TTL != nil && object.Map(it.live.Object, "spec")[plan.TTLField] == nil {
+			other := *it
+			other.Outcome = Outcome{ID: it.ID, Hook: it.Hook}
+			retired = append(retired, &other)
 		}
 	}
 	p.each(ctx, retired, p.retire)
@@ -156,7 +161,7 @@ func (p *pass) retireHooks(ctx context.Context) {
 
 func (p *pass) isSpent(hook *item) bool {
 	phaseSucceeded := !slices.ContainsFunc(p.items, func(it *item) bool { return it.rank.Phase == hook.rank.Phase && unready(it) })
-	return plan.Spent(hook.desired, hook.run, phaseSucceeded) && plan.Spare(p.set, hook.live, false) == ""
+	return plan.Spent(hook.outline, hook.run, phaseSucceeded) && plan.Spare(p.set, hook.live, false) == ""
 }
 
 func (p *pass) retire(ctx context.Context, it *item) error {

@@ -5,8 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/live"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/member"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 )
@@ -31,14 +30,15 @@ func (p *pass) findPredecessors() error {
 }
 
 // inherit makes the predecessors' members of resource the set's, and returns them.
-func (p *pass) inherit(ctx context.Context, resource object.Resource) ([]*unstructured.Unstructured, error) {
-	var inherited []*unstructured.Unstructured
+func (p *pass) inherit(ctx context.Context, resource *object.Resource) ([]*live.Snapshot, error) {
+	var inherited []*live.Snapshot
 	for _, old := range p.predecessors {
 		objects, err := p.view.Labelled(ctx, resource, old, true)
 		if err != nil {
 			return nil, err
 		}
-		for _, live := range objects {
+		for _, packed := range objects {
+			live := packed.Open()
 			if !old.Proves(live) {
 				continue
 			}
@@ -46,7 +46,7 @@ func (p *pass) inherit(ctx context.Context, resource object.Resource) ([]*unstru
 			if err != nil {
 				return nil, &ObjectError{Object: object.IDOf(live), Err: fmt.Errorf("take it over from %s: %w", old.Manager.Name, err)}
 			}
-			inherited = append(inherited, ours)
+			inherited = append(inherited, p.view.Pack(resource.GroupKind(), ours))
 		}
 	}
 	return inherited, nil

@@ -11,12 +11,16 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/health"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/live"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/member"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/plan"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/same"
 )
 
 const (
@@ -29,13 +33,18 @@ const (
 // An item is one object on its way through a pass.
 type item struct {
 	Outcome
-	resource object.Resource
+	resource *object.Resource
 	rank     plan.Rank
-	// input and desired are nil for a leftover.
-	input   *live.Input
+	// given is the user's object, and outline what became of it. A leftover has neither.
+	given   client.Object
+	sum     same.Sum
+	outline *object.Outline
+	// desired and live are nil until the item is opened, which an idle pass never does.
+	// Then live is nil if the object is not in the cluster, or not among the set's.
 	desired *object.Desired
-	// live is nil if the object is not in the cluster, or not among the set's.
-	live *unstructured.Unstructured
+	live    *unstructured.Unstructured
+	// packed is the live object of an item that is not open.
+	packed *live.Snapshot
 	// current says that live was up to date when they were paired, and seen is its health then.
 	current bool
 	seen    health.Report
@@ -45,15 +54,43 @@ type item struct {
 	run member.Run
 }
 
+// placed reports whether the item is a desired object that can be in the cluster.
+func (it *item) placed() bool { return it.outline != nil && it.resource != nil }
+
 // applied reports whether the item is one that the set writes.
-func (it *item) applied() bool { return it.desired != nil && !it.desired.Policy.Skipped() }
+func (it *item) applied() bool { return it.placed() && !it.outline.Policy.Skipped() }
+
+func (it *item) isOf(kind schema.GroupKind) bool {
+	return it.resource != nil && it.resource.GroupKind() == kind
+}
+
+// open decodes the desired and the live object.
+func (it *item) open() {
+	if it.desired == nil {
+		it.desired = it.outline.Open()
+	}
+	if it.packed != nil {
+		it.live, it.packed = it.packed.Open(), nil
+	}
+}
+
+// uid returns that of the live object, or "" if there is none.
+func (it *item) uid() types.UID {
+	switch {
+	case it.packed != nil:
+		return it.packed.UID
+	case it.live != nil:
+		return it.live.GetUID()
+	}
+	return ""
+}
 
 func (it *item) is(action Action, message string) { it.Action, it.Message = action, message }
 
 // observe takes the server's latest word on a member.
 func (p *pass) observe(it *item, live *unstructured.Unstructured) {
 	it.live = live
-	report := p.memory.See(it.resource, it.ID, live)
+	report := p.memory.See(it.resource, live)
 	if it.Health = report.State; it.Message == "" {
 		it.Message = report.Message
 	}

@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"context"
 	"fmt"
 	"reflect"
 
@@ -39,14 +40,23 @@ func (a *Applier) kindOf(obj client.Object) (schema.GroupVersionKind, error) {
 	return kind, nil
 }
 
+// served returns the resource of a kind that must have one.
+func (a *Applier) served(ctx context.Context, kind schema.GroupVersionKind) (*object.Resource, error) {
+	resource, err := a.view.Resource(ctx, kind)
+	if resource == nil && err == nil {
+		err = notServed(kind)
+	}
+	return resource, err
+}
+
 func notServed(kind schema.GroupVersionKind) error {
 	return &meta.NoKindMatchError{GroupKind: kind.GroupKind(), SearchedVersions: []string{kind.Version}}
 }
 
-// fill makes obj a copy of content.
+// fill gives obj content, which it takes over.
 func fill(obj client.Object, content *unstructured.Unstructured) error {
 	if untyped, ok := obj.(runtime.Unstructured); ok {
-		untyped.SetUnstructuredContent(content.DeepCopy().Object)
+		untyped.SetUnstructuredContent(content.Object)
 		return nil
 	}
 	reflect.ValueOf(obj).Elem().SetZero()
@@ -66,8 +76,8 @@ func (a *Applier) asGiven(desired *object.Desired, content *unstructured.Unstruc
 	return obj, fill(obj, content)
 }
 
-// definedIn looks among objects for the CustomResourceDefinition that will serve kind.
-func (a *Applier) definedIn(objects []client.Object, kind schema.GroupVersionKind) (object.Resource, bool) {
+// definedIn looks among objects for the CustomResourceDefinition that will serve kind, and returns nil if there is none.
+func (a *Applier) definedIn(objects []client.Object, kind schema.GroupVersionKind) *object.Resource {
 	for _, obj := range objects {
 		if isNil(obj) {
 			continue
@@ -76,10 +86,10 @@ func (a *Applier) definedIn(objects []client.Object, kind schema.GroupVersionKin
 			continue
 		}
 		if definition, err := object.Untyped(obj); err == nil {
-			if resource, ok := object.Defines(definition, kind); ok {
-				return resource, true
+			if resource := object.Defines(definition, kind); resource != nil {
+				return resource
 			}
 		}
 	}
-	return object.Resource{}, false
+	return nil
 }

@@ -14,7 +14,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/live"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/member"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/plan"
@@ -22,12 +21,10 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/merge"
 )
 
-var identical same.Test
-
 // normalise turns the user's objects into sorted items. It reports every bad one, before any write.
 func (p *pass) normalise(ctx context.Context, objects []client.Object) error {
 	if inherited := object.Heritable(p.owner.GetAnnotations()); !maps.Equal(inherited, p.memory.Inherited) {
-		p.memory.Inherited, p.memory.Inputs = inherited, nil
+		p.memory.Inherited, p.memory.Outlines = inherited, nil
 	}
 	items := make([]item, len(objects))
 	p.items, p.named = make([]*item, 0, len(objects)), make(map[ID]*item, len(objects))
@@ -43,8 +40,8 @@ func (p *pass) normalise(ctx context.Context, objects []client.Object) error {
 		}
 		it := &items[i]
 		it.ID = ID{Group: kind.Group, Kind: kind.Kind, Namespace: obj.GetNamespace(), Name: cmp.Or(obj.GetName(), obj.GetGenerateName())}
-		it.Action = Waiting
-		it.Err = p.admit(ctx, it, obj, kind, objects)
+		it.Action, it.given = Waiting, obj
+		it.Err = p.admit(ctx, it, kind, objects)
 		names := len(p.named)
 		if p.named[it.ID] = it; it.Err == nil && len(p.named) == names {
 			it.Err = permanent{errors.New("it is in the set twice")}
@@ -54,7 +51,7 @@ func (p *pass) normalise(ctx context.Context, objects []client.Object) error {
 		}
 		p.items = append(p.items, it)
 	}
-	p.rememberInputs()
+	p.rememberOutlines()
 	slices.SortStableFunc(p.items, func(a, b *item) int { return a.rank.Compare(b.rank) })
 	if len(errs) == 0 && slices.ContainsFunc(p.items, failed) {
 		return errReported
@@ -62,110 +59,112 @@ func (p *pass) normalise(ctx context.Context, objects []client.Object) error {
 	return join(errs...)
 }
 
-// admit fills in it from obj. Converting an object costs far more than comparing it,
-// so the last pass's work is used again if the object is the same.
-func (p *pass) admit(ctx context.Context, it *item, obj client.Object, kind schema.GroupVersionKind, all []client.Object) (err error) {
-	if it.input = p.memory.Inputs[it.ID]; it.input == nil || !identical.Equal(it.input.Given, obj) {
-		if it.input, err = p.convert(it.ID, obj, kind); err != nil {
+// admit fills in it from the given object. Converting that costs far more than hashing
+// it, so the last pass's work is used again if the object is the same.
+func (p *pass) admit(ctx context.Context, it *item, kind schema.GroupVersionKind, all []client.Object) (err error) {
+	var content *unstructured.Unstructured
+	it.sum = same.Hash(it.given)
+	if it.outline = p.memory.Outlines[it.sum]; it.outline == nil {
+		var policy object.Policy
+		if content, policy, err = object.Normalise(it.given, kind, p.memory.Inherited); err != nil {
 			return permanent{err}
 		}
-		p.newInputs = true
+		it.outline, p.newOutlines = &object.Outline{Policy: policy.Shared()}, true
 	}
-	it.Hook, it.rank = it.input.Policy.Hook, plan.RankOf(kind.GroupKind(), it.input.Policy)
-	if err := p.locate(ctx, it, kind, it.input.Policy, all); err != nil || it.resource.Empty() {
+	policy := it.outline.Policy
+	it.Hook, it.rank = policy.Hook, plan.RankOf(kind.GroupKind(), policy)
+	if err := p.locate(ctx, it, kind, all); err != nil || it.resource == nil {
 		return err
 	}
-	if last := it.input.Desired; last == nil || last.Resource != it.resource {
-		input := *it.input
-		if input.Desired, err = p.complete(input.Content.DeepCopy(), input.Policy, it.resource); err != nil {
+	if it.outline.Resource != it.resource {
+		if err := p.complete(it, content, *policy); err != nil {
 			return permanent{err}
 		}
-		input.Desired.Typed, it.input, p.newInputs = isTyped(obj), &input, true
+		p.newOutlines = true
 	}
-	it.ID, it.desired = it.input.Desired.ID, it.input.Desired
+	it.ID = it.outline.ID
 	return nil
 }
 
-func (p *pass) rememberInputs() {
-	if !p.newInputs && len(p.memory.Inputs) == len(p.items) {
+func (p *pass) rememberOutlines() {
+	if !p.newOutlines && len(p.memory.Outlines) == len(p.items) {
 		return
 	}
-	p.memory.Inputs = make(map[ID]*live.Input, len(p.items))
+	p.memory.Outlines = make(map[same.Sum]*object.Outline, len(p.items))
 	for _, it := range p.items {
-		if it.input != nil {
-			p.memory.Inputs[it.input.ID] = it.input
+		if it.outline != nil {
+			p.memory.Outlines[it.sum] = it.outline
 		}
 	}
 }
 
-func (p *pass) convert(id ID, obj client.Object, kind schema.GroupVersionKind) (input *live.Input, err error) {
-	input = &live.Input{ID: id}
-	if isTyped(obj) {
-		input.Given = obj.DeepCopyObject()
-	} else if input.Given, err = object.Untyped(obj); err != nil { // DeepCopy panics on a plain int.
-		return nil, err
-	}
-	if input.Content, input.Policy, err = object.Normalise(obj, kind, p.memory.Inherited); err != nil {
-		return nil, err
-	}
-	return input, nil
-}
-
-// locate finds the item's resource. It leaves that empty for an item that cannot be in the cluster.
-func (p *pass) locate(ctx context.Context, it *item, kind schema.GroupVersionKind, policy object.Policy, all []client.Object) (err error) {
-	var served bool
+// locate finds the item's resource. It leaves that nil for an item that cannot be in the cluster.
+func (p *pass) locate(ctx context.Context, it *item, kind schema.GroupVersionKind, all []client.Object) (err error) {
+	policy := it.outline.Policy
 	switch {
 	case policy.Skipped():
 		if it.is(Skipped, "it is marked Skip"); policy.Hook != Skip {
 			it.Message = fmt.Sprintf("%s hooks are never applied", policy.Hook)
 		}
 		if slices.Contains(p.ledger.record.Kinds, kind.GroupKind()) {
-			it.resource, _, err = p.view.Resource(ctx, kind.GroupKind().WithVersion(""))
+			it.resource, err = p.view.Resource(ctx, kind.GroupKind().WithVersion(""))
 		}
 		return err
 	case policy.Optional:
-		it.resource, served, err = p.view.OptionalResource(ctx, kind, p.set.Owner.ID)
+		it.resource, err = p.view.OptionalResource(ctx, kind, p.set.Owner.ID)
 	default:
-		it.resource, served, err = p.view.Resource(ctx, kind)
+		it.resource, err = p.view.Resource(ctx, kind)
 	}
-	if served || err != nil {
+	if it.resource != nil || err != nil {
 		return err
 	}
-	if it.resource, it.undefined = p.definedIn(all, kind); it.undefined {
-		return nil
-	}
-	if policy.Optional {
+	switch it.resource = p.definedIn(all, kind); {
+	case it.resource != nil:
+		it.undefined = true
+	case policy.Optional:
 		it.is(Skipped, "its kind is not served")
-		return nil
+	default:
+		return fmt.Errorf("%w: install its definition, or mark the object with apply.Optional", notServed(kind))
 	}
-	return fmt.Errorf("%w: install its definition, or mark the object with apply.Optional", notServed(kind))
+	return nil
 }
 
-// complete gives normalised content its place, its marks and its digest.
-func (p *pass) complete(content *unstructured.Unstructured, policy object.Policy, resource object.Resource) (*object.Desired, error) {
-	if err := p.place(content, policy, resource); err != nil {
-		return nil, err
+// complete makes the item's desired object: its normal form with a place, marks and
+// a digest. content is that form, or nil if the caller does not have it.
+func (p *pass) complete(it *item, content *unstructured.Unstructured, policy object.Policy) (err error) {
+	if content == nil {
+		kind, _ := p.kindOf(it.given) // It has been admitted.
+		if content, _, err = object.Normalise(it.given, kind, p.memory.Inherited); err != nil {
+			return err
+		}
 	}
-	desired := &object.Desired{
-		ID: object.IDOf(content), Resource: resource, Policy: policy, Content: content,
-		Owner: p.set.Owner.UID, Delegated: p.updaters[resource.GroupKind()] != nil,
+	if err := p.place(content, policy, it.resource); err != nil {
+		return err
 	}
-	if desired.ID == p.set.Owner.ID {
-		return nil, errors.New("it is the owner itself")
+	kind := it.resource.GroupKind()
+	outline := &object.Outline{
+		ID: object.IDOf(content), Resource: it.resource, Policy: policy.Shared(), Owner: p.set.Owner.UID,
+		Kept: plan.Kept(content, policy), Delegated: p.updaters[kind] != nil, Typed: isTyped(it.given),
+	}
+	if outline.ID == p.set.Owner.ID {
+		return errors.New("it is the owner itself")
 	}
 	if err := merge.ForApply(content); err != nil {
-		return nil, err
+		return err
 	}
-	if err := p.set.Mark(content, plan.Kept(content, policy)); err != nil {
-		return nil, err
+	if err := p.set.Mark(content, outline.Kept); err != nil {
+		return err
 	}
-	desired.Controlled, desired.Proof = member.Controlled(content, desired.Owner), object.Annotation(content, object.MemberAnnotation)
+	outline.Controlled = member.Controlled(content, outline.Owner)
 	plan.NoteAdded(content)
-	plan.WithholdTTL(desired)
-	return desired, desired.Seal()
+	plan.WithholdTTL(outline, content)
+	if it.desired, err = outline.Seal(content, p.view.DesiredPacker(kind)); err == nil {
+		it.outline = outline
+	}
+	return err
 }
 
-func (p *pass) place(obj *unstructured.Unstructured, policy object.Policy, resource object.Resource) error {
+func (p *pass) place(obj *unstructured.Unstructured, policy object.Policy, resource *object.Resource) error {
 	if obj.GetName() == "" {
 		if policy.Hook == "" {
 			return errors.New("only a hook may have a generateName and no name")

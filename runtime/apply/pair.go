@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/live"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/plan"
 )
@@ -28,12 +29,12 @@ func (p *pass) pair(ctx context.Context, fresh bool) error {
 		if err != nil {
 			return err
 		}
-		for _, live := range append(objects, inherited...) {
-			id := resource.IDOf(live)
-			if it := p.named[id]; it == nil && p.set.Proves(live) {
-				p.named[id] = p.addLeftover(resource, id, live)
-			} else if it != nil && it.desired != nil && it.resource == resource {
-				if err := p.match(it, live); err != nil {
+		for _, packed := range append(objects, inherited...) {
+			switch it := p.named[packed.ID(resource)]; {
+			case it == nil:
+				p.addLeftover(resource, packed.Open())
+			case it.placed() && it.resource == resource:
+				if err := p.match(it, packed); err != nil {
 					return err
 				}
 			}
@@ -47,61 +48,62 @@ func (p *pass) pair(ctx context.Context, fresh bool) error {
 }
 
 // resources returns those in which the set has, or is to have, members.
-func (p *pass) resources(ctx context.Context) ([]object.Resource, error) {
-	resources := make([]object.Resource, 0, len(p.ledger.record.Kinds))
+func (p *pass) resources(ctx context.Context) ([]*object.Resource, error) {
+	resources := make([]*object.Resource, 0, len(p.ledger.record.Kinds))
 	for _, it := range p.items {
-		if it.desired != nil && !it.undefined && !slices.Contains(resources, it.resource) {
+		if it.placed() && !it.undefined && !slices.Contains(resources, it.resource) {
 			resources = append(resources, it.resource)
 		}
 	}
 	for _, kind := range p.ledger.record.Kinds {
-		if slices.ContainsFunc(p.items, func(it *item) bool { return it.resource.GroupKind() == kind }) {
+		if slices.ContainsFunc(p.items, func(it *item) bool { return it.isOf(kind) }) {
 			continue
 		}
-		resource, served, err := p.view.Resource(ctx, kind.WithVersion(""))
+		resource, err := p.view.Resource(ctx, kind.WithVersion(""))
 		if err != nil {
 			return nil, err
 		}
-		if served {
+		if resource != nil {
 			resources = append(resources, resource)
 		}
 	}
 	return resources, nil
 }
 
-func (p *pass) match(it *item, live *unstructured.Unstructured) error {
-	it.live = live
-	if it.seen, it.current = p.memory.Unmoved(it.desired, live); it.current {
+func (p *pass) match(it *item, packed *live.Snapshot) error {
+	it.packed = packed
+	if it.seen, it.current = p.memory.Unmoved(it.outline, packed); it.current {
 		return nil
 	}
-	if it.desired.Controlled && plan.KeptByOthers(it.desired, live, p.manager.Name) {
-		policy := it.input.Policy
+	if it.open(); it.outline.Controlled && plan.KeptByOthers(it.outline, it.live, p.manager.Name) {
+		policy := *it.outline.Policy
 		policy.Keep = true
-		kept, err := p.complete(it.input.Content.DeepCopy(), policy, it.resource)
-		if err != nil {
+		if err := p.complete(it, nil, policy); err != nil {
 			return err
 		}
-		kept.Typed, it.desired = it.desired.Typed, kept
 	}
-	if object.Annotation(live, object.MemberAnnotation) == it.desired.Proof {
-		it.seen = p.memory.See(it.resource, it.ID, live)
-		it.current = it.Hook == "" && it.applied() && !object.Terminating(live) && p.memory.Check(it.desired, live).Current()
+	if object.Annotation(it.live, object.MemberAnnotation) == object.Annotation(it.desired.Content, object.MemberAnnotation) {
+		it.seen = p.memory.See(it.resource, it.live)
+		it.current = it.applied() && !object.Terminating(it.live) && p.memory.Check(it.desired, it.live).Current()
 	}
 	return nil
 }
 
-func (p *pass) addLeftover(resource object.Resource, id ID, live *unstructured.Unstructured) *item {
-	policy := plan.StoredPolicy(live)
-	it := &item{Outcome: Outcome{ID: id, Action: Waiting}, resource: resource, rank: plan.RankOf(id.GroupKind(), policy), live: live}
-	p.memory.See(resource, id, live)
-	p.leftovers = append(p.leftovers, it)
-	return it
+// addLeftover takes a labelled object that no item names, unless it is a mere copy.
+func (p *pass) addLeftover(resource *object.Resource, live *unstructured.Unstructured) {
+	if !p.set.Proves(live) {
+		return
+	}
+	id, policy := object.IDOf(live), plan.StoredPolicy(live)
+	it := &item{Outcome: Outcome{ID: id, Action: Waiting}, resource: resource, rank: plan.RankOf(id.GroupKind(), &policy), live: live}
+	p.memory.See(resource, live)
+	p.leftovers, p.named[id] = append(p.leftovers, it), it
 }
 
 // hasNamesakes reports whether two groups have a kind of one name, as all that serve one stored object do.
-func hasNamesakes(resources []object.Resource) bool {
-	return slices.ContainsFunc(resources, func(a object.Resource) bool {
-		return slices.ContainsFunc(resources, func(b object.Resource) bool { return a.Kind == b.Kind && a.Group != b.Group })
+func hasNamesakes(resources []*object.Resource) bool {
+	return slices.ContainsFunc(resources, func(a *object.Resource) bool {
+		return slices.ContainsFunc(resources, func(b *object.Resource) bool { return a.Kind == b.Kind && a.Group != b.Group })
 	})
 }
 
@@ -109,14 +111,14 @@ func hasNamesakes(resources []object.Resource) bool {
 func (p *pass) checkAliases() error {
 	paired := make(map[types.UID]*item, len(p.items))
 	for _, it := range p.items {
-		if it.live == nil {
+		if it.uid() == "" {
 			continue
 		}
-		if first := paired[it.live.GetUID()]; first != nil {
+		if first := paired[it.uid()]; first != nil {
 			it.Action, it.Err = Refused, permanent{errors.New("it is in the set twice, also as " + first.ID.Key())}
 			return errReported
 		}
-		paired[it.live.GetUID()] = it
+		paired[it.uid()] = it
 	}
 	return nil
 }
@@ -128,12 +130,10 @@ func (p *pass) dropAliases() {
 	}
 	desired := make(map[types.UID]bool, len(p.items))
 	for _, it := range p.items {
-		if it.live != nil {
-			desired[it.live.GetUID()] = true
-		}
+		desired[it.uid()] = true
 	}
 	p.leftovers = slices.DeleteFunc(p.leftovers, func(it *item) bool {
-		alias := desired[it.live.GetUID()]
+		alias := desired[it.uid()]
 		if alias {
 			p.memory.Forget(it.ID)
 		}

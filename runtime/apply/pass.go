@@ -31,8 +31,8 @@ type pass struct {
 	leftovers []*item      // members that are no longer desired
 	named     map[ID]*item // both of them
 	spent     []Outcome
-	// newInputs says that an item was not in the last pass as it is now.
-	newInputs bool
+	// newOutlines says that an item was not in the last pass as it is now.
+	newOutlines bool
 }
 
 // run does work in a new pass, and reports on it.

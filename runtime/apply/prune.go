@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/live"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/member"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/plan"
@@ -46,7 +47,7 @@ func remains(leftover *item) bool { return leftover.live != nil }
 // remove deletes or releases one leftover. If that turns out to have changed, it
 // goes on only with the same object, and only while that is still the set's.
 func (p *pass) remove(ctx context.Context, it *item, orphaning bool) error {
-	if it.live == nil || it.live.GetUID() != p.memory.Last(it.ID).GetUID() || !p.set.Labels(it.live) || !p.set.Proves(it.live) {
+	if it.live == nil || it.live.GetUID() != p.memory.Last(it.ID).UID || !p.set.Labels(it.live) || !p.set.Proves(it.live) {
 		it.is(Skipped, "it is no longer the set's")
 		it.live = nil
 		p.memory.Forget(it.ID)
@@ -91,16 +92,16 @@ func (p *pass) strikeKinds(ctx context.Context) error {
 		if p.writer.Dry() || p.uses(kind) {
 			continue
 		}
-		resource, served, err := p.view.Resource(ctx, kind.WithVersion(""))
+		resource, err := p.view.Resource(ctx, kind.WithVersion(""))
 		if err != nil {
 			return err
 		}
-		if served {
+		if resource != nil {
 			objects, err := p.view.Labelled(ctx, resource, p.set, true)
 			if err != nil {
 				return err
 			}
-			if slices.ContainsFunc(objects, p.set.Proves) {
+			if slices.ContainsFunc(objects, func(packed *live.Snapshot) bool { return p.set.Proves(packed.Open()) }) {
 				continue
 			}
 		}
@@ -110,6 +111,6 @@ func (p *pass) strikeKinds(ctx context.Context) error {
 }
 
 func (p *pass) uses(kind schema.GroupKind) bool {
-	return slices.ContainsFunc(p.items, func(it *item) bool { return it.resource.GroupKind() == kind && (it.applied() || it.live != nil) }) ||
-		slices.ContainsFunc(p.leftovers, func(it *item) bool { return it.resource.GroupKind() == kind && remains(it) })
+	return slices.ContainsFunc(p.items, func(it *item) bool { return it.isOf(kind) && (it.applied() || it.uid() != "") }) ||
+		slices.ContainsFunc(p.leftovers, func(it *item) bool { return it.isOf(kind) && remains(it) })
 }

@@ -43,8 +43,8 @@ func (p *pass) readRecord() error {
 // readOwnRecord starts from what is remembered, so that a record which was erased is restored.
 func (p *pass) readOwnRecord() error {
 	p.ledger.owner, p.ledger.record = p.owner, p.memory.Record.Clone()
-	if last := p.memory.Owner; last != nil && object.Older(p.owner.GetResourceVersion(), last.ResourceVersion) {
-		p.ledger.owner = last
+	if last := p.memory.Owner; last != nil && object.Older(p.owner.GetResourceVersion(), last.Version) {
+		p.ledger.owner = last.Metadata()
 	}
 	text := p.storedText(p.ledger.owner)
 	if text == "" || text == p.memory.RecordText {
@@ -98,7 +98,7 @@ func (p *pass) needsFinalizer() bool {
 		if it.Hook == "" { // Nothing runs on a hook, so it may go at any time.
 			previous = it
 		}
-		return ordered && it.Hook == "" || !it.desired.Controlled
+		return ordered && it.Hook == "" || !it.outline.Controlled
 	})
 }
 
@@ -130,19 +130,16 @@ func (p *pass) store(ctx context.Context, set member.Set, text string, hold bool
 
 func (p *pass) editOwner(ctx context.Context, edit member.Edit) error {
 	kind := schema.FromAPIVersionAndKind(p.set.Owner.APIVersion, p.set.Owner.Kind)
-	resource, served, err := p.view.Resource(ctx, kind)
+	resource, err := p.served(ctx, kind)
 	if err != nil {
 		return err
-	}
-	if !served {
-		return notServed(kind)
 	}
 	from := p.ledger.owner.GetResourceVersion()
 	answer, err := p.writer.EditOwner(ctx, resource, p.ledger.owner, edit)
 	if err != nil {
 		return err
 	}
-	p.ledger.owner, p.ledger.confirmed, p.memory.Owner = answer, true, answer
+	p.ledger.owner, p.ledger.confirmed, p.memory.Owner = answer, true, p.view.Pack(p.set.Owner.GroupKind(), answer)
 	ownwrite.Report(ctx, ownwrite.Write{UID: answer.UID, From: from, To: answer.ResourceVersion})
 	if from == p.owner.GetResourceVersion() {
 		p.copyBack(edit, answer.DeepCopy())
@@ -182,7 +179,7 @@ func (p *pass) confirmOwner(ctx context.Context) error {
 	case owner == nil || owner.UID != p.set.Owner.UID || owner.DeletionTimestamp != nil:
 		return errOwnerGone
 	}
-	p.memory.Owner = owner
+	p.memory.Owner = p.view.Pack(p.set.Owner.GroupKind(), owner)
 	if text := p.storedText(owner); text != "" && text != p.storedText(p.ledger.owner) {
 		return errOwnerStale
 	}

@@ -13,9 +13,14 @@ import (
 
 type queue = workqueue.TypedRateLimitingInterface[Request]
 
+// A forgetter is a source of dependents that keeps something for each owner, as an applier's does.
+type forgetter interface {
+	Forget(owner client.ObjectKey)
+}
+
 // events feeds every event of the loop's own kind to the view, with a way to wake
-// the loop if the event passes filter.
-func (r *reconciler[T]) events(filter predicate.Predicate) handler.EventHandler {
+// the loop if the event passes filter. dependents may be nil.
+func (r *reconciler[T]) events(filter predicate.Predicate, dependents forgetter) handler.EventHandler {
 	waker := func(q queue, obj client.Object, passes bool) func() {
 		if !passes && !r.waitsForUs(obj) {
 			return func() {}
@@ -32,8 +37,13 @@ func (r *reconciler[T]) events(filter predicate.Predicate) handler.EventHandler 
 		},
 		DeleteFunc: func(ctx context.Context, e event.DeleteEvent, q queue) {
 			report := filter.Delete(e) && r.handler.Deletion != nil && r.manages(e.Object)
-			// The pass runs in any case, to drop what the loop knows about the object.
-			r.view.left(ctx, e.Object.(T), report, waker(q, e.Object, true))
+			r.view.left(ctx, e.Object.(T), report, func() {
+				req := requestFor(e.Object)
+				if dependents != nil {
+					dependents.Forget(req.NamespacedName)
+				}
+				q.Add(req) // The pass runs in any case, to drop what the loop knows about the object.
+			})
 		},
 	}
 }

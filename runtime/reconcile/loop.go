@@ -140,14 +140,19 @@ func (l *Loop[T]) controllerOptions(r *reconciler[T]) controller.Options {
 }
 
 func (r *reconciler[T]) sources(filter predicate.Predicate) []source.Source {
-	events := r.events(filter)
+	var dependents source.Source
+	if r.Dependents != nil {
+		dependents = r.Dependents.Source(r.kind.GroupKind())
+	}
+	remembering, _ := dependents.(forgetter)
+	events := r.events(filter, remembering)
 	own := Watch[client.Object](r.Cluster.GetCache(), r.newObject(), events)
 	if r.Optional {
 		own = &optionalSource{cluster: r.Cluster, kind: r.kind, object: r.newObject(), events: events, removed: r.view.reset}
 	}
 	sources := append([]source.Source{own}, r.Sources...)
-	if r.Dependents != nil {
-		sources = append(sources, r.Dependents.Source(r.kind.GroupKind()))
+	if dependents != nil {
+		sources = append(sources, dependents)
 	}
 	for _, referrers := range r.referrers {
 		sources = append(sources, referrers.source(r.Cluster.GetCache()))

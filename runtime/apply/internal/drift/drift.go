@@ -43,48 +43,34 @@ type Checker struct {
 	Previous []string
 }
 
-// An Answer is a live object that is known to be as up to date as the server will
-// have it. The zero Answer knows nothing.
+// An Answer is what is known of a live object that was as up to date as the server
+// will have it. The zero Answer knows nothing.
 type Answer struct {
-	fingerprint string
-	live        *unstructured.Unstructured
+	Desired *object.Outline
 	// accepted are differences that an apply does not remove, such as a mutating webhook's.
 	accepted []Drift
 }
 
-// Accept returns the Answer that live, which the server has just returned for
-// desired or Check has found current, is.
+// Accept returns the Answer that live, which the server has just returned for desired, is.
 func (c Checker) Accept(desired *object.Desired, live *unstructured.Unstructured) Answer {
-	return Answer{desired.Fingerprint, live, c.find(desired, live)}
+	return Answer{desired.Outline, c.find(desired, live)}
 }
 
-// Is reports whether live is the very value that a was for desired. A watch hands out the same one until it changes.
-func (a Answer) Is(desired *object.Desired, live *unstructured.Unstructured) bool {
-	return a.fingerprint == desired.Fingerprint && a.live == live
-}
-
-func (a Answer) of(live *unstructured.Unstructured) bool {
-	return a.live != nil && a.live.GetUID() == live.GetUID()
-}
-
-// Check compares live with desired, overlooking what the last answer showed to be the server's doing.
-func (c Checker) Check(desired *object.Desired, live *unstructured.Unstructured, last Answer) Verdict {
-	if !desired.WrittenOnce() {
-		// Only memory tells a Secret's new values from someone else's edit.
-		changed := last.of(live) && last.fingerprint != desired.Fingerprint
-		if changed || object.Annotation(live, object.DigestAnnotation) != desired.Digest {
-			return Verdict{Outdated: true}
-		}
+// Check compares live with desired, overlooking what the last answer about the same
+// object showed to be the server's doing. If live is current, it is the next answer.
+func (c Checker) Check(desired *object.Desired, live *unstructured.Unstructured, last Answer) (Verdict, Answer) {
+	// Only memory tells a Secret's new values from someone else's edit.
+	changed := last.Desired != nil && last.Desired.Fingerprint != desired.Fingerprint
+	if !desired.WrittenOnce() && (changed || object.Annotation(live, object.DigestAnnotation) != desired.Digest) {
+		return Verdict{Outdated: true}, Answer{}
 	}
-	drifts := c.find(desired, live)
-	if last.of(live) && last.fingerprint == desired.Fingerprint {
-		drifts = slices.DeleteFunc(drifts, func(d Drift) bool {
-			return slices.ContainsFunc(last.accepted, func(accepted Drift) bool {
-				return accepted.Path == d.Path && reflect.DeepEqual(accepted.held, d.held)
-			})
+	next := c.Accept(desired, live)
+	drifts := slices.DeleteFunc(slices.Clone(next.accepted), func(d Drift) bool {
+		return !changed && slices.ContainsFunc(last.accepted, func(accepted Drift) bool {
+			return accepted.Path == d.Path && reflect.DeepEqual(accepted.held, d.held)
 		})
-	}
-	return Verdict{Drifts: drifts}
+	})
+	return Verdict{Drifts: drifts}, next
 }
 
 func (c Checker) find(desired *object.Desired, live *unstructured.Unstructured) []Drift {

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"sync"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -16,60 +15,51 @@ import (
 // of a client-go reflector, and also takes the server's answers to our own requests,
 // which an informer's store cannot. So it never lags a write of ours.
 type feed struct {
-	resource object.Resource
+	resource *object.Resource
 	notify   func(change)
+	// warm is closed by warmed, when the first list has come or is no longer worth waiting for.
+	warm   chan struct{}
+	warmed func()
 
-	mu       sync.RWMutex
-	entries  map[types.NamespacedName]entry
-	bySet    map[string]members
+	mu      sync.RWMutex
+	objects map[types.NamespacedName]*Snapshot
+	bySet   map[string][]*Snapshot
+	// buried has the last version of each object that we know to be gone, until the watch says so too.
+	buried   map[types.NamespacedName]string
 	position string // the resourceVersion that the watch has reached; empty until it has synced
 	refusal  error
-}
-
-type members map[types.NamespacedName]*unstructured.Unstructured
-
-// An entry with no object is one that we know to be gone, although the watch has yet to say so.
-type entry struct {
-	obj             *unstructured.Unstructured
-	resourceVersion string
 }
 
 // A change is a step of one object in a feed. Either side may be nil.
 type change struct {
 	feed          *feed
-	before, after *unstructured.Unstructured
+	before, after *Snapshot
 }
 
-func newFeed(resource object.Resource, notify func(change)) *feed {
+func newFeed(resource *object.Resource, notify func(change)) *feed {
+	warm := make(chan struct{})
 	return &feed{
-		resource: resource, notify: notify,
-		entries: map[types.NamespacedName]entry{}, bySet: map[string]members{},
+		resource: resource, notify: notify, warm: warm, warmed: sync.OnceFunc(func() { close(warm) }),
+		objects: map[types.NamespacedName]*Snapshot{}, bySet: map[string][]*Snapshot{}, buried: map[types.NamespacedName]string{},
 	}
 }
 
-func (f *feed) get(key types.NamespacedName) *unstructured.Unstructured {
+func (f *feed) get(key types.NamespacedName) *Snapshot {
 	f.mu.RLock()
 	defer f.mu.RUnlock()
-	return f.entries[key].obj
+	return f.objects[key]
 }
 
-func (f *feed) labelled(set string) (objects []*unstructured.Unstructured, synced bool, err error) {
+func (f *feed) labelled(set string) (objects []*Snapshot, synced bool, err error) {
 	f.mu.RLock()
 	defer f.mu.RUnlock()
-	objects = make([]*unstructured.Unstructured, 0, len(f.bySet[set]))
-	for _, obj := range f.bySet[set] {
-		objects = append(objects, obj)
-	}
-	return objects, f.position != "", f.refusal
+	return slices.Clone(f.bySet[set]), f.position != "", f.refusal
 }
 
-func (f *feed) all() (objects []*unstructured.Unstructured) {
+func (f *feed) all() []*Snapshot {
 	f.mu.RLock()
 	defer f.mu.RUnlock()
-	for _, set := range f.bySet {
-		objects = slices.AppendSeq(objects, maps.Values(set))
-	}
-	return objects
+	return slices.Collect(maps.Values(f.objects))
 }
 
 // refuse makes reads fail with err, or work again if it is nil.
@@ -80,9 +70,9 @@ func (f *feed) refuse(err error) {
 }
 
 // put takes an object from the server's answer.
-func (f *feed) put(obj *unstructured.Unstructured) {
+func (f *feed) put(obj *Snapshot) {
 	f.edit(func() []change {
-		if f.position == "" || object.Older(f.position, obj.GetResourceVersion()) {
+		if f.position == "" || object.Older(f.position, obj.Version) {
 			f.upsert(obj)
 		}
 		// The watch may have passed over the object's whole life, so the answer is news either way.
@@ -91,12 +81,12 @@ func (f *feed) put(obj *unstructured.Unstructured) {
 }
 
 // bury hides an object that is gone or has left the watch, unless a successor is already here.
-func (f *feed) bury(was *unstructured.Unstructured) {
+func (f *feed) bury(key types.NamespacedName, version string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	key := keyOf(object.IDOf(was))
-	if old, ok := f.entries[key]; ok && !object.Older(was.GetResourceVersion(), old.resourceVersion) {
-		f.set(key, &entry{resourceVersion: was.GetResourceVersion()})
+	if known := f.version(key); known != "" && !object.Older(version, known) {
+		f.drop(key)
+		f.buried[key] = version
 	}
 }
 
@@ -111,17 +101,18 @@ func (f *feed) Update(item any) error {
 
 // Delete implements cache.ReflectorStore.
 func (f *feed) Delete(item any) error {
-	f.edit(func() []change { return f.remove(keyOf(object.IDOf(f.advance(item)))) })
+	f.edit(func() []change { return f.remove(f.advance(item).NamespacedName) })
 	return nil
 }
 
 // Replace implements cache.ReflectorStore.
 func (f *feed) Replace(items []any, resourceVersion string) error {
+	defer f.warmed()
 	f.edit(func() (changes []change) {
-		unlisted := sets.KeySet(f.entries)
+		unlisted := sets.KeySet(f.objects).Union(sets.KeySet(f.buried))
 		for _, item := range items {
-			obj := f.advance(item)
-			unlisted.Delete(keyOf(object.IDOf(obj)))
+			obj := snapshotOf(item)
+			unlisted.Delete(obj.NamespacedName)
 			changes = append(changes, f.upsert(obj)...)
 		}
 		f.position = resourceVersion
@@ -146,50 +137,51 @@ func (f *feed) edit(fn func() []change) {
 	}
 }
 
-func (f *feed) advance(item any) *unstructured.Unstructured {
-	obj := item.(*unstructured.Unstructured) // The reflector checks the type.
-	f.position = obj.GetResourceVersion()
+func (f *feed) advance(item any) *Snapshot {
+	obj := snapshotOf(item)
+	f.position = obj.Version
 	return obj
 }
 
-func (f *feed) upsert(obj *unstructured.Unstructured) []change {
-	key, version := keyOf(object.IDOf(obj)), obj.GetResourceVersion()
-	old := f.entries[key]
-	if version == old.resourceVersion || object.Older(version, old.resourceVersion) {
-		return nil
+// version returns the newest that is known of key, or "".
+func (f *feed) version(key types.NamespacedName) string {
+	if obj := f.objects[key]; obj != nil {
+		return obj.Version
 	}
-	f.set(key, &entry{obj, version})
-	return []change{{f, old.obj, obj}}
+	return f.buried[key]
 }
 
-// remove drops an entry that the watch has passed without.
+func (f *feed) upsert(obj *Snapshot) []change {
+	if known := f.version(obj.NamespacedName); obj.Version == known || object.Older(obj.Version, known) {
+		return nil
+	}
+	old := f.drop(obj.NamespacedName)
+	f.objects[obj.NamespacedName], f.bySet[obj.set] = obj, append(f.bySet[obj.set], obj)
+	return []change{{f, old, obj}}
+}
+
+// remove drops an object that the watch has passed without.
 func (f *feed) remove(key types.NamespacedName) []change {
-	old := f.entries[key]
-	if object.Older(f.position, old.resourceVersion) {
+	if object.Older(f.position, f.version(key)) {
 		return nil
 	}
-	if f.set(key, nil); old.obj == nil {
-		return nil
+	if old := f.drop(key); old != nil {
+		return []change{{feed: f, before: old}}
 	}
-	return []change{{feed: f, before: old.obj}}
+	return nil
 }
 
-func (f *feed) set(key types.NamespacedName, e *entry) {
-	if old := f.entries[key].obj; old != nil {
-		set := object.Label(old, object.SetLabel)
-		if delete(f.bySet[set], key); len(f.bySet[set]) == 0 {
-			delete(f.bySet, set)
-		}
+// drop forgets key, and returns the object that it had, or nil.
+func (f *feed) drop(key types.NamespacedName) *Snapshot {
+	delete(f.buried, key)
+	old := f.objects[key]
+	if old == nil {
+		return nil
 	}
-	if e == nil {
-		delete(f.entries, key)
-		return
+	delete(f.objects, key)
+	i := slices.Index(f.bySet[old.set], old)
+	if f.bySet[old.set] = slices.Delete(f.bySet[old.set], i, i+1); len(f.bySet[old.set]) == 0 {
+		delete(f.bySet, old.set)
 	}
-	if f.entries[key] = *e; e.obj != nil {
-		set := object.Label(e.obj, object.SetLabel)
-		if f.bySet[set] == nil {
-			f.bySet[set] = members{}
-		}
-		f.bySet[set][key] = e.obj
-	}
+	return old
 }

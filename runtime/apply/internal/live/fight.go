@@ -1,6 +1,7 @@
 package live
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/drift"
@@ -46,13 +47,16 @@ func (f *fight) wait(d drift.Drift, now time.Time) time.Duration {
 func (m *Memory) Truce(id object.ID, d drift.Drift) time.Duration {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return m.seen[id].fight.wait(d, time.Now())
+	s := m.seen[id]
+	f := *cmp.Or(s.fight, &fight{}) // A sketch shares the old one.
+	s.fight = &f
+	return f.wait(d, time.Now())
 }
 
 // Repaired counts a repair of the drift that Truce last allowed.
 func (m *Memory) Repaired(id object.ID) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	f := &m.seen[id].fight
+	f := m.seen[id].fight
 	f.repairs, f.last = f.repairs+1, time.Now()
 }

@@ -24,32 +24,30 @@ type kinds struct {
 	server rest.Interface
 
 	mu    sync.RWMutex
-	known map[schema.GroupVersionKind]object.Resource // also under no version
+	known map[schema.GroupVersionKind]*object.Resource // also under no version
 }
 
-// Resource returns where kind is served: in any version, if it names none.
-func (v *View) Resource(ctx context.Context, kind schema.GroupVersionKind) (resource object.Resource, served bool, err error) {
-	if resource, served = v.kinds.lookup(kind); served {
-		return resource, true, nil
+// Resource returns where kind is served: in any version, if it names none. It returns nil if it is not.
+func (v *View) Resource(ctx context.Context, kind schema.GroupVersionKind) (*object.Resource, error) {
+	if resource := v.kinds.lookup(kind); resource != nil {
+		return resource, nil
 	}
 	if err := v.kinds.discover(ctx, kind); err != nil {
-		return resource, false, fmt.Errorf("discover %s: %w", kind.GroupKind(), err)
+		return nil, fmt.Errorf("discover %s: %w", kind.GroupKind(), err)
 	}
-	resource, served = v.kinds.lookup(kind)
-	return resource, served, nil
+	return v.kinds.lookup(kind), nil
 }
 
-func (k *kinds) lookup(kind schema.GroupVersionKind) (object.Resource, bool) {
+func (k *kinds) lookup(kind schema.GroupVersionKind) *object.Resource {
 	k.mu.RLock()
 	defer k.mu.RUnlock()
-	resource, ok := k.known[kind]
-	return resource, ok
+	return k.known[kind]
 }
 
-func (k *kinds) forget(gone object.Resource) {
+func (k *kinds) forget(gone *object.Resource) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	maps.DeleteFunc(k.known, func(_ schema.GroupVersionKind, resource object.Resource) bool { return resource == gone })
+	maps.DeleteFunc(k.known, func(_ schema.GroupVersionKind, resource *object.Resource) bool { return resource == gone })
 }
 
 func (k *kinds) discover(ctx context.Context, kind schema.GroupVersionKind) error {
@@ -58,16 +56,13 @@ func (k *kinds) discover(ctx context.Context, kind schema.GroupVersionKind) erro
 		return err
 	}
 	for _, version := range versions {
-		groupVersion, prefix := schema.GroupVersion{Group: kind.Group, Version: version}, "/apis"
-		if kind.Group == "" {
-			prefix = "/api"
-		}
-		list, err := document[metav1.APIResourceList](ctx, k.server, prefix, groupVersion.String())
+		groupVersion := schema.GroupVersion{Group: kind.Group, Version: version}
+		list, err := document[metav1.APIResourceList](ctx, k.server, object.APIPath(groupVersion))
 		if err != nil {
 			return err
 		}
 		k.learn(groupVersion, list.APIResources)
-		if _, ok := k.lookup(kind); ok {
+		if k.lookup(kind) != nil {
 			break
 		}
 	}
@@ -94,15 +89,15 @@ func (k *kinds) learn(version schema.GroupVersion, served []metav1.APIResource) 
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if k.known == nil {
-		k.known = map[schema.GroupVersionKind]object.Resource{}
+		k.known = map[schema.GroupVersionKind]*object.Resource{}
 	}
 	for _, api := range served {
 		if strings.Contains(api.Name, "/") || !slices.Contains(api.Verbs, "get") {
 			continue
 		}
-		resource := object.Resource{GroupVersionResource: version.WithResource(api.Name), Kind: api.Kind, Namespaced: api.Namespaced}
+		resource := object.NewResource(version.WithKind(api.Kind), api.Name, api.Namespaced)
 		k.known[version.WithKind(api.Kind)] = resource
-		if anyVersion := resource.GroupKind().WithVersion(""); k.known[anyVersion].Empty() {
+		if anyVersion := resource.GroupKind().WithVersion(""); k.known[anyVersion] == nil {
 			k.known[anyVersion] = resource
 		}
 	}

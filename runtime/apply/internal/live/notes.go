@@ -1,13 +1,11 @@
 package live
 
 import (
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/member"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/same"
 )
 
 // Notes are what one pass leaves for the next pass of the same owner. A pass
@@ -18,22 +16,13 @@ type Notes struct {
 	// Failure is the error last reported in an Event.
 	Failure string
 
-	// Inputs are the last desired objects, normalised under the annotations in Inherited.
-	Inputs    map[object.ID]*Input
+	// Outlines has what became of each object that the user gave, under the annotations in Inherited.
+	Outlines  map[same.Sum]*object.Outline
 	Inherited map[string]string
 
-	// Owner is the server's last answer about the owner, which a cache may lag.
-	Owner *metav1.PartialObjectMetadata
+	// Owner is the server's last answer about the owner's metadata, which a cache may lag.
+	Owner *Snapshot
 	// Record is RecordText, parsed.
 	Record     member.Record
 	RecordText string
-}
-
-// An Input is a copy of an object as the user gave it, and what was derived from that.
-type Input struct {
-	ID      object.ID // as given, so perhaps without its namespace
-	Given   runtime.Object
-	Content *unstructured.Unstructured
-	Policy  object.Policy
-	Desired *object.Desired
 }

@@ -24,24 +24,24 @@ type absences struct {
 
 // OptionalResource is like [View.Resource] for a kind that may be missing. If it
 // is, owner is woken when a definition in its group changes.
-func (v *View) OptionalResource(ctx context.Context, kind schema.GroupVersionKind, owner object.ID) (object.Resource, bool, error) {
+func (v *View) OptionalResource(ctx context.Context, kind schema.GroupVersionKind, owner object.ID) (*object.Resource, error) {
 	s := v.current()
 	if s != nil && s.absent.join(kind, owner) {
-		return object.Resource{}, false, nil
+		return nil, nil
 	}
-	resource, served, err := v.Resource(ctx, kind)
-	if s == nil || served || err != nil {
-		return resource, served, err
+	resource, err := v.Resource(ctx, kind)
+	if s == nil || resource != nil || err != nil {
+		return resource, err
 	}
 	started, err := v.watchDefinitions(s)
 	if err != nil {
-		return resource, false, fmt.Errorf("its kind is not served, and waiting for it needs list and watch on customresourcedefinitions: %w", err)
+		return nil, fmt.Errorf("its kind is not served, and waiting for it needs list and watch on customresourcedefinitions: %w", err)
 	}
 	if started { // The definition may have come just before the watch began.
 		return v.OptionalResource(ctx, kind, owner)
 	}
 	s.absent.add(kind, owner)
-	return resource, false, nil
+	return nil, nil
 }
 
 func (v *View) watchDefinitions(s *session) (started bool, err error) {
@@ -74,6 +74,14 @@ func (a *absences) add(kind schema.GroupVersionKind, owner object.ID) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.waiting[kind] = a.waiting[kind].Union(sets.New(owner))
+}
+
+func (a *absences) leave(owner object.ID) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for _, owners := range a.waiting {
+		owners.Delete(owner)
+	}
 }
 
 // reset forgets what is absent from group, and returns who was waiting for it.

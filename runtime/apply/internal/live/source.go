@@ -8,6 +8,7 @@ import (
 
 	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -55,6 +56,11 @@ func (s Source) Start(ctx context.Context, queue workqueue.TypedRateLimitingInte
 	return nil
 }
 
+// Forget is how a loop says that an owner is gone.
+func (s Source) Forget(owner types.NamespacedName) {
+	s.View.forget(object.ID{Group: s.Owner.Group, Kind: s.Owner.Kind, Namespace: owner.Namespace, Name: owner.Name})
+}
+
 func (v *View) leave(ended *loop) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
@@ -63,6 +69,8 @@ func (v *View) leave(ended *loop) {
 		v.session.end()
 		v.session = nil
 		clear(v.memories)
+		clear(v.namedSets)
+		clear(v.packers)
 	}
 }
 

@@ -15,7 +15,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
@@ -26,6 +25,7 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/health"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/member"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/pack"
 )
 
 // Options configures a View.
@@ -40,17 +40,20 @@ type Options struct {
 }
 
 // A View reads a manager's objects: from watches while a Source runs, and
-// otherwise from the server. The objects that it returns are shared and read-only.
+// otherwise from the server.
 type View struct {
 	Options
 	cluster  cluster.Cluster
+	server   rest.Interface
 	dynamic  dynamic.Interface
 	metadata metadata.Interface
 	kinds    kinds
 
-	mu       sync.Mutex
-	session  *session // nil while no Source runs
-	memories map[string]*Memory
+	mu        sync.Mutex
+	session   *session                // nil while no Source runs
+	memories  map[string]*Memory      // by the hash of their set
+	namedSets map[object.ID][]*Memory // by their owner
+	packers   map[shape]*pack.Packer
 }
 
 // New returns a View of c that sends its requests with config. It starts nothing.
@@ -63,14 +66,13 @@ func New(c cluster.Cluster, config *rest.Config, options Options) (*View, error)
 	if err != nil {
 		return nil, err
 	}
-	discoveryClient, err := discovery.NewDiscoveryClientForConfigAndClient(config, c.GetHTTPClient())
+	server, err := rest.UnversionedRESTClientForConfigAndClient(dynamic.ConfigFor(config), c.GetHTTPClient())
 	if err != nil {
 		return nil, err
 	}
 	return &View{
-		Options: options, cluster: c, dynamic: dynamicClient, metadata: metadataClient,
-		kinds:    kinds{server: discoveryClient.RESTClient()},
-		memories: map[string]*Memory{},
+		Options: options, cluster: c, server: server, dynamic: dynamicClient, metadata: metadataClient, kinds: kinds{server: server},
+		memories: map[string]*Memory{}, namedSets: map[object.ID][]*Memory{}, packers: map[shape]*pack.Packer{},
 	}, nil
 }
 
@@ -81,11 +83,11 @@ func (v *View) Covers(namespace string) bool {
 
 // A scope is what one watch covers.
 type scope struct {
-	resource  object.Resource
+	resource  *object.Resource
 	namespace string
 }
 
-func (v *View) scopeOf(resource object.Resource, namespace string) scope {
+func (v *View) scopeOf(resource *object.Resource, namespace string) scope {
 	if len(v.Namespaces) == 0 {
 		namespace = metav1.NamespaceAll
 	}
@@ -94,11 +96,11 @@ func (v *View) scopeOf(resource object.Resource, namespace string) scope {
 
 // Labelled returns the objects of resource that carry the set's label: its
 // members, and perhaps copies of them. With fresh set, it asks the server.
-func (v *View) Labelled(ctx context.Context, resource object.Resource, set member.Set, fresh bool) ([]*unstructured.Unstructured, error) {
+func (v *View) Labelled(ctx context.Context, resource *object.Resource, set member.Set, fresh bool) ([]*Snapshot, error) {
 	if !resource.Namespaced || len(v.Namespaces) == 0 {
 		return v.labelled(ctx, scope{resource, metav1.NamespaceAll}, set, fresh)
 	}
-	var all []*unstructured.Unstructured
+	var all []*Snapshot
 	for _, namespace := range v.Namespaces {
 		objects, err := v.labelled(ctx, scope{resource, namespace}, set, fresh)
 		if err != nil {
@@ -109,19 +111,17 @@ func (v *View) Labelled(ctx context.Context, resource object.Resource, set membe
 	return all, nil
 }
 
-func (v *View) labelled(ctx context.Context, in scope, set member.Set, fresh bool) ([]*unstructured.Unstructured, error) {
+func (v *View) labelled(ctx context.Context, in scope, set member.Set, fresh bool) ([]*Snapshot, error) {
 	if feed := v.feed(in); feed != nil && !fresh {
+		<-feed.warm
 		if objects, synced, err := feed.labelled(set.Hash); synced || err != nil {
 			return objects, err
 		}
 	}
-	var objects []*unstructured.Unstructured
-	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-		return v.client(in).List(ctx, options)
-	})
-	selector := selectorOf(set.Manager) + "," + object.SetLabel + "=" + set.Hash
-	err := pages.EachListItemWithAlloc(ctx, metav1.ListOptions{LabelSelector: selector}, func(item runtime.Object) error {
-		objects = append(objects, item.(*unstructured.Unstructured)) // The dynamic client lists nothing else.
+	var objects []*Snapshot
+	pages := pager.New(v.wire(in, selectorOf(set.Manager)+","+object.SetLabel+"="+set.Hash).list)
+	err := pages.EachListItem(ctx, metav1.ListOptions{}, func(item runtime.Object) error {
+		objects = append(objects, snapshotOf(item))
 		return nil
 	})
 	if err != nil {
@@ -130,21 +130,18 @@ func (v *View) labelled(ctx context.Context, in scope, set member.Set, fresh boo
 		}
 		return nil, fmt.Errorf("list %s: %w", in.resource.GroupResource(), err)
 	}
-	v.watch(in)
-	for _, obj := range objects {
-		v.Saw(in.resource, obj)
+	if feed := v.watch(in); feed != nil && set.Manager == v.Manager {
+		for _, obj := range objects {
+			feed.put(obj)
+		}
 	}
 	return objects, nil
 }
 
 func selectorOf(manager member.Manager) string { return object.ManagerLabel + "=" + manager.Slug }
 
-func (v *View) client(in scope) dynamic.ResourceInterface {
-	return v.dynamic.Resource(in.resource.GroupVersionResource).Namespace(in.namespace)
-}
-
 // Cached returns the object if a watch holds it, and otherwise nil.
-func (v *View) Cached(resource object.Resource, id object.ID) *unstructured.Unstructured {
+func (v *View) Cached(resource *object.Resource, id object.ID) *Snapshot {
 	if feed := v.feed(v.scopeOf(resource, id.Namespace)); feed != nil {
 		return feed.get(keyOf(id))
 	}
@@ -152,16 +149,16 @@ func (v *View) Cached(resource object.Resource, id object.ID) *unstructured.Unst
 }
 
 // Fetch reads an object from the server. It returns nil if there is none.
-func (v *View) Fetch(ctx context.Context, resource object.Resource, id object.ID) (*unstructured.Unstructured, error) {
+func (v *View) Fetch(ctx context.Context, resource *object.Resource, id object.ID) (*unstructured.Unstructured, error) {
 	cached := v.Cached(resource, id)
-	obj, err := v.client(scope{resource, id.Namespace}).Get(ctx, id.Name, metav1.GetOptions{})
+	obj, err := v.dynamic.Resource(resource.GroupVersionResource).Namespace(id.Namespace).Get(ctx, id.Name, metav1.GetOptions{})
 	switch {
 	case err == nil:
 		v.Saw(resource, obj)
 	case !apierrors.IsNotFound(err):
 		return nil, fmt.Errorf("get %s: %w", resource.GroupResource(), err)
 	case cached != nil:
-		v.Lost(resource, cached)
+		v.bury(resource, cached.NamespacedName, cached.Version)
 	}
 	return obj, nil
 }
@@ -169,8 +166,8 @@ func (v *View) Fetch(ctx context.Context, resource object.Resource, id object.ID
 // FetchMetadata reads the metadata of an object of any kind from the server. It
 // returns nil if there is none, or its kind is not served.
 func (v *View) FetchMetadata(ctx context.Context, id object.ID) (*metav1.PartialObjectMetadata, error) {
-	resource, served, err := v.Resource(ctx, id.GroupKind().WithVersion(""))
-	if err != nil || !served {
+	resource, err := v.Resource(ctx, id.GroupKind().WithVersion(""))
+	if resource == nil {
 		return nil, err
 	}
 	if !resource.Namespaced {
@@ -191,18 +188,22 @@ func (v *View) FetchMetadata(ctx context.Context, id object.ID) (*metav1.Partial
 
 // Saw tells the view what the server has just answered, so that a watch which lags
 // is never believed over it.
-func (v *View) Saw(resource object.Resource, obj *unstructured.Unstructured) {
+func (v *View) Saw(resource *object.Resource, obj *unstructured.Unstructured) {
 	if object.Label(obj, object.ManagerLabel) != v.Manager.Slug {
 		v.Lost(resource, obj)
 	} else if feed := v.feed(v.scopeOf(resource, obj.GetNamespace())); feed != nil {
-		feed.put(obj)
+		feed.put(v.snapshot(resource, obj))
 	}
 }
 
 // Lost tells the view that an object, last seen as was, is gone.
-func (v *View) Lost(resource object.Resource, was *unstructured.Unstructured) {
-	if feed := v.feed(v.scopeOf(resource, was.GetNamespace())); feed != nil {
-		feed.bury(was)
+func (v *View) Lost(resource *object.Resource, was *unstructured.Unstructured) {
+	v.bury(resource, keyOf(object.IDOf(was)), was.GetResourceVersion())
+}
+
+func (v *View) bury(resource *object.Resource, key types.NamespacedName, version string) {
+	if feed := v.feed(v.scopeOf(resource, key.Namespace)); feed != nil {
+		feed.bury(key, version)
 	}
 }
 

@@ -43,16 +43,16 @@ type slot struct {
 // changed routes a change to the set, or the two sets, that the object is labelled for.
 func (v *View) changed(c change) {
 	var previous string
-	for _, obj := range []*unstructured.Unstructured{c.before, c.after} {
-		if obj == nil || object.Label(obj, object.SetLabel) == previous {
+	for _, obj := range []*Snapshot{c.before, c.after} {
+		if obj == nil || obj.set == previous {
 			continue
 		}
-		previous = object.Label(obj, object.SetLabel)
+		previous = obj.set
 		v.mu.Lock()
 		m := v.memories[previous]
 		v.mu.Unlock()
 		if m != nil {
-			m.changed(slot{c.feed, object.IDOf(obj)}, c)
+			m.changed(slot{c.feed, obj.ID(c.feed.resource)}, c)
 		} else if obj == c.before {
 			v.changedUnknown(c)
 		}
@@ -61,10 +61,11 @@ func (v *View) changed(c change) {
 
 // changedUnknown judges a change to a set that this process has not applied.
 func (v *View) changedUnknown(c change) {
-	proof, ok := member.ProofOf(c.before)
-	why := Wake{Owner: proof.OwnerID(), Object: object.IDOf(c.before), Cause: Deleted}
+	before := c.before.Open()
+	proof, ok := member.ProofOf(before)
+	why := Wake{Owner: proof.OwnerID(), Object: object.IDOf(before), Cause: Deleted}
 	if c.after != nil {
-		why.Cause, ok = Changed, ok && differs(c.before, c.after, false)
+		why.Cause, ok = Changed, ok && differs(before, c.after.Open(), false)
 	}
 	if ok {
 		v.wake(why)
@@ -78,10 +79,13 @@ func differs(before, after *unstructured.Unstructured, status bool) bool {
 func (m *Memory) changed(at slot, c change) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if s := m.seen[at.id]; s != nil && c.after == nil && object.Older(s.last.GetResourceVersion(), c.before.GetResourceVersion()) {
-		s.last = c.before // A hook's result may be in the last state that it had.
+	if s := m.seen[at.id]; s != nil && c.after == nil && object.Older(s.last.Version, c.before.Version) {
+		s.last, s.current = c.before, false // A hook's result may be in the last state that it had.
 	}
 	if m.busy {
+		if m.pending == nil {
+			m.pending = map[slot]struct{}{}
+		}
 		m.pending[at] = struct{}{}
 		return
 	}
@@ -94,7 +98,7 @@ func (m *Memory) changed(at slot, c change) {
 // judge wakes the owner if the object is not as the last pass left it.
 func (m *Memory) judge(at slot) {
 	now := at.feed.get(keyOf(at.id))
-	if now != nil && !m.set.Labels(now) {
+	if now != nil && now.set != m.set.Hash {
 		now = nil
 	}
 	why := Wake{Owner: m.set.Owner.ID, Object: at.id}
@@ -105,34 +109,34 @@ func (m *Memory) judge(at slot) {
 			s.gone, why.Cause = true, Deleted
 		}
 	case s == nil || s.gone:
-		if m.set.Proves(now) {
-			m.see(at.feed.resource, at.id, now)
+		if live := now.Open(); m.set.Proves(live) {
+			m.note(at.feed.resource, now).health = m.view.Health.Of(live)
 			why.Cause = Appeared
 		}
-	case now.GetResourceVersion() != s.last.GetResourceVersion():
-		why.Cause, why.Drifts = m.compare(s, at.id, now)
+	case !now.is(s.last):
+		why.Cause, why.Drifts = m.compare(s, now)
 	}
 	if why.Cause != "" {
 		m.view.wake(why)
 	}
 }
 
-func (m *Memory) compare(s *sighting, id object.ID, now *unstructured.Unstructured) (Cause, []drift.Drift) {
-	before, was := s.last, s.health.State
-	m.see(s.resource, id, now)
+func (m *Memory) compare(s *sighting, latest *Snapshot) (Cause, []drift.Drift) {
+	before, now, was := s.last.Open(), latest.Open(), s.health.State
+	m.note(s.resource, latest).health = m.view.Health.Of(now)
 	if differs(before, now, false) {
 		// An object that awaits a write may have lost what stood in its way.
-		if s.desired == nil || before.GetUID() != now.GetUID() {
+		if s.answer.Desired == nil {
 			return Changed, nil
 		}
-		if verdict := m.check(s, s.desired); !verdict.Current() {
+		if verdict := m.check(s, s.answer.Desired.Open(), now); !verdict.Current() {
 			return Drifted, verdict.Drifts
 		}
 	}
 	switch {
 	case s.health.State != was:
 		return HealthChanged, nil
-	case slices.Contains(m.view.WatchStatus, id.GroupKind()) && differs(statusOf(before), statusOf(now), true):
+	case slices.Contains(m.view.WatchStatus, s.resource.GroupKind()) && differs(statusOf(before), statusOf(now), true):
 		return StatusChanged, nil
 	}
 	return "", nil

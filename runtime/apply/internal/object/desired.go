@@ -9,65 +9,90 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/pack"
 )
 
-// Desired is an object of a set, ready to send. It does not change once sealed.
-type Desired struct {
-	ID       ID
-	Resource Resource
-	Policy   Policy
+// An Outline is a desired object as it is kept between passes: what a pass reads of
+// one that has not changed, and the rest packed. It does not change once sealed.
+type Outline struct {
+	ID ID
+	// Resource is nil for an object that cannot be in the cluster, which has only its Policy.
+	Resource *Resource
+	Policy   *Policy
 	Owner    types.UID
-	// Controlled says that Content has a controller reference to Owner.
+	// Controlled says that the object has a controller reference to Owner.
 	Controlled bool
-	// Proof is the member annotation of Content.
-	Proof string
+	// Kept says that it must outlive its place in the set.
+	Kept bool
 	// Delegated says that the kind has an Updater.
 	Delegated bool
-	// TTL is a hook Job's ttlSecondsAfterFinished, which Content withholds.
-	TTL *int64
 	// Typed says that the user gave the object as a Go struct.
 	Typed bool
-	// Content is what a create sends.
-	Content *unstructured.Unstructured
-	// Enforced is Content without the ignored paths: what a live object must hold.
-	Enforced *unstructured.Unstructured
+	// TTL is a hook Job's ttlSecondsAfterFinished, which its content withholds.
+	TTL *int64
 	// Digest is stored on the object. It does not depend on a Secret's values, so
 	// nobody who can read metadata can test guesses against it.
 	Digest string
 	// Fingerprint is never stored, and depends on everything that is enforced.
 	Fingerprint string
+
+	content pack.Doc // without the digest
 }
 
-// Seal derives the fields of d that follow from its Content and Policy.
-func (d *Desired) Seal() error {
-	d.Enforced = d.Content
-	if len(d.Policy.Ignore) > 0 {
-		d.Enforced = d.Content.DeepCopy()
-		for _, path := range d.Policy.Ignore {
+// Desired is an object of a set, ready to send.
+type Desired struct {
+	*Outline
+	// Content is what a create sends.
+	Content *unstructured.Unstructured
+	// Enforced is Content without the ignored paths: what a live object must hold.
+	Enforced *unstructured.Unstructured
+}
+
+// Seal completes o with content, which it takes over.
+func (o *Outline) Seal(content *unstructured.Unstructured, packer *pack.Packer) (*Desired, error) {
+	data, err := json.Marshal(content.Object)
+	if err != nil {
+		return nil, err
+	}
+	d := o.with(content)
+	o.content, o.Fingerprint = packer.Pack(data), Hash(string(data))
+	if d.Enforced != content {
+		o.Fingerprint = hashJSON(d.Enforced.Object)
+	}
+	if o.Digest = o.Fingerprint; o.ID.GroupKind() == Secret || o.Policy.Hook != "" {
+		o.Digest = hashJSON(d.digested())
+	}
+	return d.stamped(), nil
+}
+
+// Open returns the object that o was sealed with, decoded anew.
+func (o *Outline) Open() *Desired { return o.with(Unpack(o.content)).stamped() }
+
+func (o *Outline) with(content *unstructured.Unstructured) *Desired {
+	d := &Desired{Outline: o, Content: content, Enforced: content}
+	if len(o.Policy.Ignore) > 0 {
+		d.Enforced = content.DeepCopy()
+		for _, path := range o.Policy.Ignore {
 			path.Remove(d.Enforced.Object)
 		}
 	}
-	var err error
-	if d.Fingerprint, err = hashJSON(d.Enforced.Object); err != nil {
-		return err
-	}
-	if d.Digest = d.Fingerprint; d.ID.GroupKind() == Secret || d.Policy.Hook != "" {
-		if d.Digest, err = hashJSON(d.digested()); err != nil {
-			return err
-		}
-	}
-	Annotate(d.Content, DigestAnnotation, d.Digest)
-	Annotate(d.Enforced, DigestAnnotation, d.Digest)
-	return nil
+	return d
 }
 
-// WrittenOnce reports whether only the bookkeeping of d is kept up after its creation.
-func (d *Desired) WrittenOnce() bool { return d.Policy.CreateOnly || d.Policy.Hook != "" }
+func (d *Desired) stamped() *Desired {
+	Annotate(d.Content, DigestAnnotation, d.Digest)
+	Annotate(d.Enforced, DigestAnnotation, d.Digest)
+	return d
+}
 
-// WithDigest returns a copy of d that is stored under another digest.
+// WrittenOnce reports whether only the bookkeeping of the object is kept up after its creation.
+func (o *Outline) WrittenOnce() bool { return o.Policy.CreateOnly || o.Policy.Hook != "" }
+
+// WithDigest returns a copy of d that is sent with another digest.
 func (d *Desired) WithDigest(digest string) *Desired {
 	other := *d
-	other.Digest, other.Content = digest, d.Content.DeepCopy()
+	other.Content = d.Content.DeepCopy()
 	Annotate(other.Content, DigestAnnotation, digest)
 	return &other
 }
@@ -90,9 +115,9 @@ func (d *Desired) digested() map[string]any {
 	return content
 }
 
-func hashJSON(content map[string]any) (string, error) {
-	data, err := json.Marshal(content)
-	return Hash(string(data)), err
+func hashJSON(content map[string]any) string {
+	data, _ := json.Marshal(content) // It is part of what has just been encoded.
+	return Hash(string(data))
 }
 
 // Hash returns 128 bits of the SHA-256 of parts, in hex. Hashes are stored in clusters.

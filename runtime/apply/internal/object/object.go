@@ -4,7 +4,6 @@ package object
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -51,36 +50,6 @@ func ParseKey(key string) (ID, bool) {
 func (id ID) Compare(other ID) int {
 	return cmp.Or(cmp.Compare(id.Kind, other.Kind), cmp.Compare(id.Group, other.Group),
 		cmp.Compare(id.Namespace, other.Namespace), cmp.Compare(id.Name, other.Name))
-}
-
-// A Resource is where the server serves one version of a kind.
-type Resource struct {
-	schema.GroupVersionResource
-	Kind       string
-	Namespaced bool
-}
-
-// GroupKind returns the kind that r serves.
-func (r Resource) GroupKind() schema.GroupKind { return schema.GroupKind{Group: r.Group, Kind: r.Kind} }
-
-// IDOf returns the identity of an object of r, more cheaply than the function [IDOf].
-func (r Resource) IDOf(obj *unstructured.Unstructured) ID {
-	metadata := Map(obj.Object, "metadata")
-	namespace, _ := metadata["namespace"].(string)
-	name, _ := metadata["name"].(string)
-	return ID{Group: r.Group, Kind: r.Kind, Namespace: namespace, Name: name}
-}
-
-// Defines returns the resource under which a CustomResourceDefinition serves kind, if it does.
-func Defines(definition *unstructured.Unstructured, kind schema.GroupVersionKind) (Resource, bool) {
-	spec := Map(definition.Object, "spec")
-	plural, _ := Map(spec, "names")["plural"].(string)
-	serves := func(version map[string]any) bool { return version["name"] == kind.Version && version["served"] == true }
-	resource := Resource{GroupVersionResource: kind.GroupVersion().WithResource(plural), Kind: kind.Kind, Namespaced: spec["scope"] != "Cluster"}
-	if spec["group"] != kind.Group || Map(spec, "names")["kind"] != kind.Kind || !slices.ContainsFunc(Items(spec["versions"]), serves) {
-		return Resource{}, false
-	}
-	return resource, true
 }
 
 // Kinds that the applier treats specially in more than one place.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -63,6 +64,16 @@ type Policy struct {
 	Hook       Phase // empty for an ordinary object
 	HookKey    string
 	HookDelete []DeletePolicy
+}
+
+var noPolicy Policy
+
+// Shared returns p at an address that most objects share, since they have no policy.
+func (p Policy) Shared() *Policy {
+	if reflect.ValueOf(p).IsZero() {
+		return &noPolicy
+	}
+	return new(p)
 }
 
 // Skipped reports whether the object is neither written nor pruned.

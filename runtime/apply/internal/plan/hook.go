@@ -20,8 +20,8 @@ const TTLField = "ttlSecondsAfterFinished"
 
 // WithholdTTL takes the TTL out of a hook's content. The Job gets it once its result
 // is recorded, so that no result is lost to downtime.
-func WithholdTTL(desired *object.Desired) {
-	spec := object.Map(desired.Content.Object, "spec")
+func WithholdTTL(desired *object.Outline, content *unstructured.Unstructured) {
+	spec := object.Map(content.Object, "spec")
 	if ttl, ok := spec[TTLField].(int64); ok && desired.Policy.Hook != "" && desired.ID.GroupKind() == object.Job {
 		desired.TTL = &ttl
 		delete(spec, TTLField)
@@ -38,16 +38,16 @@ func HookName(set member.Set, prefix string, policy object.Policy) string {
 
 // HookContent returns what makes hook run again when it changes: its key if it has
 // one, else what it says, and the occasions that call for it.
-func HookContent(hook *object.Desired, occasions ...string) string {
+func HookContent(hook *object.Outline, occasions ...string) string {
 	return object.Hash(append([]string{cmp.Or(hook.Policy.HookKey, hook.Digest)}, occasions...)...)
 }
 
 // Assists reports whether hook runs nothing itself and is deleted with its phase,
 // as a migration's ServiceAccount is. Each run of the phase's other hooks needs it anew.
-func Assists(hook *object.Desired) bool {
+func Assists(hook *object.Outline) bool {
 	tier := tiers[hook.ID.GroupKind()]
 	return (tier == configuration || tier == bindings) && hook.Policy.HookKey == "" &&
-		slices.Contains(hook.Policy.HookDelete, object.HookSucceeded) && !Kept(hook.Content, hook.Policy)
+		slices.Contains(hook.Policy.HookDelete, object.HookSucceeded) && !hook.Kept
 }
 
 // DueRun returns the run that a hook of owner needs, given its content and its last
@@ -100,7 +100,7 @@ func Clip(text string, limit int) string {
 }
 
 // MayReplace returns nil if live, an earlier run of hook, may be deleted to make way for the next.
-func MayReplace(set member.Set, hook *object.Desired, live *unstructured.Unstructured) error {
+func MayReplace(set member.Set, hook *object.Outline, live *unstructured.Unstructured) error {
 	if policies := hook.Policy.HookDelete; len(policies) > 0 && !slices.Contains(policies, object.BeforeHookCreation) && !Assists(hook) {
 		return errors.New("an earlier run is still there: delete it, or add the delete policy BeforeHookCreation")
 	}
@@ -112,7 +112,7 @@ func MayReplace(set member.Set, hook *object.Desired, live *unstructured.Unstruc
 
 // Spent reports whether hook's delete policy calls for deleting the object of run.
 // A successful hook stays until its whole phase has succeeded, since later waves may use it.
-func Spent(hook *object.Desired, run member.Run, phaseSucceeded bool) bool {
+func Spent(hook *object.Outline, run member.Run, phaseSucceeded bool) bool {
 	return run.State == member.Failed && slices.Contains(hook.Policy.HookDelete, object.HookFailed) ||
 		phaseSucceeded && run.State == member.Succeeded && slices.Contains(hook.Policy.HookDelete, object.HookSucceeded)
 }

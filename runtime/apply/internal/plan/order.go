@@ -56,7 +56,7 @@ var tiers = map[schema.GroupKind]int{
 var phases = []object.Phase{object.PreSync, object.Sync, object.PostSync, object.SyncFail}
 
 // RankOf returns the place of an object with this kind and policy.
-func RankOf(kind schema.GroupKind, policy object.Policy) Rank {
+func RankOf(kind schema.GroupKind, policy *object.Policy) Rank {
 	rank := Rank{Phase: object.Sync, Wave: policy.Wave, Tier: tiers[kind]}
 	if policy.Hook.Runs() {
 		rank.Phase = policy.Hook

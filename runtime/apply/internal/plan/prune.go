@@ -15,7 +15,7 @@ func Kept(obj *unstructured.Unstructured, policy object.Policy) bool {
 }
 
 // KeptByOthers reports whether live is marked Keep, and will stay so when manager has written desired.
-func KeptByOthers(desired *object.Desired, live *unstructured.Unstructured, manager string) bool {
+func KeptByOthers(desired *object.Outline, live *unstructured.Unstructured, manager string) bool {
 	return object.MarkedKeep(live) && (desired.WrittenOnce() || !ownsAlone(live, manager, object.Annotations.Child(object.KeepAnnotation)))
 }
 

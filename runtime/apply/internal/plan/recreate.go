@@ -54,7 +54,7 @@ func Permanent(id object.ID, err error) bool {
 
 // MayRecreate returns nil if policy allows replacing live to get desired, and otherwise why not.
 func MayRecreate(desired *object.Desired, live *unstructured.Unstructured, manager string) error {
-	kind, policy := desired.ID.GroupKind(), desired.Policy
+	kind, policy := desired.ID.GroupKind(), *desired.Policy
 	switch {
 	case policy.Keep || StoredPolicy(live).Keep:
 		return errors.New("it is marked Keep")

@@ -15,7 +15,7 @@ import (
 // Create applies body only if no object has its name. The server ignores the
 // resourceVersion of an apply that creates, and no existing object has this one.
 // A Create request would do the same, but no apply could ever remove its fields.
-func (w *Writer) Create(ctx context.Context, resource object.Resource, body *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+func (w *Writer) Create(ctx context.Context, resource *object.Resource, body *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 	body = body.DeepCopy()
 	body.SetResourceVersion(strconv.FormatInt(math.MaxInt64, 10))
 	created, err := w.Apply(ctx, resource, body)
@@ -26,13 +26,13 @@ func (w *Writer) Create(ctx context.Context, resource object.Resource, body *uns
 }
 
 // Apply applies body as it is. Without a resourceVersion, it takes whatever object has that name.
-func (w *Writer) Apply(ctx context.Context, resource object.Resource, body *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+func (w *Writer) Apply(ctx context.Context, resource *object.Resource, body *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 	return w.apply(ctx, resource, body, w.manager.Name)
 }
 
 // Entrust makes trustee a manager of the values that live has at paths, so that
 // they stay when we stop sending them.
-func (w *Writer) Entrust(ctx context.Context, resource object.Resource, live *unstructured.Unstructured, trustee string, paths ...object.Path) (*unstructured.Unstructured, error) {
+func (w *Writer) Entrust(ctx context.Context, resource *object.Resource, live *unstructured.Unstructured, trustee string, paths ...object.Path) (*unstructured.Unstructured, error) {
 	body := &unstructured.Unstructured{}
 	body.SetGroupVersionKind(live.GroupVersionKind())
 	body.SetNamespace(live.GetNamespace())

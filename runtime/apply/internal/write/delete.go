@@ -3,7 +3,6 @@ package write
 import (
 	"context"
 	"encoding/json"
-	"path"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -14,7 +13,7 @@ import (
 
 // Delete deletes live, and nothing that has since changed or taken its name. It
 // returns the object if that is still there, terminating, and nil if it is gone.
-func (w *Writer) Delete(ctx context.Context, resource object.Resource, live *unstructured.Unstructured, propagation metav1.DeletionPropagation) (*unstructured.Unstructured, error) {
+func (w *Writer) Delete(ctx context.Context, resource *object.Resource, live *unstructured.Unstructured, propagation metav1.DeletionPropagation) (*unstructured.Unstructured, error) {
 	options, err := json.Marshal(metav1.DeleteOptions{
 		Preconditions:     &metav1.Preconditions{UID: new(live.GetUID()), ResourceVersion: new(live.GetResourceVersion())},
 		PropagationPolicy: &propagation,
@@ -24,11 +23,7 @@ func (w *Writer) Delete(ctx context.Context, resource object.Resource, live *uns
 		return nil, err
 	}
 	// The dynamic client would drop the answer, which alone says whether the object is gone.
-	prefix := path.Join("/apis", resource.Group, resource.Version)
-	if resource.Group == "" {
-		prefix = path.Join("/api", resource.Version)
-	}
-	result := w.rest.Delete().AbsPath(prefix).NamespaceIfScoped(live.GetNamespace(), resource.Namespaced).
+	result := w.rest.Delete().AbsPath(object.APIPath(resource.GroupVersion())).NamespaceIfScoped(live.GetNamespace(), resource.Namespaced).
 		Resource(resource.Resource).Name(live.GetName()).
 		SetHeader("Content-Type", "application/json").SetHeader("Accept", "application/json").Body(options).Do(ctx)
 

@@ -10,7 +10,7 @@ import (
 
 // Redact returns the error of a write with no Secret's value in it. In place of the
 // server's text, it says which request failed and who refused it.
-func Redact(resource object.Resource, verb string, err error) error {
+func Redact(resource *object.Resource, verb string, err error) error {
 	if err == nil || resource.GroupKind() != object.Secret {
 		return err
 	}

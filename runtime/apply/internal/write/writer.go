@@ -20,8 +20,8 @@ import (
 
 // An Observer is told of the server's answers.
 type Observer interface {
-	Saw(resource object.Resource, obj *unstructured.Unstructured)
-	Lost(resource object.Resource, was *unstructured.Unstructured)
+	Saw(resource *object.Resource, obj *unstructured.Unstructured)
+	Lost(resource *object.Resource, was *unstructured.Unstructured)
 }
 
 // A Writer writes as one manager.
@@ -65,27 +65,27 @@ func (w *Writer) DryRun() *Writer {
 
 type nobody struct{}
 
-func (nobody) Saw(object.Resource, *unstructured.Unstructured)  {}
-func (nobody) Lost(object.Resource, *unstructured.Unstructured) {}
+func (nobody) Saw(*object.Resource, *unstructured.Unstructured)  {}
+func (nobody) Lost(*object.Resource, *unstructured.Unstructured) {}
 
 // Dry reports whether w is a dry run.
 func (w *Writer) Dry() bool { return w.dryRun != nil }
 
-func (w *Writer) client(resource object.Resource, obj metav1.Object) dynamic.ResourceInterface {
+func (w *Writer) client(resource *object.Resource, obj metav1.Object) dynamic.ResourceInterface {
 	return w.dynamic.Resource(resource.GroupVersionResource).Namespace(obj.GetNamespace())
 }
 
-func (w *Writer) apply(ctx context.Context, resource object.Resource, body *unstructured.Unstructured, manager string) (*unstructured.Unstructured, error) {
+func (w *Writer) apply(ctx context.Context, resource *object.Resource, body *unstructured.Unstructured, manager string) (*unstructured.Unstructured, error) {
 	options := metav1.PatchOptions{FieldManager: manager, Force: new(true), FieldValidation: metav1.FieldValidationStrict}
 	return w.patch(ctx, resource, body, types.ApplyYAMLPatchType, body.Object, options)
 }
 
 // merge sends a merge patch of the given fields, locked to live.
-func (w *Writer) merge(ctx context.Context, resource object.Resource, live *unstructured.Unstructured, patch mergePatch) (*unstructured.Unstructured, error) {
+func (w *Writer) merge(ctx context.Context, resource *object.Resource, live *unstructured.Unstructured, patch mergePatch) (*unstructured.Unstructured, error) {
 	return w.patch(ctx, resource, live, types.MergePatchType, patch.lockedTo(live), metav1.PatchOptions{FieldManager: w.manager.Name})
 }
 
-func (w *Writer) patch(ctx context.Context, resource object.Resource, target metav1.Object, kind types.PatchType, body any, options metav1.PatchOptions) (*unstructured.Unstructured, error) {
+func (w *Writer) patch(ctx context.Context, resource *object.Resource, target metav1.Object, kind types.PatchType, body any, options metav1.PatchOptions) (*unstructured.Unstructured, error) {
 	data, err := json.Marshal(body)
 	if err != nil {
 		return nil, err
@@ -117,7 +117,7 @@ func (p mergePatch) lockedTo(live metav1.Object) mergePatch {
 }
 
 // Edit changes the metadata of live. It sends nothing for an empty edit.
-func (w *Writer) Edit(ctx context.Context, resource object.Resource, live *unstructured.Unstructured, e member.Edit) (*unstructured.Unstructured, error) {
+func (w *Writer) Edit(ctx context.Context, resource *object.Resource, live *unstructured.Unstructured, e member.Edit) (*unstructured.Unstructured, error) {
 	if e.Empty() {
 		return live, nil
 	}
@@ -125,12 +125,12 @@ func (w *Writer) Edit(ctx context.Context, resource object.Resource, live *unstr
 }
 
 // SetSpec sets fields of the spec of live.
-func (w *Writer) SetSpec(ctx context.Context, resource object.Resource, live *unstructured.Unstructured, fields map[string]any) (*unstructured.Unstructured, error) {
+func (w *Writer) SetSpec(ctx context.Context, resource *object.Resource, live *unstructured.Unstructured, fields map[string]any) (*unstructured.Unstructured, error) {
 	return w.merge(ctx, resource, live, mergePatch{Spec: fields})
 }
 
 // EditOwner changes the metadata of an owner.
-func (w *Writer) EditOwner(ctx context.Context, resource object.Resource, owner metav1.Object, e member.Edit) (*metav1.PartialObjectMetadata, error) {
+func (w *Writer) EditOwner(ctx context.Context, resource *object.Resource, owner metav1.Object, e member.Edit) (*metav1.PartialObjectMetadata, error) {
 	data, err := json.Marshal(edit(e).lockedTo(owner))
 	if err != nil {
 		return nil, err

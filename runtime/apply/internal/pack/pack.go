@@ -1,0 +1,74 @@
+// Package pack holds JSON in a fraction of its size, and of that of the decoded
+// object. An operator's objects of one kind are much alike, so each is compressed
+// against a few samples of the others.
+package pack
+
+import (
+	"math/bits"
+	"regexp"
+	"slices"
+	"sync"
+
+	"github.com/klauspost/compress/s2"
+)
+
+// A Doc is a packed JSON document. The zero Doc holds none.
+type Doc struct {
+	samples *s2.Dict
+	data    []byte
+}
+
+// Empty reports whether d is the zero Doc.
+func (d Doc) Empty() bool { return d.data == nil }
+
+// JSON returns the document.
+func (d Doc) JSON() []byte {
+	text, _ := d.samples.Decode(nil, d.data) // It was encoded with these samples.
+	return text
+}
+
+// A Packer packs documents that are alike. It is safe for concurrent use.
+type Packer struct {
+	// Secret keeps every value out of the samples, which outlive the documents they came from.
+	Secret bool
+
+	mu    sync.Mutex
+	count uint64
+	text  []byte
+	// Both have the same samples. Only the encoder has an index of them, which no Doc should keep alive.
+	encoder, decoder *s2.Dict
+}
+
+// Pack returns json as a Doc that shares no memory with it.
+func (p *Packer) Pack(json []byte) Doc {
+	encoder, decoder := p.learn(json)
+	packed := encoder.Encode(nil, json)
+	return Doc{samples: decoder, data: slices.Clone(packed)} // The buffer has room for the worst case.
+}
+
+// learn takes the 1st, 8th, 64th... document for a sample, so that samples follow a
+// change of shape and yet stay few.
+func (p *Packer) learn(json []byte) (encoder, decoder *s2.Dict) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.count++; bits.OnesCount64(p.count) == 1 && bits.TrailingZeros64(p.count)%3 == 0 {
+		text := slices.Concat(p.text, p.sample(json), make([]byte, s2.MinDictSize))
+		p.text = slices.Clone(text[max(len(text)-s2.MaxDictSize, 0):])
+		p.encoder, p.decoder = s2.MakeDict(p.text, nil), s2.MakeDict(p.text, nil)
+	}
+	return p.encoder, p.decoder
+}
+
+var textValue = regexp.MustCompile(`:"(?:[^"\\]|\\.)*"`)
+
+// longestSampled is the length of a value that is more likely a payload than a setting.
+const longestSampled = 256
+
+func (p *Packer) sample(json []byte) []byte {
+	return textValue.ReplaceAllFunc(json, func(value []byte) []byte {
+		if p.Secret || len(value) > longestSampled {
+			return []byte(`:""`)
+		}
+		return value
+	})
+}
