@@ -2,6 +2,7 @@ package apply
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -39,7 +40,11 @@ func (p *pass) delete(ctx context.Context) error {
 	if err := p.pair(ctx, true); err != nil {
 		return err
 	}
-	return join(p.prune(ctx, false), p.saveRecord(ctx))
+	pruned := p.prune(ctx, false)
+	if saved := p.saveRecord(ctx); !errors.Is(saved, errOwnerGone) {
+		return join(pruned, saved)
+	}
+	return pruned
 }
 
 // tearDown leaves the record alone, since it goes with the owner.

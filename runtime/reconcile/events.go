@@ -13,16 +13,11 @@ import (
 
 type queue = workqueue.TypedRateLimitingInterface[Request]
 
-// A forgetter is a source of dependents that keeps something for each owner, as an applier's does.
-type forgetter interface {
-	Forget(owner client.ObjectKey)
-}
-
 // events feeds every event of the loop's own kind to the view, with a way to wake
-// the loop if the event passes filter. dependents may be nil.
-func (r *reconciler[T]) events(filter predicate.Predicate, dependents forgetter) handler.EventHandler {
+// the loop if the event passes filter.
+func (r *reconciler[T]) events(filter predicate.Predicate) handler.EventHandler {
 	waker := func(q queue, obj client.Object, passes bool) func() {
-		if !passes && !r.waitsForUs(obj) {
+		if waitsForUs := terminating(obj) && r.holds(obj); !passes && !waitsForUs {
 			return func() {}
 		}
 		req := requestFor(obj)
@@ -36,21 +31,19 @@ func (r *reconciler[T]) events(filter predicate.Predicate, dependents forgetter)
 			r.view.arrived(ctx, e.ObjectNew.(T), e.ObjectOld.GetResourceVersion(), waker(q, e.ObjectNew, filter.Update(e)))
 		},
 		DeleteFunc: func(ctx context.Context, e event.DeleteEvent, q queue) {
-			report := filter.Delete(e) && r.handler.Deletion != nil && r.manages(e.Object)
-			r.view.left(ctx, e.Object.(T), report, func() {
-				req := requestFor(e.Object)
-				if dependents != nil {
-					dependents.Forget(req.NamespacedName)
-				}
-				q.Add(req) // The pass runs in any case, to drop what the loop knows about the object.
-			})
+			gone := departure[T]{report: filter.Delete(e) && r.handler.Deletion != nil && r.manages(e.Object)}
+			if !e.DeleteStateUnknown && !terminating(e.Object) && r.holds(e.Object) {
+				gone.unfinalized = new(e.Object.(T))
+			}
+			// The pass runs in any case, to drop what the loop knows about the object.
+			r.view.left(ctx, requestFor(e.Object), gone, waker(q, e.Object, true))
 		},
 	}
 }
 
-// waitsForUs reports whether obj is terminating and held by a finalizer that the loop removes.
-func (r *reconciler[T]) waitsForUs(obj client.Object) bool {
-	return terminating(obj) && (r.carriesFinalizer(obj) || r.hasDependents(obj))
+// holds reports whether obj has a finalizer that the loop removes.
+func (r *reconciler[T]) holds(obj client.Object) bool {
+	return r.carriesFinalizer(obj) || r.hasDependents(obj)
 }
 
 func (r *reconciler[T]) carriesFinalizer(obj client.Object) bool {

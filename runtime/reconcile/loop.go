@@ -140,18 +140,15 @@ func (l *Loop[T]) controllerOptions(r *reconciler[T]) controller.Options {
 }
 
 func (r *reconciler[T]) sources(filter predicate.Predicate) []source.Source {
-	var dependents source.Source
-	if r.Dependents != nil {
-		dependents = r.Dependents.Source(r.kind.GroupKind())
-	}
-	remembering, _ := dependents.(forgetter)
-	events := r.events(filter, remembering)
+	events := r.events(filter)
 	own := Watch[client.Object](r.Cluster.GetCache(), r.newObject(), events)
 	if r.Optional {
 		own = &optionalSource{cluster: r.Cluster, kind: r.kind, object: r.newObject(), events: events, removed: r.view.reset}
 	}
 	sources := append([]source.Source{own}, r.Sources...)
-	if dependents != nil {
+	if r.Dependents != nil {
+		dependents := r.Dependents.Source(r.kind.GroupKind())
+		r.remembering, _ = dependents.(forgetter)
 		sources = append(sources, dependents)
 	}
 	for _, referrers := range r.referrers {

@@ -58,7 +58,8 @@ type Dependents interface {
 	// adds it to an owner, and the loop removes it.
 	FinalizerName() string
 
-	// Teardown removes the dependents of a terminating owner. If it is not done,
-	// the Source must wake the owner when there is more to do.
+	// Teardown removes the dependents of an owner that is terminating or, if a delete
+	// overtook the finalizer, gone. If it is not done, the Source must wake the owner
+	// when there is more to do.
 	Teardown(ctx context.Context, owner client.Object) (done bool, err error)
 }

@@ -3,7 +3,6 @@ package reconcile
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
@@ -51,22 +50,15 @@ func (p *pass[T]) finalize(ctx context.Context) error {
 			return err
 		}
 	}
-	if !p.hasDependents(p.stored) {
-		return nil
-	}
-	done, err := p.Dependents.Teardown(ctx, p.copy())
-	if err != nil {
-		return fmt.Errorf("tearing down dependents: %w", err)
-	}
-	if !done {
-		return nil
+	if done, err := p.tearDown(ctx, p.stored); !done || !p.hasDependents(p.stored) {
+		return err
 	}
 	return p.removeFinalizer(ctx, p.Dependents.FinalizerName())
 }
 
 // call gives a copy of the object to one of the handler's funcs, and stores the status that it set.
 func (p *pass[T]) call(ctx context.Context, f func(context.Context, T) error) error {
-	obj := p.copy()
+	obj := p.copyOf(p.stored)
 	for _, referrers := range p.referrers {
 		referrers.enter(obj)
 	}
@@ -80,12 +72,6 @@ func (p *pass[T]) call(ctx context.Context, f func(context.Context, T) error) er
 	default:
 		return errors.Join(failure, err)
 	}
-}
-
-func (p *pass[T]) copy() T {
-	obj := p.stored.DeepCopyObject().(T)
-	obj.GetObjectKind().SetGroupVersionKind(p.kind)
-	return obj
 }
 
 // refresh reads the object from the API server. One that only has its name is not ours to touch.

@@ -25,6 +25,8 @@ type reconciler[T client.Object] struct {
 	newObject func() T
 	view      *view[T]
 	referrers []*referrers[T]
+	// remembering is the source of the Dependents, if that is a forgetter.
+	remembering forgetter
 }
 
 // Reconcile runs one pass.
@@ -48,9 +50,11 @@ func (r *reconciler[T]) dispatch(ctx context.Context, req Request) (Result, erro
 	seen := r.view.look(ctx, req, cachePatience)
 	if !seen.present {
 		r.forgetReferences(req)
-		return Result{}, r.reportDeletion(ctx, req, seen.departures)
+		return Result{}, r.seeOff(ctx, req, seen.departed)
 	}
-	r.view.reported(req, seen.departures) // The name is in use again.
+	if seen.departed != nil { // The name is in use again.
+		r.view.settle(req, seen.departed)
+	}
 
 	p := &pass[T]{reconciler: r, req: req, stored: seen.object}
 	if seen.stale {
@@ -68,19 +72,10 @@ func (r *reconciler[T]) dispatch(ctx context.Context, req Request) (Result, erro
 	}))
 }
 
-// reportDeletion calls the deletion handler for an object that left the cache, if it is gone.
-func (r *reconciler[T]) reportDeletion(ctx context.Context, req Request, departures int) error {
-	if departures == 0 {
-		return nil
-	}
-	_, err := r.read(ctx, req)
-	if errors.Is(err, errGone) {
-		err = r.handler.Deletion(ctx, req)
-	}
-	if err == nil || isTerminal(err) {
-		r.view.reported(req, departures)
-	}
-	return err
+func (r *reconciler[T]) copyOf(stored T) T {
+	obj := stored.DeepCopyObject().(T)
+	obj.GetObjectKind().SetGroupVersionKind(r.kind)
+	return obj
 }
 
 // read gets an object from the API server.

@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -24,9 +25,11 @@ type view[T client.Object] struct {
 type entry[T client.Object] struct {
 	object  T
 	present bool
-	// departures counts the times that the object left and the deletion handler is yet to hear of it.
-	departures int
-	writes     []ownwrite.Write
+	// heldSince is when the watch showed it getting its first finalizer.
+	heldSince time.Time
+	// departed is the object's last departure, until a pass has dealt with it.
+	departed *departure[T]
+	writes   []ownwrite.Write
 
 	// stirred is set during a pass, and signalled by each event. An event can
 	// overtake the answer to the write that caused it, so what follows from it is
@@ -42,8 +45,8 @@ type sighting[T client.Object] struct {
 	object  T
 	present bool
 	// stale means that the loop has written a later version.
-	stale      bool
-	departures int
+	stale    bool
+	departed *departure[T]
 }
 
 func newView[T client.Object]() *view[T] {
@@ -60,7 +63,7 @@ func (v *view[T]) with(req Request, f func(*entry[T])) {
 		v.entries[req] = e
 	}
 	f(e)
-	if !e.present && e.departures == 0 && e.stirred == nil && e.afterNext == nil {
+	if !e.present && e.departed == nil && e.stirred == nil && e.afterNext == nil {
 		delete(v.entries, req)
 	}
 }
@@ -73,6 +76,9 @@ func (v *view[T]) arrived(ctx context.Context, obj T, previous string, wake func
 		if ctx.Err() != nil {
 			return
 		}
+		if e.present && len(e.object.GetFinalizers()) == 0 && len(obj.GetFinalizers()) > 0 {
+			e.heldSince = time.Now()
+		}
 		e.object, e.present = obj, true
 		e.afterPass(func() {
 			if !slices.Contains(e.ownVersionsAfter(previous), version) {
@@ -83,16 +89,20 @@ func (v *view[T]) arrived(ctx context.Context, obj T, previous string, wake func
 	})
 }
 
-// left notes that obj was deleted or left a filtered cache.
-func (v *view[T]) left(ctx context.Context, obj T, report bool, wake func()) {
-	v.with(requestFor(obj), func(e *entry[T]) {
+// left notes that an object was deleted or left a filtered cache.
+func (v *view[T]) left(ctx context.Context, req Request, gone departure[T], wake func()) {
+	v.with(req, func(e *entry[T]) {
 		if ctx.Err() != nil {
 			return
 		}
-		e.drop()
-		if report {
-			e.departures++
+		if time.Since(e.heldSince) > longestDelete {
+			gone.unfinalized = nil
 		}
+		if earlier := e.departed; earlier != nil {
+			gone.report, gone.unfinalized = gone.report || earlier.report, cmp.Or(gone.unfinalized, earlier.unfinalized)
+		}
+		e.drop()
+		e.departed = &gone
 		e.afterPass(wake)
 	})
 }
@@ -143,7 +153,7 @@ func (v *view[T]) look(ctx context.Context, req Request, patience time.Duration)
 		var seen sighting[T]
 		var stirred <-chan struct{}
 		v.with(req, func(e *entry[T]) {
-			seen = sighting[T]{object: e.object, present: e.present, stale: e.stale(), departures: e.departures}
+			seen = sighting[T]{object: e.object, present: e.present, stale: e.stale(), departed: e.departed}
 			stirred = e.stirred
 		})
 		if !seen.stale {
@@ -162,9 +172,13 @@ func (v *view[T]) look(ctx context.Context, req Request, patience time.Duration)
 	}
 }
 
-// reported settles that many departures.
-func (v *view[T]) reported(req Request, departures int) {
-	v.with(req, func(e *entry[T]) { e.departures -= departures })
+// settle drops a departure, unless there has been another since.
+func (v *view[T]) settle(req Request, gone *departure[T]) {
+	v.with(req, func(e *entry[T]) {
+		if e.departed == gone {
+			e.departed = nil
+		}
+	})
 }
 
 func (v *view[T]) wrote(req Request, write ownwrite.Write) {
