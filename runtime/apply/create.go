@@ -31,16 +31,16 @@ func (p *pass) create(ctx context.Context, it *item, desired *object.Desired) er
 		it.Changes = drift.Diff(old, created)
 	}
 	it.is(action, "")
-	p.accept(it, created)
-	if p.writer.Dry() || len(theirs) == 0 {
-		return nil
-	}
-	unlocked := created.DeepCopy()
-	unlocked.SetResourceVersion("") // Its controller is writing its first status just now.
-	if created, err = p.writer.Entrust(ctx, it.resource, unlocked, p.manager.Trustee(), theirs...); err == nil {
+	if len(theirs) > 0 && !p.writer.Dry() {
 		p.observe(it, created)
+		unlocked := created.DeepCopy()
+		unlocked.SetResourceVersion("") // Its controller is writing its first status just now.
+		if created, err = p.writer.Entrust(ctx, it.resource, unlocked, p.manager.Trustee(), theirs...); err != nil {
+			return err
+		}
 	}
-	return err
+	p.accept(it, created)
+	return nil
 }
 
 // createNew creates body, and never writes to an object that has its name.

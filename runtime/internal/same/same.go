@@ -1,6 +1,6 @@
-// Package same compares API objects as reflect.DeepEqual does, several times faster:
-// it inspects each type once, and keeps no record of what it has visited, since API
-// objects hold no cycles.
+// Package same tells whether API objects are the same, several times faster than
+// reflect.DeepEqual: it inspects each type once, and keeps no record of what it has
+// visited, since API objects hold no cycles.
 package same
 
 import (
@@ -27,7 +27,7 @@ type Test struct {
 }
 
 // Equal reports whether a and b, typed or unstructured, are pointers of one type to equal content.
-func (t *Test) Equal(a, b runtime.Object) bool {
+func (t *Test) Equal(a, b any) bool {
 	goType := reflect.TypeOf(a)
 	if goType == nil || goType != reflect.TypeOf(b) || goType.Kind() != reflect.Pointer {
 		return false

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -87,6 +88,9 @@ func (c Checker) find(desired *object.Desired, live *unstructured.Unstructured) 
 		}
 	default:
 		w.object(desired.Enforced.Object, merge.For(kind).SharedList)
+		for _, path := range Carried(desired, live, c.Manager) {
+			w.drifts = append(w.drifts, Drift{Path: object.Spell("metadata."+path[1].Field, path[2].Field), Manager: c.Manager})
+		}
 		if len(c.Previous) > 0 {
 			for _, entry := range live.GetManagedFields() {
 				if Foldable(entry, c.Manager, c.Previous) {
@@ -102,6 +106,34 @@ func (c Checker) find(desired *object.Desired, live *unstructured.Unstructured) 
 		}
 	}
 	return w.drifts
+}
+
+// Carried returns the labels and annotations that manager alone holds although it last
+// applied desired, which lacks them. Those are other writers', which a recreation
+// carried over and has yet to hand on.
+func Carried(desired *object.Desired, live *unstructured.Unstructured, manager string) (paths []object.Path) {
+	if object.Annotation(live, object.DigestAnnotation) != desired.Digest {
+		return nil
+	}
+	metadata := Applied(live, manager).child("f:metadata")
+	for _, within := range []object.Path{object.Labels, object.Annotations} {
+		field := within[len(within)-1].Field
+		wanted := object.Map(desired.Content.Object, "metadata", field)
+		for owned := range metadata.child("f:" + field) {
+			key, ok := strings.CutPrefix(owned, "f:")
+			if !ok || wanted[key] != nil {
+				continue
+			}
+			if path := within.Child(key); !ignored(desired, path) && OwnsAlone(live, manager, path) {
+				paths = append(paths, path)
+			}
+		}
+	}
+	return paths
+}
+
+func ignored(desired *object.Desired, path object.Path) bool {
+	return slices.ContainsFunc(desired.Policy.Ignore, func(other object.Path) bool { return slices.Equal(other, path) })
 }
 
 func (w *walker) marks(edit member.Edit) {

@@ -1,14 +1,10 @@
 package drift
 
 import (
-	"fmt"
-	"maps"
 	"slices"
-	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 )
@@ -23,43 +19,6 @@ func (f Fields) whole() bool { return f != nil && len(f) == 0 }
 func (f Fields) child(key string) Fields {
 	child, _ := f[key].(map[string]any)
 	return child
-}
-
-// An itemKey is the key of an owned list item.
-type itemKey struct {
-	raw    string
-	fields map[string]any
-}
-
-func (f Fields) itemKeys() []itemKey {
-	var keys []itemKey
-	for _, raw := range slices.Sorted(maps.Keys(f)) {
-		key := itemKey{raw: raw}
-		if text, ok := strings.CutPrefix(raw, "k:"); ok && json.Unmarshal([]byte(text), &key.fields) == nil {
-			keys = append(keys, key)
-		}
-	}
-	return keys
-}
-
-// matches reports whether item has the key. If defaulted is set, item may leave
-// part of it to the server, as a port does with its protocol.
-func (k itemKey) matches(item any, defaulted bool) bool {
-	fields, _ := item.(map[string]any)
-	for name, want := range k.fields {
-		if have, ok := fields[name]; ok && !equalScalars(want, have) || !ok && !defaulted {
-			return false
-		}
-	}
-	return true
-}
-
-func (k itemKey) String() string {
-	var parts []string
-	for _, name := range slices.Sorted(maps.Keys(k.fields)) {
-		parts = append(parts, fmt.Sprintf("%s=%v", name, k.fields[name]))
-	}
-	return "[" + strings.Join(parts, ",") + "]"
 }
 
 // Covers reports whether f owns the field at path, and whether it does so only as
@@ -111,6 +70,20 @@ func Applied(live *unstructured.Unstructured, manager string) Fields {
 		}
 	}
 	return nil
+}
+
+// OwnsAlone reports whether manager owns the field at path, and no other does.
+func OwnsAlone(live *unstructured.Unstructured, manager string, path object.Path) bool {
+	ours := false
+	for _, entry := range Entries(live) {
+		if owned, within := entry.Fields.Covers(path); owned && !within {
+			if entry.Manager != manager {
+				return false
+			}
+			ours = true
+		}
+	}
+	return ours
 }
 
 // Foldable reports whether entry is one of a previous manager, whose fields are to become manager's.

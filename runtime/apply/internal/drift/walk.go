@@ -132,17 +132,16 @@ func (w *walker) narrow(at *place, want, have any, before int) {
 
 // items compares a list whose items are owned one by one. Others' items may lie between ours.
 func (w *walker) items(at *place, want, held []any, owned Fields) {
-	keys := pairKeys(want, owned.itemKeys())
+	keys, live := pairKeys(want, owned.itemKeys()), itemIndex{items: held}
 	previous, intact := -1, true
 	for i, item := range want {
-		var position int
+		position := -1
 		if key := keys[i]; key != nil {
-			position = slices.IndexFunc(held, func(other any) bool { return key.matches(other, false) })
-			if position >= 0 {
+			if position = live.find(key, false, nil); position >= 0 {
 				w.value(&place{parent: at, key: key}, item, held[position], owned.child(key.raw))
 			}
-		} else if position = -1; owned.child(setKey(item)) != nil {
-			position = slices.IndexFunc(held, func(other any) bool { return equalScalars(item, other) })
+		} else if intact && owned.child(setKey(item)) != nil {
+			position = previous + 1 + slices.IndexFunc(held[previous+1:], func(other any) bool { return equalScalars(item, other) })
 		}
 		intact = intact && position > previous
 		previous = position
@@ -150,22 +149,6 @@ func (w *walker) items(at *place, want, held []any, owned Fields) {
 	if !intact {
 		w.report(at, held)
 	}
-}
-
-// pairKeys finds each item's key. Items that spell theirs out choose first: port 53
-// with no protocol must not take the key of port 53 over UDP.
-func pairKeys(items []any, keys []itemKey) []*itemKey {
-	paired := make([]*itemKey, len(items))
-	for _, defaulted := range []bool{false, true} {
-		for i, item := range items {
-			for k := range keys {
-				if paired[i] == nil && keys[k].matches(item, defaulted) && !slices.Contains(paired, &keys[k]) {
-					paired[i] = &keys[k]
-				}
-			}
-		}
-	}
-	return paired
 }
 
 func setKey(item any) string {

@@ -82,7 +82,7 @@ func share(body, live *unstructured.Unstructured, list, manager string) {
 // DropsReplicas reports whether applying desired would let live's replicas fall to 1.
 func DropsReplicas(desired *object.Desired, live *unstructured.Unstructured, manager string) bool {
 	owned, _ := drift.Applied(live, manager).Covers(Replicas)
-	return owned && leavesReplicas(desired.Enforced) && leavesReplicas(Body(desired, live, manager))
+	return owned && drift.OwnsAlone(live, manager, Replicas) && leavesReplicas(desired.Enforced) && leavesReplicas(Body(desired, live, manager))
 }
 
 func leavesReplicas(body *unstructured.Unstructured) bool {

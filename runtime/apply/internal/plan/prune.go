@@ -5,6 +5,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/drift"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/member"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 )
@@ -16,7 +17,7 @@ func Kept(obj *unstructured.Unstructured, policy object.Policy) bool {
 
 // KeptByOthers reports whether live is marked Keep, and will stay so when manager has written desired.
 func KeptByOthers(desired *object.Outline, live *unstructured.Unstructured, manager string) bool {
-	return object.MarkedKeep(live) && (desired.WrittenOnce() || !ownsAlone(live, manager, object.Annotations.Child(object.KeepAnnotation)))
+	return object.MarkedKeep(live) && (desired.WrittenOnce() || !drift.OwnsAlone(live, manager, object.Annotations.Child(object.KeepAnnotation)))
 }
 
 func holdsData(obj *unstructured.Unstructured) bool {

@@ -77,21 +77,8 @@ func MayRecreate(desired *object.Desired, live *unstructured.Unstructured, manag
 func foreign(desired *object.Desired, live *unstructured.Unstructured, manager string, path object.Path) []string {
 	held, _ := path.Get(live.Object).(map[string]any)
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(held)), func(key string) bool {
-		return path.Child(key).Get(desired.Content.Object) != nil || ownsAlone(live, manager, path.Child(key))
+		return path.Child(key).Get(desired.Content.Object) != nil || drift.OwnsAlone(live, manager, path.Child(key))
 	})
-}
-
-func ownsAlone(live *unstructured.Unstructured, manager string, path object.Path) bool {
-	ours := false
-	for _, entry := range drift.Entries(live) {
-		if owned, within := entry.Fields.Covers(path); owned && !within {
-			if entry.Manager != manager {
-				return false
-			}
-			ours = true
-		}
-	}
-	return ours
 }
 
 // Replacement returns what to create in place of old: desired, with the values that

@@ -27,7 +27,7 @@ func (w *Writer) Update(ctx context.Context, desired *object.Desired, live *unst
 		u.absorbOwnUpdates()
 	}
 	for _, step := range []func(context.Context) error{
-		u.evictController, u.unstickStrategy, u.absorb, u.handOverReplicas, u.send, u.remark,
+		u.evictController, u.handOverCarried, u.unstickStrategy, u.absorb, u.handOverReplicas, u.send, u.remark,
 	} {
 		if err := step(ctx); err != nil {
 			return nil, err
@@ -68,6 +68,15 @@ func (u *update) evictController(ctx context.Context) error {
 		return nil
 	}
 	return u.remark(ctx)
+}
+
+// handOverCarried finishes a recreation that was cut short.
+func (u *update) handOverCarried(ctx context.Context) error {
+	theirs := drift.Carried(u.desired, u.live, u.manager.Name)
+	if len(theirs) == 0 {
+		return nil
+	}
+	return u.keep(u.Entrust(ctx, u.desired.Resource, u.live, u.manager.Trustee(), theirs...))
 }
 
 func (u *update) unstickStrategy(ctx context.Context) error {
@@ -127,6 +136,9 @@ func (u *update) rehearse(ctx context.Context) (*unstructured.Unstructured, erro
 	delete(object.Map(body.Object, "spec"), stuck)
 	if plan.DropsReplicas(u.desired, u.live, u.manager.Name) {
 		plan.Replicas.Copy(u.live.Object, body.Object)
+	}
+	for _, path := range drift.Carried(u.desired, u.live, u.manager.Name) {
+		path.Copy(u.live.Object, body.Object)
 	}
 	answer, err := u.Apply(ctx, u.desired.Resource, body)
 	if err != nil {
