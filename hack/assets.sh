@@ -3,7 +3,7 @@
 #
 #   export KUBEBUILDER_ASSETS=$(hack/assets.sh)
 #
-# KUBEBUILDER_ASSETS wins if it is set. Otherwise the binaries come from conda-forge where
+# KUBEBUILDER_ASSETS wins if it is set. Otherwise Kubernetes comes from conda-forge where
 # micromamba is on PATH, else from setup-envtest, which has no kube-controller-manager.
 # KUBERNETES_VERSION picks a minor version. They are kept in the user's cache folder.
 set -euo pipefail
@@ -25,11 +25,13 @@ if ! command -v micromamba >/dev/null; then
 fi
 
 prefix=$cache/kubernetes-$version
-if [[ ! -e $prefix/installed ]]; then
+if [[ ! -e $prefix/complete ]]; then
 	echo "installing Kubernetes $version in $prefix" >&2
 	rm -rf "$prefix"
 	micromamba create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge \
-		"kubernetes-server=$version" "kubernetes-client=$version" etcd >&2
-	touch "$prefix/installed"
+		"kubernetes-server=$version" "kubernetes-client=$version" >&2
+	# conda-forge's etcd is too old for the API server to stream lists, as it does in real clusters.
+	GOWORK=off go -C "$(dirname "$0")/tools" build -o "$prefix/bin/etcd" go.etcd.io/etcd/server/v3
+	touch "$prefix/complete"
 fi
 echo "$prefix/bin"
