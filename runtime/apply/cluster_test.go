@@ -121,32 +121,47 @@ func allow(group, resource string, verbs ...string) rbacv1.PolicyRule {
 	return rbacv1.PolicyRule{APIGroups: []string{group}, Resources: []string{resource}, Verbs: verbs}
 }
 
-// webhook has answer admit each write of resource in the operator's namespace, from when it returns.
-func (o *operator) webhook(resource string, probe client.Object, answer func(*admissionv1.AdmissionRequest) admissionv1.AdmissionResponse) {
-	o.t.Helper()
-	var called sync.Map
+// A judge is an admission webhook.
+type judge = func(*admissionv1.AdmissionRequest) admissionv1.AdmissionResponse
+
+func (o *operator) serve(answer judge) registrationv1.WebhookClientConfig {
 	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var review admissionv1.AdmissionReview
 		if err := json.NewDecoder(r.Body).Decode(&review); err != nil {
 			http.Error(w, err.Error(), http.StatusBadRequest)
 			return
 		}
-		called.Store(review.Request.Name, true)
 		review.Response = new(answer(review.Request))
 		review.Response.UID = review.Request.UID
 		_ = json.NewEncoder(w).Encode(review)
 	}))
 	o.t.Cleanup(server.Close)
+	return registrationv1.WebhookClientConfig{
+		URL: &server.URL, CABundle: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}),
+	}
+}
+
+func (o *operator) ownNamespace() *metav1.LabelSelector {
+	return &metav1.LabelSelector{MatchLabels: map[string]string{"kubernetes.io/metadata.name": o.namespace}}
+}
+
+func onRequests(resource string, operations ...registrationv1.OperationType) []registrationv1.RuleWithOperations {
+	return []registrationv1.RuleWithOperations{{
+		Operations: operations, Rule: registrationv1.Rule{APIGroups: []string{"*"}, APIVersions: []string{"*"}, Resources: []string{resource}},
+	}}
+}
+
+// webhook has answer admit each write of resource in the operator's namespace, from when it returns.
+func (o *operator) webhook(resource string, probe client.Object, answer judge) {
+	o.t.Helper()
+	var called sync.Map
 	create(o, &registrationv1.MutatingWebhookConfiguration{ObjectMeta: named(o.namespace), Webhooks: []registrationv1.MutatingWebhook{{
 		Name: "hook.example.com", AdmissionReviewVersions: []string{"v1"}, SideEffects: new(registrationv1.SideEffectClassNone), TimeoutSeconds: new(int32(30)),
-		ClientConfig: registrationv1.WebhookClientConfig{
-			URL: &server.URL, CABundle: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}),
-		},
-		NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"kubernetes.io/metadata.name": o.namespace}},
-		Rules: []registrationv1.RuleWithOperations{{
-			Operations: []registrationv1.OperationType{registrationv1.Create, registrationv1.Update},
-			Rule:       registrationv1.Rule{APIGroups: []string{"*"}, APIVersions: []string{"*"}, Resources: []string{resource}},
-		}},
+		NamespaceSelector: o.ownNamespace(), Rules: onRequests(resource, registrationv1.Create, registrationv1.Update),
+		ClientConfig: o.serve(func(r *admissionv1.AdmissionRequest) admissionv1.AdmissionResponse {
+			called.Store(r.Name, true)
+			return answer(r)
+		}),
 	}}})
 	o.eventually("the webhook is called", func() bool {
 		_ = o.other.Create(o.t.Context(), in(o.namespace, probe.DeepCopyObject().(client.Object)), client.DryRunAll)

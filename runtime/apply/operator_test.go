@@ -2,6 +2,7 @@ package apply_test
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"slices"
 	"strings"
@@ -30,11 +31,24 @@ var (
 	_ apply.Interface      = (*apply.Applier)(nil)
 )
 
-var controlPlane = reconciletest.Shared(reconciletest.Options{
-	AddToScheme: []func(*runtime.Scheme) error{addWidget},
-	CRDs:        []*apiextensionsv1.CustomResourceDefinition{definition(widgetKind.Group, widgetKind.Kind)},
-	Controllers: []string{"garbagecollector", "namespace", "ttl-after-finished", "endpoint", "clusterrole-aggregation", "pvc-protection"},
-})
+var (
+	controlPlaneOptions = reconciletest.Options{
+		AddToScheme: []func(*runtime.Scheme) error{addWidget},
+		CRDs:        []*apiextensionsv1.CustomResourceDefinition{definition(widgetKind.Group, widgetKind.Kind)},
+		Controllers: []string{"garbagecollector", "namespace", "ttl-after-finished", "endpoint", "clusterrole-aggregation", "pvc-protection"},
+	}
+	controlPlane = reconciletest.Shared(controlPlaneOptions)
+)
+
+var long = flag.Bool("long", false, "run the long form of the seeded tests")
+
+// sized returns the size of a seeded test.
+func sized(quick, thorough int) int {
+	if *long {
+		return thorough
+	}
+	return quick
+}
 
 // An operator is an applier and its loop, with one Widget as the owner, in a
 // namespace of its own. A test either makes the passes itself, with apply and try,
@@ -66,15 +80,20 @@ func start(t *testing.T, configure ...func(*operator)) *operator {
 
 func launch(t testing.TB, configure ...func(*operator)) *operator {
 	t.Helper()
-	cluster := controlPlane(t)
-	o := &operator{t: t, cluster: cluster, user: cluster.User, namespace: cluster.Namespace(t)}
-	o.other = client.WithFieldOwner(cluster.Client, "other")
-	o.options.FieldManager = o.namespace
-	o.owner = create(o, widget("owner"))
+	o := newOperator(t, controlPlane(t))
 	for _, fn := range configure {
 		fn(o)
 	}
 	o.run()
+	return o
+}
+
+func newOperator(t testing.TB, cluster *reconciletest.Cluster) *operator {
+	t.Helper()
+	o := &operator{t: t, cluster: cluster, user: cluster.User, namespace: cluster.Namespace(t)}
+	o.other = client.WithFieldOwner(cluster.Client, "other")
+	o.options.FieldManager = o.namespace
+	o.owner = create(o, widget("owner"))
 	return o
 }
 

@@ -2,7 +2,6 @@ package apply_test
 
 import (
 	"errors"
-	"flag"
 	"fmt"
 	"maps"
 	"slices"
@@ -21,8 +20,6 @@ import (
 
 	"github.com/reconcilergen/reconciler-gen/runtime/reconciletest"
 )
-
-var histories = flag.Int("histories", 12, "how many seeds TestAnyHistoryConverges tries")
 
 // A part is an object that a set may have, in numbered variants.
 type part struct {
@@ -123,7 +120,7 @@ type world struct {
 
 func TestAnyHistoryConverges(t *testing.T) {
 	t.Parallel()
-	for seed := range *histories {
+	for seed := range sized(12, 150) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			w := &world{operator: start(t), variants: map[string]int{}, labelled: map[string]bool{}}
 			everything := round{Variants: map[string]int{}}

@@ -84,7 +84,13 @@ func (p *processes) path(name string) string { return filepath.Join(p.dir, name)
 // command is what to execute so that the watchdog ends the binary.
 func (p *processes) command(name string) string { return p.path(name) }
 
-func (p *processes) output(name string) (*os.File, error) { return os.Create(p.path(name + ".log")) }
+func (p *processes) output(name string) (*os.File, error) {
+	return os.OpenFile(p.path(name+".log"), os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
+}
+
+func (p *processes) kill(name string) error {
+	return exec.Command("sh", "-c", `kill -9 "$(cat "$0.pid")"`, p.command(name)).Run()
+}
 
 // explain adds the end of a binary's output to its failure to start.
 func (p *processes) explain(name string, err error) error {
