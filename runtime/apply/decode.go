@@ -12,7 +12,7 @@ import (
 // skips empty documents and unpacks lists. It turns Argo CD's and Helm's hook, wave
 // and keep annotations into this package's policy; nothing else does.
 //
-// If any document is broken it returns no object, and an error that names each such document.
+// If any document is broken it returns no object, and an error that names those, up to 100.
 func Decode(r io.Reader) ([]client.Object, error) {
 	decoded, err := manifest.Decode(r)
 	if err != nil {

@@ -2,7 +2,9 @@ package apply_test
 
 import (
 	"errors"
+	"fmt"
 	"io"
+	"runtime"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -94,7 +96,7 @@ func TestUnreadableOrOversizedInputIsRefused(t *testing.T) {
 		bomb += "a" + string(level) + ": &a" + string(level) + " [" + strings.Repeat("*a"+string(level-1)+", ", 9) + "]\n"
 	}
 	for want, input := range map[string]io.Reader{
-		"limit of 32 MiB": endless{}, "aliasing": strings.NewReader(bomb), "disk failed": iotest.ErrReader(errors.New("disk failed")),
+		"limit of 32 MiB": endless{}, "counting what aliases repeat": strings.NewReader(bomb), "disk failed": iotest.ErrReader(errors.New("disk failed")),
 	} {
 		_, err := apply.Decode(input)
 		mentions(t, err, want)
@@ -129,4 +131,51 @@ func TestOtherToolsAnnotationsBecomePolicy(t *testing.T) {
 		}
 		equal(t, annotations, got, want)
 	}
+}
+
+func TestAliasesAndMergesDecode(t *testing.T) {
+	got := decode(t, "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a, labels: &l {k: v, l: w}}\ndata: {<<: *l, l: x}\n")
+	equal(t, "the object", got, decode(t, "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a, labels: {k: v, l: w}}\ndata: {k: v, l: x}\n"))
+}
+
+func TestDecodingTenTimesAsMuchTakesTenTimesTheMemory(t *testing.T) {
+	const head = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\ndata:\n"
+	for name, test := range map[string]struct{ head, part string }{
+		"documents": {"", head + "  k%d: v\n---\n"},
+		"keys":      {head, "  k%d: v\n"},
+		"lines":     {head + "  k: |\n", "    line %d\n"},
+		"items":     {"apiVersion: v1\nkind: ConfigMapList\nitems:\n", "- metadata: {name: a%d}\n"},
+	} {
+		allocated := func(parts int) float64 {
+			manifests := []byte(test.head)
+			for i := range parts {
+				manifests = fmt.Appendf(manifests, test.part, i)
+			}
+			var before, after runtime.MemStats
+			runtime.ReadMemStats(&before)
+			decode(t, string(manifests))
+			runtime.ReadMemStats(&after)
+			return float64(after.TotalAlloc - before.TotalAlloc)
+		}
+		if growth := allocated(5000) / allocated(500); growth > 15 {
+			t.Errorf("%s: memory grew %.0f times", name, growth)
+		}
+	}
+}
+
+func FuzzDecode(f *testing.F) {
+	f.Add("apiVersion: v1\nkind: Secret\nmetadata: {name: a, labels: &l {k: v}}\nstringData: {<<: *l}\n---\nnull\n")
+	f.Add(`{"apiVersion":"v1","kind":"PodList","items":[{"metadata":{"generateName":"a-"},"spec":{"containers":[{"env":[{"name":"A"}]}]}}]}`)
+	f.Add(`{apiVersion: batch/v1, kind: Job, metadata: {name: j, annotations: {helm.sh/hook: "pre-install,test", helm.sh/hook-weight: "1", reconciler-gen.dev/ignore: "spec.a[k=v].b"}}}`)
+	f.Fuzz(func(t *testing.T, manifests string) {
+		objects, err := apply.Decode(strings.NewReader(manifests))
+		if err != nil && objects != nil {
+			t.Errorf("%d objects came with the error %v", len(objects), err)
+		}
+		for _, obj := range objects {
+			if obj.GetObjectKind().GroupVersionKind().Kind == "" || obj.GetName()+obj.GetGenerateName() == "" {
+				t.Errorf("an object has no kind or no name: %v", obj)
+			}
+		}
+	})
 }

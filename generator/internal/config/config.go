@@ -82,6 +82,9 @@ func Read(file string) (*Config, *Report, error) {
 	if root := d.document(content); root != nil {
 		d.config(root, config)
 	}
+	if d.excess != nil { // What was read is only a part, and its faults may be the aliases' echoes.
+		d.errors, config.Resources = []remark{*d.excess}, nil
+	}
 	return config, d.Report, nil
 }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -138,4 +139,42 @@ func TestOversizedInputIsRefused(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestReadingTenTimesAsMuchTakesTenTimesTheMemory(t *testing.T) {
+	allocated := func(entries int) float64 {
+		content := "resources:\n" + strings.Repeat("- {package: k8s.io/api/core/v1, kinds: [Pod, Secret], name: corev1}\n", entries)
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		if _, faults := read(t, content, ""); faults != "" {
+			t.Fatal(faults)
+		}
+		runtime.ReadMemStats(&after)
+		return float64(after.TotalAlloc - before.TotalAlloc)
+	}
+	if growth := allocated(5000) / allocated(500); growth > 15 {
+		t.Errorf("memory grew %.0f times", growth)
+	}
+}
+
+func FuzzConfig(f *testing.F) {
+	f.Add(clean, "")
+	f.Add("header: header.txt\nresources:\n- &a {package: ./api, kinds: Pod, deepcopy: true}\n- {<<: [*a], name: b}\n---\n", "/* Copyright YEAR */")
+	f.Fuzz(func(t *testing.T, content, header string) {
+		if strings.Count(content, "header") > strings.Count(content, "header: header.txt\n") || strings.Contains(content, `\`) {
+			return // It could name any file of this machine.
+		}
+		cfg, faults := read(t, content, header)
+		if faults != "" {
+			return
+		}
+		if len(cfg.Resources) == 0 {
+			t.Error("a config with no resources has no fault")
+		}
+		for _, r := range cfg.Resources {
+			if r.Package.Value == "" || strings.HasPrefix(r.Package.Value, "-") || r.Name.Value != "" && !config.IsName(r.Name.Value) {
+				t.Errorf("%+v has no fault", r)
+			}
+		}
+	})
 }

@@ -34,12 +34,19 @@ func (r *Report) Warnf(at Position, format string, args ...any) {
 	r.warnings = append(r.warnings, remark{at, "warning: " + fmt.Sprintf(format, args...)})
 }
 
+// maxFaults is how many are worth printing.
+const maxFaults = 100
+
 // Err returns the faults, a line each in the order of the file, or nil.
 func (r *Report) Err() error {
 	if len(r.errors) == 0 {
 		return nil
 	}
-	return errors.New(strings.Join(r.lines(r.errors), "\n"))
+	lines := r.lines(r.errors)
+	if more := len(lines) - maxFaults; more > 0 {
+		lines = append(lines[:maxFaults], fmt.Sprintf("and %d more faults", more))
+	}
+	return errors.New(strings.Join(lines, "\n"))
 }
 
 // Warnings returns the warnings in the order of the file.

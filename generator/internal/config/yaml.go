@@ -3,6 +3,7 @@ package config
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"iter"
 	"maps"
@@ -16,13 +17,18 @@ import (
 	"github.com/reconcilergen/reconciler-gen/generator/internal/suggest"
 )
 
-// maxValues bounds the work that aliases can multiply.
-const maxValues = 50_000
+// These bound the work that aliases can multiply.
+const (
+	maxValues = 50_000
+	maxText   = 4 << 20
+)
 
 // decoder walks YAML nodes, reporting every fault instead of stopping at the first.
 type decoder struct {
 	*Report
-	visited int
+	// values and textSize count what has been visited, and excess is where they passed a limit.
+	values, textSize int
+	excess           *remark
 }
 
 // fields maps each key that a mapping may have to the reader of its value.
@@ -75,19 +81,23 @@ func (d *decoder) syntaxError(err error) {
 	d.Errorf(position, "invalid YAML: %s%s", message, syntaxHints[message])
 }
 
-// visit follows an alias. It reports false once too many values were visited.
+// visit follows an alias. It reports false once too much was visited.
 func (d *decoder) visit(n *yaml.Node) (*yaml.Node, bool) {
-	d.visited++
-	if d.visited == maxValues+1 {
-		d.Errorf(at(n), "the config holds more than the limit of %d values, counting what aliases repeat", maxValues)
-	}
+	position := at(n)
 	if n.Kind == yaml.AliasNode {
 		n = n.Alias
 	}
-	return n, !d.exhausted()
+	d.values, d.textSize = d.values+1, d.textSize+len(n.Value)
+	const excess = "the config holds more than the limit of %d %s, counting what aliases repeat"
+	switch {
+	case d.excess != nil:
+	case d.values > maxValues:
+		d.excess = &remark{position, fmt.Sprintf(excess, maxValues, "values")}
+	case d.textSize > maxText:
+		d.excess = &remark{position, fmt.Sprintf(excess, maxText>>20, "MiB of text")}
+	}
+	return n, d.excess == nil
 }
-
-func (d *decoder) exhausted() bool { return d.visited > maxValues }
 
 // items yields the items of a list. Anything else is a list of one.
 func (d *decoder) items(list *yaml.Node) iter.Seq[*yaml.Node] {
@@ -125,7 +135,7 @@ func (d *decoder) mapping(n *yaml.Node, what, required string, known fields) {
 			read(value)
 		}
 	}
-	if !seen[required] && !misspelt && !d.exhausted() {
+	if !seen[required] && !misspelt {
 		d.Errorf(at(n), "%s needs the key %q", what, required)
 	}
 }
@@ -136,9 +146,10 @@ func (d *decoder) pairs(mapping *yaml.Node) iter.Seq2[*yaml.Node, *yaml.Node] {
 	return func(yield func(key, value *yaml.Node) bool) {
 		for pending := []*yaml.Node{mapping}; len(pending) > 0; {
 			var merged []*yaml.Node
-			lines := map[string]int{}
-			for pair := range slices.Chunk(pending[0].Content, 2) {
+			lines, last := map[string]int{}, len(pending)-1
+			for pair := range slices.Chunk(pending[last].Content, 2) {
 				key := pair[0]
+				d.textSize += len(key.Value)
 				value, ok := d.visit(pair[1])
 				switch line, repeated := lines[key.Value]; {
 				case !ok:
@@ -152,7 +163,8 @@ func (d *decoder) pairs(mapping *yaml.Node) iter.Seq2[*yaml.Node, *yaml.Node] {
 				}
 				lines[key.Value] = key.Line
 			}
-			pending = append(merged, pending[1:]...)
+			slices.Reverse(merged)
+			pending = append(pending[:last], merged...)
 		}
 	}
 }

@@ -29,7 +29,10 @@ func (p *Package) Kinds(ctx context.Context) ([]Kind, error) {
 	if err != nil {
 		return nil, err
 	}
-	var kinds []Kind
+	if p.kinds != nil {
+		return p.kinds, nil
+	}
+	kinds := []Kind{}
 	for _, name := range slices.Sorted(maps.Keys(idx.types)) {
 		if _, hasList := idx.types[name+"List"]; !hasList || !kindName.MatchString(name) {
 			continue
@@ -42,6 +45,7 @@ func (p *Package) Kinds(ctx context.Context) ([]Kind, error) {
 			kinds = append(kinds, Kind{Name: name, Watchable: watchable(idx.types[name].comments())})
 		}
 	}
+	p.kinds = kinds
 	return kinds, nil
 }
 

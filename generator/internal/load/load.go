@@ -38,8 +38,9 @@ type Package struct {
 
 	loader  *Loader
 	goFiles []string
-	// index is nil until the package is first looked into.
+	// index and kinds are nil until they are first needed.
 	index *index
+	kinds []Kind
 }
 
 // New returns a Loader that runs the go command in dir.

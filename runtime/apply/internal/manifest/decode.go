@@ -11,7 +11,6 @@ import (
 	"regexp"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -22,7 +21,13 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 )
 
-const sizeLimit = 32 << 20
+const (
+	sizeLimit = 32 << 20
+	// faultLimit is how many broken documents are worth naming.
+	faultLimit = 100
+)
+
+var errTooLarge = fmt.Errorf("the manifests are larger than the limit of %d MiB", sizeLimit>>20)
 
 var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
@@ -33,10 +38,11 @@ func Decode(r io.Reader) ([]*unstructured.Unstructured, error) {
 		return nil, fmt.Errorf("read manifests: %w", err)
 	}
 	if len(text) > sizeLimit {
-		return nil, fmt.Errorf("the manifests are larger than the limit of %d MiB", sizeLimit>>20)
+		return nil, errTooLarge
 	}
 	var objects []*unstructured.Unstructured
 	var errs []error
+	checker := &yamlChecker{room: sizeLimit - len(text)}
 	documents := k8syaml.NewYAMLReader(bufio.NewReader(strings.NewReader(lineEnds.Replace(string(text)))))
 	for number := 1; ; number++ {
 		document, err := documents.Read()
@@ -46,17 +52,20 @@ func Decode(r io.Reader) ([]*unstructured.Unstructured, error) {
 		if err != nil {
 			return nil, fmt.Errorf("document %d: only a comment may follow the --- that ends it", number)
 		}
-		decoded, err := decodeDocument(document)
+		decoded, err := decodeDocument(document, checker)
 		if err != nil {
 			errs = append(errs, fmt.Errorf("document %d: %w", number, err))
+		}
+		if len(errs) == faultLimit || checker.room < 0 {
+			return nil, errors.Join(append(errs, errors.New("later documents were not read"))...)
 		}
 		objects = append(objects, decoded...)
 	}
 }
 
 // decodeDocument reads what lies between two "---", which in JSON may be several values.
-func decodeDocument(document []byte) ([]*unstructured.Unstructured, error) {
-	values, err := toJSON(document)
+func decodeDocument(document []byte, checker *yamlChecker) ([]*unstructured.Unstructured, error) {
+	values, err := toJSON(document, checker)
 	if err != nil {
 		return nil, withoutValues(err)
 	}
@@ -64,7 +73,7 @@ func decodeDocument(document []byte) ([]*unstructured.Unstructured, error) {
 	for _, raw := range values {
 		var value any
 		repeated, err := k8sjson.UnmarshalStrict(raw, &value, k8sjson.DisallowDuplicateFields)
-		if err = errors.Join(append(repeated, err)...); err != nil {
+		if err = errors.Join(append(repeated, err, object.CheckDepth(value))...); err != nil {
 			return nil, withoutValues(err)
 		}
 		unpacked, err := unpack(value)
@@ -77,7 +86,7 @@ func decodeDocument(document []byte) ([]*unstructured.Unstructured, error) {
 }
 
 // toJSON reads a stream of JSON values, which is not YAML, or else one YAML value.
-func toJSON(document []byte) (values []json.RawMessage, err error) {
+func toJSON(document []byte, checker *yamlChecker) (values []json.RawMessage, err error) {
 	for stream := json.NewDecoder(bytes.NewReader(document)); err == nil; {
 		var value json.RawMessage
 		if err = stream.Decode(&value); errors.Is(err, io.EOF) {
@@ -85,29 +94,11 @@ func toJSON(document []byte) (values []json.RawMessage, err error) {
 		}
 		values = append(values, value)
 	}
-	if err := checkYAML(document); err != nil {
+	if err := checker.check(document); err != nil {
 		return nil, err
 	}
 	value, err := sigsyaml.YAMLToJSON(document)
 	return []json.RawMessage{value}, err
-}
-
-// checkYAML refuses what Kubernetes' decoder would silently drop: a repeated key,
-// which is what a forgotten "---" leaves, and whatever follows the first value.
-// An object that is dropped would be pruned.
-func checkYAML(document []byte) error {
-	decoder := yaml.NewDecoder(bytes.NewReader(document))
-	for values := 0; ; values++ {
-		var value any
-		switch err := decoder.Decode(&value); {
-		case errors.Is(err, io.EOF):
-			return nil
-		case err != nil:
-			return err
-		case values > 0 && value != nil:
-			return errors.New("it holds more than one value: put --- between them")
-		}
-	}
 }
 
 // Parsers quote values in these ways, and a value may be a Secret's.

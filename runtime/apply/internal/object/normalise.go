@@ -38,6 +38,9 @@ func Unpack(doc pack.Doc) *unstructured.Unstructured {
 // those in inherited were copied from the owner, and are not policy.
 func Normalise(obj runtime.Object, kind schema.GroupVersionKind, inherited map[string]string) (*unstructured.Unstructured, Policy, error) {
 	content, err := Untyped(obj)
+	if err == nil {
+		err = CheckDepth(content.Object)
+	}
 	if err != nil {
 		return nil, Policy{}, err
 	}
