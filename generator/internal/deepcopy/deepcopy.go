@@ -91,25 +91,3 @@ func generate(c generator.Context, pkg *types.Package) ([]byte, error) {
 func isGeneric(t *types.Type) bool { return strings.Contains(t.Name.Name, "[") }
 
 const advice = "use a type that can be copied, write DeepCopyInto by hand, or mark the type +k8s:deepcopy-gen=false"
-
-// typeCheck finds what the generator lets pass: it calls DeepCopyInto on any
-// struct of another package, such as time.Time, whether or not there is one.
-func typeCheck(ctx context.Context, dir string, importPaths []string, files map[string][]byte) error {
-	pkgs, err := packages.Load(&packages.Config{
-		Context: ctx,
-		Dir:     dir,
-		Mode:    packages.LoadSyntax | packages.NeedDeps,
-		Overlay: files,
-	}, importPaths...)
-	if err != nil {
-		return err
-	}
-	for _, pkg := range pkgs {
-		for _, fault := range pkg.TypeErrors {
-			if _, ours := files[fault.Fset.Position(fault.Pos).Filename]; ours {
-				return fmt.Errorf("the methods for %s would not compile: %s; %s", pkg.PkgPath, fault.Msg, advice)
-			}
-		}
-	}
-	return nil
-}
