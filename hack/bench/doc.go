@@ -4,4 +4,3 @@
 //
 // Each benchmark does its own timing and prints a table, so it runs with -benchtime 1x.
 package bench
-

@@ -169,16 +169,17 @@ func (a *Applier) Get(ctx context.Context, key client.ObjectKey, obj client.Obje
 	if resource.Namespaced {
 		id.Namespace = key.Namespace
 	}
-	found := a.view.Cached(resource, id).Open()
-	if found == nil {
-		if found, err = a.view.Fetch(ctx, resource, id); err != nil {
-			return err
-		}
+	if cached := a.view.Cached(resource, id); cached != nil {
+		return cached.Into(obj)
 	}
-	if found == nil {
+	switch found, err := a.view.Fetch(ctx, resource, id); {
+	case err != nil:
+		return err
+	case found == nil:
 		return apierrors.NewNotFound(resource.GroupResource(), key.Name)
+	default:
+		return fill(obj, found)
 	}
-	return fill(obj, found)
 }
 
 // Source returns the watch that wakes owners of one kind. A loop starts it when the

@@ -13,7 +13,10 @@ import (
 
 // converge brings one object to its desired state.
 func (p *pass) converge(ctx context.Context, it *item) (err error) {
-	if it.open(); it.live != nil {
+	if err := p.open(it); err != nil {
+		return err
+	}
+	if it.live != nil {
 		if err := p.claim(ctx, it); err != nil {
 			return err
 		}

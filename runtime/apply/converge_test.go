@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -318,4 +319,29 @@ func TestAwkwardChangesConvergeInPlace(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestDriftOfTextThatReadsAsAHugeNumberIsRepaired(t *testing.T) {
+	o := start(t)
+	const token = "1234567890123456789012345678901e87654321"
+	web := deployment("web", func(d *appsv1.Deployment) { app(d).Env[0].Value, app(d).Args = token, []string{token} })
+	o.follow(web)
+	update(o, web, func(d *appsv1.Deployment) { app(d).Env[0].Value = "theirs" })
+	o.eventually("it is repaired", func() bool { return app(get(o, web)).Env[0].Value == token })
+	o.patch(web, `{"spec":{"template":{"spec":{"containers":[{"name":"app","args":["theirs"]}]}}}}`)
+	o.eventually("it is repaired", func() bool { return app(get(o, web)).Args[0] == token })
+}
+
+func TestDriftOfALongValueIsNamedAndAnAdditionWakesNobody(t *testing.T) {
+	o := start(t)
+	c := configMap("c", "file", strings.Repeat("ours ", 1000))
+	o.follow(c)
+	o.Quiet(t)
+	o.patch(c, `{"metadata":{"labels":{"theirs":"x"}},"data":{"more":"`+strings.Repeat("theirs ", 1000)+`"}}`)
+	o.Quiet(t)
+	equal(t, "a wake-up for what was added", strings.Contains(o.Log(), "Waking the owner"), false)
+
+	o.patch(c, `{"data":{"file":"`+c.Data["file"]+`!"}}`)
+	o.eventually("it is repaired", func() bool { return get(o, c).Data["file"] == c.Data["file"] })
+	contains(t, o.Log(), `"cause"="drifted" "paths"=["data.file"]`)
 }

@@ -139,10 +139,10 @@ func (p *pass) writeSyncFail(ctx context.Context, hooks []*item, failure string)
 func (p *pass) retireHooks(ctx context.Context) {
 	var retired []*item
 	for _, it := range p.items {
-		if !plan.Finished(it.run) || it.uid() == "" || it.outline.TTL == nil && len(it.outline.Policy.HookDelete) == 0 {
+		if !plan.Finished(it.run) || it.birth() == 0 || it.outline.TTL == nil && len(it.outline.Policy.HookDelete) == 0 {
 			continue
 		}
-		if it.open(); !plan.Executes(it.live, it.run) || object.Terminating(it.live) {
+		if it.openLive(); !plan.Executes(it.live, it.run) || object.Terminating(it.live) {
 			continue
 		}
 		if p.isSpent(it) || it.outline.TTL != nil && object.Map(it.live.Object, "spec")[plan.TTLField] == nil {
@@ -169,7 +169,7 @@ func (p *pass) retire(ctx context.Context, it *item) error {
 	case !plan.Executes(it.live, it.run) || !p.set.Proves(it.live):
 		return nil
 	case !p.isSpent(it):
-		_, err := p.writer.SetSpec(ctx, it.resource, it.live, map[string]any{plan.TTLField: it.desired.TTL})
+		_, err := p.writer.SetSpec(ctx, it.resource, it.live, map[string]any{plan.TTLField: it.outline.TTL})
 		return err
 	case p.writer.Dry() && it.live.GetResourceVersion() == "": // The plan has only imagined it.
 		it.Action = Deleted

@@ -12,7 +12,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/health"
@@ -64,25 +63,21 @@ func (it *item) isOf(kind schema.GroupKind) bool {
 	return it.resource != nil && it.resource.GroupKind() == kind
 }
 
-// open decodes the desired and the live object.
-func (it *item) open() {
-	if it.desired == nil {
-		it.desired = it.outline.Open()
-	}
+func (it *item) openLive() {
 	if it.packed != nil {
 		it.live, it.packed = it.packed.Open(), nil
 	}
 }
 
-// uid returns that of the live object, or "" if there is none.
-func (it *item) uid() types.UID {
+// birth returns that of the live object, or 0 if there is none.
+func (it *item) birth() live.Birth {
 	switch {
 	case it.packed != nil:
-		return it.packed.UID
+		return it.packed.Birth
 	case it.live != nil:
-		return it.live.GetUID()
+		return live.BirthOf(it.live.GetUID())
 	}
-	return ""
+	return 0
 }
 
 func (it *item) is(action Action, message string) { it.Action, it.Message = action, message }

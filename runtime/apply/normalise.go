@@ -7,18 +7,14 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
-	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/member"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/plan"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/same"
-	"github.com/reconcilergen/reconciler-gen/runtime/merge"
 )
 
 // normalise turns the user's objects into sorted items. It reports every bad one, before any write.
@@ -77,7 +73,7 @@ func (p *pass) admit(ctx context.Context, it *item, kind schema.GroupVersionKind
 		return err
 	}
 	if it.outline.Resource != it.resource {
-		if err := p.complete(it, content, *policy); err != nil {
+		if err := p.seal(it, content, *policy); err != nil {
 			return permanent{err}
 		}
 		p.newOutlines = true
@@ -126,64 +122,5 @@ func (p *pass) locate(ctx context.Context, it *item, kind schema.GroupVersionKin
 	default:
 		return fmt.Errorf("%w: install its definition, or mark the object with apply.Optional", notServed(kind))
 	}
-	return nil
-}
-
-// complete makes the item's desired object: its normal form with a place, marks and
-// a digest. content is that form, or nil if the caller does not have it.
-func (p *pass) complete(it *item, content *unstructured.Unstructured, policy object.Policy) (err error) {
-	if content == nil {
-		kind, _ := p.kindOf(it.given) // It has been admitted.
-		if content, _, err = object.Normalise(it.given, kind, p.memory.Inherited); err != nil {
-			return err
-		}
-	}
-	if err := p.place(content, policy, it.resource); err != nil {
-		return err
-	}
-	kind := it.resource.GroupKind()
-	outline := &object.Outline{
-		ID: object.IDOf(content), Resource: it.resource, Policy: policy.Shared(), Owner: p.set.Owner.UID,
-		Kept: plan.Kept(content, policy), Delegated: p.updaters[kind] != nil, Typed: isTyped(it.given),
-	}
-	if outline.ID == p.set.Owner.ID {
-		return errors.New("it is the owner itself")
-	}
-	if err := merge.ForApply(content); err != nil {
-		return err
-	}
-	if err := p.set.Mark(content, outline.Kept); err != nil {
-		return err
-	}
-	outline.Controlled = member.Controlled(content, outline.Owner)
-	plan.NoteAdded(content)
-	plan.WithholdTTL(outline, content)
-	if it.desired, err = outline.Seal(content, p.view.DesiredPacker(kind)); err == nil {
-		it.outline = outline
-	}
-	return err
-}
-
-func (p *pass) place(obj *unstructured.Unstructured, policy object.Policy, resource *object.Resource) error {
-	if obj.GetName() == "" {
-		if policy.Hook == "" {
-			return errors.New("only a hook may have a generateName and no name")
-		}
-		obj.SetName(plan.HookName(p.set, obj.GetGenerateName(), policy))
-	}
-	obj.SetGenerateName("")
-	if problems := content.IsPathSegmentName(obj.GetName()); len(problems) > 0 {
-		return errors.New("its name " + strings.Join(problems, " and "))
-	}
-	namespace := ""
-	if resource.Namespaced {
-		if namespace = cmp.Or(obj.GetNamespace(), p.set.Owner.Namespace); namespace == "" {
-			return errors.New("it needs a namespace, since its owner has none")
-		}
-	}
-	if !p.view.Covers(namespace) {
-		return fmt.Errorf("its namespace %q is not in Options.Namespaces", namespace)
-	}
-	obj.SetNamespace(namespace)
 	return nil
 }

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/live"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
@@ -75,10 +74,13 @@ func (p *pass) match(it *item, packed *live.Snapshot) error {
 	if it.seen, it.current = p.memory.Unmoved(it.outline, packed); it.current {
 		return nil
 	}
-	if it.open(); it.outline.Controlled && plan.KeptByOthers(it.outline, it.live, p.manager.Name) {
+	if err := p.open(it); err != nil {
+		return err
+	}
+	if it.outline.Controlled && plan.KeptByOthers(it.outline, it.live, p.manager.Name) {
 		policy := *it.outline.Policy
 		policy.Keep = true
-		if err := p.complete(it, nil, policy); err != nil {
+		if err := p.seal(it, nil, policy); err != nil {
 			return err
 		}
 	}
@@ -109,16 +111,16 @@ func hasNamesakes(resources []*object.Resource) bool {
 
 // checkAliases finds a stored object that the set names under two groups.
 func (p *pass) checkAliases() error {
-	paired := make(map[types.UID]*item, len(p.items))
+	paired := make(map[live.Birth]*item, len(p.items))
 	for _, it := range p.items {
-		if it.uid() == "" {
+		if it.birth() == 0 {
 			continue
 		}
-		if first := paired[it.uid()]; first != nil {
+		if first := paired[it.birth()]; first != nil {
 			it.Action, it.Err = Refused, permanent{errors.New("it is in the set twice, also as " + first.ID.Key())}
 			return errReported
 		}
-		paired[it.uid()] = it
+		paired[it.birth()] = it
 	}
 	return nil
 }
@@ -128,12 +130,12 @@ func (p *pass) dropAliases() {
 	if len(p.leftovers) == 0 {
 		return
 	}
-	desired := make(map[types.UID]bool, len(p.items))
+	desired := make(map[live.Birth]bool, len(p.items))
 	for _, it := range p.items {
-		desired[it.uid()] = true
+		desired[it.birth()] = true
 	}
 	p.leftovers = slices.DeleteFunc(p.leftovers, func(it *item) bool {
-		alias := desired[it.uid()]
+		alias := desired[it.birth()]
 		if alias {
 			p.memory.Forget(it.ID)
 		}

@@ -47,7 +47,7 @@ func remains(leftover *item) bool { return leftover.live != nil }
 // remove deletes or releases one leftover. If that turns out to have changed, it
 // goes on only with the same object, and only while that is still the set's.
 func (p *pass) remove(ctx context.Context, it *item, orphaning bool) error {
-	if it.live == nil || it.live.GetUID() != p.memory.Last(it.ID).UID || !p.set.Labels(it.live) || !p.set.Proves(it.live) {
+	if it.live == nil || it.birth() != p.memory.Last(it.ID).Birth || !p.set.Labels(it.live) || !p.set.Proves(it.live) {
 		it.is(Skipped, "it is no longer the set's")
 		it.live = nil
 		p.memory.Forget(it.ID)
@@ -111,6 +111,6 @@ func (p *pass) strikeKinds(ctx context.Context) error {
 }
 
 func (p *pass) uses(kind schema.GroupKind) bool {
-	return slices.ContainsFunc(p.items, func(it *item) bool { return it.isOf(kind) && (it.applied() || it.uid() != "") }) ||
+	return slices.ContainsFunc(p.items, func(it *item) bool { return it.isOf(kind) && (it.applied() || it.birth() != 0) }) ||
 		slices.ContainsFunc(p.leftovers, func(it *item) bool { return it.isOf(kind) && remains(it) })
 }

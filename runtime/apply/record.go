@@ -44,7 +44,11 @@ func (p *pass) readRecord() error {
 func (p *pass) readOwnRecord() error {
 	p.ledger.owner, p.ledger.record = p.owner, p.memory.Record.Clone()
 	if last := p.memory.Owner; last != nil && object.Older(p.owner.GetResourceVersion(), last.Version) {
-		p.ledger.owner = last.Metadata()
+		newer := &metav1.PartialObjectMetadata{}
+		if err := last.Into(newer); err != nil {
+			return err
+		}
+		p.ledger.owner = newer
 	}
 	text := p.storedText(p.ledger.owner)
 	if text == "" || text == p.memory.RecordText {

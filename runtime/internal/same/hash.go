@@ -57,9 +57,9 @@ func hashAny(value any, depth int) uint64 {
 	case float64:
 		return mix(tagReal, math.Float64bits(value))
 	case []any:
-		return hashList(value, func(item any) uint64 { return hashAny(item, depth+1) })
+		return tagList + hashList(value, func(item any) uint64 { return hashAny(item, depth+1) })
 	case map[string]any:
-		return hashMap(value, func(field any) uint64 { return hashAny(field, depth+1) })
+		return tagMap + hashMap(value, func(field any) uint64 { return hashAny(field, depth+1) })
 	}
 	return hashTyped(value)
 }

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/randfill"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/same"
 )
@@ -44,7 +45,10 @@ func variants() []runtime.Object {
 		&sample{Nested: map[string][]int{}}, &sample{Nested: map[string][]int{"a": {1}}},
 		&sample{Items: []sample{}}, &sample{Items: []sample{{}, {}}}, &sample{Items: []sample{{}, {Flag: true}}},
 		&sample{Next: &sample{}}, &sample{Next: &sample{Next: &sample{}}}, &sample{Untyped: 1}, &sample{private: [2]int{0, 1}},
-		(*sample)(nil), &corev1.Secret{},
+		&sample{Labels: map[string]string{"a": "1", "b": "2"}}, &sample{Labels: map[string]string{"a": "2", "b": "1"}},
+		&sample{Items: []sample{{Flag: true}, {}}}, &sample{Small: 1}, &sample{Large: 1}, &sample{Untyped: "a"}, &sample{Untyped: &corev1.Secret{}},
+		(*sample)(nil), &corev1.Secret{}, &corev1.ConfigMap{},
+		untyped(true), untyped(false), untyped(int64(0)), untyped([]any{nil}), untyped([]any{"a", "b"}), untyped([]any{"b", "a"}), untyped([]any{[]any{"a"}, "b"}),
 		untyped(nil), untyped(""), untyped(int64(1)), untyped(1.0), untyped([]any(nil)), untyped([]any{}), untyped([]any{"a"}),
 		untyped(map[string]any(nil)), untyped(map[string]any{}), untyped(map[string]any{"a": nil}), untyped([]string{"a"}),
 	}
@@ -57,6 +61,47 @@ func TestAgreesWithDeepEqual(t *testing.T) {
 			if got, want := test.Equal(a, b), reflect.DeepEqual(a, b); got != want {
 				t.Errorf("Equal(%+v, %+v) = %t", a, b, got)
 			}
+			if got, want := same.Hash(a) == same.Hash(b), reflect.DeepEqual(a, b); got != want {
+				t.Errorf("%+v and %+v have one hash: %t", a, b, got)
+			}
 		}
+	}
+}
+
+func TestHashSeesEveryFieldOfARealType(t *testing.T) {
+	fill := randfill.NewWithSeed(1).NilChance(0).NumElements(1, 1)
+	var pod corev1.Pod
+	fill.Fill(&pod)
+	original, leaves := same.Hash(&pod), 0
+	if same.Hash(pod.DeepCopy()) != original {
+		t.Fatal("a copy has another hash")
+	}
+	var visit func(path string, v reflect.Value)
+	visit = func(path string, v reflect.Value) {
+		switch v.Kind() {
+		case reflect.Pointer:
+			visit(path, v.Elem())
+		case reflect.Slice:
+			for i := range v.Len() {
+				visit(path, v.Index(i))
+			}
+		case reflect.Struct:
+			for field, value := range v.Fields() {
+				visit(path+"."+field.Name, value)
+			}
+		default:
+			if !v.CanSet() || v.IsZero() {
+				return
+			}
+			was := reflect.ValueOf(v.Interface())
+			if v.SetZero(); same.Hash(&pod) == original {
+				t.Errorf("clearing %s leaves the hash as it was", path)
+			}
+			v.Set(was)
+			leaves++
+		}
+	}
+	if visit("pod", reflect.ValueOf(&pod)); leaves < 500 {
+		t.Errorf("only %d fields were tried", leaves)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
+	"regexp"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -190,12 +191,16 @@ func (w *walker) shared(at *place, want, have any) {
 	}
 }
 
+// plausibleQuantity leaves out long numbers and exponents, such as a hex token with
+// one e in it. Parsing those can take minutes.
+var plausibleQuantity = regexp.MustCompile(`^[-+]?[\d.]{1,40}([a-zA-Z]{0,2}|[eE][-+]?\d{1,3})$`)
+
 func (w *walker) equal(want, have any) bool {
 	if equalScalars(want, have) {
 		return true
 	}
 	held, ok := have.(string)
-	if !ok || !w.quantities {
+	if !ok || !w.quantities || !plausibleQuantity.MatchString(fmt.Sprint(want)) {
 		return false
 	}
 	// Only the server's own spelling counts, so that "1" is not taken for "1000m".

@@ -50,7 +50,7 @@ func (m *Memory) note(resource *object.Resource, now *Snapshot) *sighting {
 	if s == nil || s.resource != resource {
 		s = &sighting{resource: resource}
 		m.seen[id] = s
-	} else if s.last.UID != now.UID {
+	} else if s.last.Birth != now.Birth {
 		s.answer = drift.Answer{}
 	}
 	s.last, s.current, s.gone = now, false, false
@@ -73,10 +73,7 @@ func (m *Memory) Unmoved(desired *object.Outline, live *Snapshot) (health.Report
 func (m *Memory) Check(desired *object.Desired, live *unstructured.Unstructured) drift.Verdict {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return m.check(m.see(desired.Resource, live), desired, live)
-}
-
-func (m *Memory) check(s *sighting, desired *object.Desired, live *unstructured.Unstructured) drift.Verdict {
+	s := m.see(desired.Resource, live)
 	verdict, answer := m.view.Checker.Check(desired, live, s.answer)
 	if s.current = verdict.Current(); s.current {
 		s.answer = answer
@@ -133,8 +130,9 @@ func (m *Memory) Last(id object.ID) *Snapshot {
 func (m *Memory) Knows(uid types.UID) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	birth := BirthOf(uid)
 	for _, s := range m.seen {
-		if s.last.UID == uid {
+		if s.last.Birth == birth {
 			return true
 		}
 	}

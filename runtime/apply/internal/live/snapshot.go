@@ -1,14 +1,17 @@
 package live
 
 import (
-	"encoding/json"
+	"hash/maphash"
+	"reflect"
 	"strings"
 
 	"github.com/tidwall/gjson"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/pack"
@@ -18,12 +21,20 @@ import (
 // the few fields that a pass reads of an object that has not changed.
 type Snapshot struct {
 	types.NamespacedName
-	UID     types.UID
+	Birth   Birth
 	Version string
 
 	set string // the value of the set label
 	doc pack.Doc
 }
+
+// A Birth stands for a UID in an eighth of its room. Two have the same by a chance of 1 in 2^64.
+type Birth uint64
+
+var seed = maphash.MakeSeed()
+
+// BirthOf returns the Birth of the object with uid.
+func BirthOf(uid types.UID) Birth { return Birth(maphash.String(seed, string(uid))) }
 
 var setLabelPath = "labels." + gjson.Escape(object.SetLabel)
 
@@ -33,7 +44,7 @@ func newSnapshot(packer *pack.Packer, data []byte) *Snapshot {
 	field := func(path string) string { return strings.Clone(metadata.Get(path).Str) }
 	return &Snapshot{
 		NamespacedName: types.NamespacedName{Namespace: field("namespace"), Name: field("name")},
-		UID:            types.UID(field("uid")), Version: field("resourceVersion"),
+		Birth:          BirthOf(types.UID(metadata.Get("uid").Str)), Version: field("resourceVersion"),
 		set: field(setLabelPath), doc: packer.Pack(data),
 	}
 }
@@ -51,11 +62,14 @@ func (s *Snapshot) Open() *unstructured.Unstructured {
 	return object.Unpack(s.doc)
 }
 
-// Metadata is like Open, for a caller that needs no more than that.
-func (s *Snapshot) Metadata() *metav1.PartialObjectMetadata {
-	obj := &metav1.PartialObjectMetadata{}
-	_ = json.Unmarshal(s.doc.JSON(), obj) // It came from the server.
-	return obj
+// Into makes obj, typed or not, the object that s is.
+func (s *Snapshot) Into(obj runtime.Object) error {
+	if untyped, ok := obj.(runtime.Unstructured); ok {
+		untyped.SetUnstructuredContent(s.Open().Object)
+		return nil
+	}
+	reflect.ValueOf(obj).Elem().SetZero()
+	return json.Unmarshal(s.doc.JSON(), obj)
 }
 
 // is reports whether s and other are one version of one object.

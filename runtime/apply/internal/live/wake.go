@@ -129,7 +129,7 @@ func (m *Memory) compare(s *sighting, latest *Snapshot) (Cause, []drift.Drift) {
 		if s.answer.Desired == nil {
 			return Changed, nil
 		}
-		if verdict := m.check(s, s.answer.Desired.Open(), now); !verdict.Current() {
+		if verdict, _ := m.view.Checker.Check(s.answer.Desired.Abridged(m.set.Owner.UID), object.Abridge(now), s.answer); !verdict.Current() {
 			return Drifted, verdict.Drifts
 		}
 	}

@@ -14,14 +14,13 @@ import (
 )
 
 // An Outline is a desired object as it is kept between passes: what a pass reads of
-// one that has not changed, and the rest packed. It does not change once sealed.
+// one that has not changed, and enough to tell drift. It does not change once sealed.
 type Outline struct {
 	ID ID
 	// Resource is nil for an object that cannot be in the cluster, which has only its Policy.
 	Resource *Resource
 	Policy   *Policy
-	Owner    types.UID
-	// Controlled says that the object has a controller reference to Owner.
+	// Controlled says that the object has a controller reference to its owner.
 	Controlled bool
 	// Kept says that it must outlive its place in the set.
 	Kept bool
@@ -37,12 +36,13 @@ type Outline struct {
 	// Fingerprint is never stored, and depends on everything that is enforced.
 	Fingerprint string
 
-	content pack.Doc // without the digest
+	abridged pack.Doc // without the digest
 }
 
 // Desired is an object of a set, ready to send.
 type Desired struct {
 	*Outline
+	Owner types.UID
 	// Content is what a create sends.
 	Content *unstructured.Unstructured
 	// Enforced is Content without the ignored paths: what a live object must hold.
@@ -50,27 +50,31 @@ type Desired struct {
 }
 
 // Seal completes o with content, which it takes over.
-func (o *Outline) Seal(content *unstructured.Unstructured, packer *pack.Packer) (*Desired, error) {
-	data, err := json.Marshal(content.Object)
-	if err != nil {
-		return nil, err
-	}
-	d := o.with(content)
-	o.content, o.Fingerprint = packer.Pack(data), Hash(string(data))
-	if d.Enforced != content {
-		o.Fingerprint = hashJSON(d.Enforced.Object)
+func (o *Outline) Seal(owner types.UID, content *unstructured.Unstructured, packer *pack.Packer) *Desired {
+	d, data := o.with(owner, content), encode(content.Object)
+	if o.Fingerprint = Hash(string(data)); d.Enforced != content {
+		o.Fingerprint = Hash(string(encode(d.Enforced.Object)))
 	}
 	if o.Digest = o.Fingerprint; o.ID.GroupKind() == Secret || o.Policy.Hook != "" {
-		o.Digest = hashJSON(d.digested())
+		o.Digest = Hash(string(encode(d.digested())))
 	}
-	return d.stamped(), nil
+	if hasLongText(content.Object) {
+		data = encode(Abridge(content.DeepCopy()).Object)
+	}
+	o.abridged = packer.Pack(data)
+	return d.stamped()
 }
 
-// Open returns the object that o was sealed with, decoded anew.
-func (o *Outline) Open() *Desired { return o.with(Unpack(o.content)).stamped() }
+// With returns the desired object, given again the content that o was sealed with.
+func (o *Outline) With(owner types.UID, content *unstructured.Unstructured) *Desired {
+	return o.with(owner, content).stamped()
+}
 
-func (o *Outline) with(content *unstructured.Unstructured) *Desired {
-	d := &Desired{Outline: o, Content: content, Enforced: content}
+// Abridged returns the desired object as [Abridge] leaves it. It must never be sent.
+func (o *Outline) Abridged(owner types.UID) *Desired { return o.With(owner, Unpack(o.abridged)) }
+
+func (o *Outline) with(owner types.UID, content *unstructured.Unstructured) *Desired {
+	d := &Desired{Outline: o, Owner: owner, Content: content, Enforced: content}
 	if len(o.Policy.Ignore) > 0 {
 		d.Enforced = content.DeepCopy()
 		for _, path := range o.Policy.Ignore {
@@ -115,9 +119,9 @@ func (d *Desired) digested() map[string]any {
 	return content
 }
 
-func hashJSON(content map[string]any) string {
-	data, _ := json.Marshal(content) // It is part of what has just been encoded.
-	return Hash(string(data))
+func encode(content map[string]any) []byte {
+	data, _ := json.Marshal(content) // It holds JSON's types only.
+	return data
 }
 
 // Hash returns 128 bits of the SHA-256 of parts, in hex. Hashes are stored in clusters.

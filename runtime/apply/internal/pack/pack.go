@@ -12,18 +12,15 @@ import (
 	"github.com/klauspost/compress/s2"
 )
 
-// A Doc is a packed JSON document. The zero Doc holds none.
+// A Doc is a packed JSON document.
 type Doc struct {
 	samples *s2.Dict
-	data    []byte
+	data    string
 }
-
-// Empty reports whether d is the zero Doc.
-func (d Doc) Empty() bool { return d.data == nil }
 
 // JSON returns the document.
 func (d Doc) JSON() []byte {
-	text, _ := d.samples.Decode(nil, d.data) // It was encoded with these samples.
+	text, _ := d.samples.Decode(nil, []byte(d.data)) // It was encoded with these samples.
 	return text
 }
 
@@ -42,8 +39,7 @@ type Packer struct {
 // Pack returns json as a Doc that shares no memory with it.
 func (p *Packer) Pack(json []byte) Doc {
 	encoder, decoder := p.learn(json)
-	packed := encoder.Encode(nil, json)
-	return Doc{samples: decoder, data: slices.Clone(packed)} // The buffer has room for the worst case.
+	return Doc{samples: decoder, data: string(encoder.Encode(nil, json))}
 }
 
 // learn takes the 1st, 8th, 64th... document for a sample, so that samples follow a
