@@ -10,7 +10,7 @@ import (
 
 func TestDemoShowsWhatItSays(t *testing.T) {
 	var out strings.Builder
-	if err := demonstrate(t.Context(), &out, reconciletest.Start(t, reconciletest.Options{})); err != nil {
+	if err := script.Play(t.Context(), reconciletest.Start(t, script.Cluster), &out); err != nil {
 		t.Fatalf("%v\n%s", err, &out)
 	}
 	want := regexp.MustCompile(`(?s)team +registry.*builder +their-own,registry\n.*team +registry.*No resources found.*builder +their-own\n$`)
