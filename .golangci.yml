@@ -121,8 +121,9 @@ linters:
             - {pkg: github.com/reconcilergen/reconciler-gen/, desc: "reconcile knows apply only as an interface"}
         leaves:
           list-mode: lax
-          files: ["${config-path}/runtime/merge/**", "${config-path}/runtime/predicates/**", "${config-path}/runtime/internal/**", "${config-path}/runtime/apply/internal/object/**", "!$test"]
+          files: ["${config-path}/runtime/merge/**", "${config-path}/runtime/predicates/**", "${config-path}/runtime/internal/**", "${config-path}/runtime/apply/internal/object/**", "${config-path}/runtime/apply/internal/pack/**", "${config-path}/runtime/apply/internal/server/**", "!$test"]
           allow:
+            - github.com/reconcilergen/reconciler-gen/runtime/apply/internal/pack
             - github.com/reconcilergen/reconciler-gen/runtime/internal
           deny:
             - {pkg: github.com/reconcilergen/reconciler-gen/, desc: "these are the bottom of the runtime"}
@@ -159,6 +160,8 @@ linters:
           list-mode: lax
           files: ["${config-path}/runtime/apply/internal/live/**", "!$test"]
           allow:
+            - github.com/reconcilergen/reconciler-gen/runtime/apply/internal/pack
+            - github.com/reconcilergen/reconciler-gen/runtime/apply/internal/server
             - github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object
             - github.com/reconcilergen/reconciler-gen/runtime/internal
             - github.com/reconcilergen/reconciler-gen/runtime/apply/internal/drift
@@ -171,6 +174,7 @@ linters:
           list-mode: lax
           files: ["${config-path}/runtime/apply/internal/write/**", "!$test"]
           allow:
+            - github.com/reconcilergen/reconciler-gen/runtime/apply/internal/server
             - github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object
             - github.com/reconcilergen/reconciler-gen/runtime/internal
             - github.com/reconcilergen/reconciler-gen/runtime/apply/internal/drift
@@ -181,7 +185,8 @@ linters:
             - {pkg: github.com/reconcilergen/reconciler-gen/, desc: "write imports plan, drift, member and merge"}
         pure:
           list-mode: lax
-          files: ["${config-path}/runtime/apply/internal/**", "!**/internal/live/**", "!**/internal/write/**", "!$test"]
+          files: ["${config-path}/runtime/apply/internal/**", "!**/internal/live/**", "!**/internal/write/**", "!**/internal/server/**", "!$test"]
           deny:
+            - {pkg: github.com/reconcilergen/reconciler-gen/runtime/apply/internal/server, desc: "deciding is pure: only live and write hold a client"}
             - {pkg: k8s.io/client-go, desc: "deciding is pure: only live and write hold a client"}
             - {pkg: sigs.k8s.io/controller-runtime, desc: "deciding is pure: only live and write hold a client"}

@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
-	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
@@ -23,6 +22,7 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/live"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/member"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/server"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/write"
 )
 
@@ -88,9 +88,9 @@ func New(c cluster.Cluster, opts Options) (*Applier, error) {
 			return nil, fmt.Errorf("apply: %q in Options.Namespaces is not the name of a namespace; leave the list empty for all", namespace)
 		}
 	}
-	config := rest.CopyConfig(c.GetConfig())
-	if config.QPS == 0 {
-		config.QPS = -1 // As in controller-runtime: the server's own fairness, not 5 requests a second.
+	clients, err := server.Connect(c.GetConfig(), c.GetHTTPClient())
+	if err != nil {
+		return nil, fmt.Errorf("apply: %w", err)
 	}
 	a := &Applier{
 		manager: manager, updaters: maps.Clone(opts.Updaters), scheme: c.GetScheme(),
@@ -104,7 +104,7 @@ func New(c cluster.Cluster, opts Options) (*Applier, error) {
 		}
 		a.previous = append(a.previous, old)
 	}
-	a.view, err = live.New(c, config, live.Options{
+	a.view = live.New(c, clients, live.Options{
 		Manager:     manager,
 		Namespaces:  slices.Compact(slices.Sorted(slices.Values(opts.Namespaces))),
 		WatchStatus: slices.Clone(opts.WatchStatus),
@@ -112,12 +112,7 @@ func New(c cluster.Cluster, opts Options) (*Applier, error) {
 		Health:      health.Rules(maps.Clone(opts.Health)),
 		Explain:     a.explainWake,
 	})
-	if err != nil {
-		return nil, fmt.Errorf("apply: %w", err)
-	}
-	if a.writer, err = write.New(config, c.GetHTTPClient(), manager, previous, a.view); err != nil {
-		return nil, fmt.Errorf("apply: %w", err)
-	}
+	a.writer = write.New(clients, manager, previous, a.view)
 	return a, nil
 }
 
@@ -178,7 +173,7 @@ func (a *Applier) Get(ctx context.Context, key client.ObjectKey, obj client.Obje
 	case found == nil:
 		return apierrors.NewNotFound(resource.GroupResource(), key.Name)
 	default:
-		return fill(obj, found)
+		return object.Convert(found, obj)
 	}
 }
 

@@ -53,16 +53,6 @@ func notServed(kind schema.GroupVersionKind) error {
 	return &meta.NoKindMatchError{GroupKind: kind.GroupKind(), SearchedVersions: []string{kind.Version}}
 }
 
-// fill gives obj content, which it takes over.
-func fill(obj client.Object, content *unstructured.Unstructured) error {
-	if untyped, ok := obj.(runtime.Unstructured); ok {
-		untyped.SetUnstructuredContent(content.Object)
-		return nil
-	}
-	reflect.ValueOf(obj).Elem().SetZero()
-	return runtime.DefaultUnstructuredConverter.FromUnstructured(content.Object, obj)
-}
-
 // asGiven returns a copy of content in the Go type in which the user gave desired.
 func (a *Applier) asGiven(desired *object.Desired, content *unstructured.Unstructured) (client.Object, error) {
 	if !desired.Typed {
@@ -73,7 +63,7 @@ func (a *Applier) asGiven(desired *object.Desired, content *unstructured.Unstruc
 		return nil, err
 	}
 	obj := blank.(client.Object) // The user gave one of this type.
-	return obj, fill(obj, content)
+	return obj, object.Convert(content, obj)
 }
 
 // definedIn looks among objects for the CustomResourceDefinition that will serve kind, and returns nil if there is none.

@@ -89,7 +89,7 @@ func (c Checker) find(desired *object.Desired, live *unstructured.Unstructured) 
 	default:
 		w.object(desired.Enforced.Object, merge.For(kind).SharedList)
 		for _, path := range Carried(desired, live, c.Manager) {
-			w.drifts = append(w.drifts, Drift{Path: object.Spell("metadata."+path[1].Field, path[2].Field), Manager: c.Manager})
+			w.drifts = append(w.drifts, Drift{Path: object.Spell("metadata."+path[1].Field, path[2].Field)})
 		}
 		if len(c.Previous) > 0 {
 			for _, entry := range live.GetManagedFields() {

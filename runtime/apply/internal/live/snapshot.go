@@ -2,7 +2,6 @@ package live
 
 import (
 	"hash/maphash"
-	"reflect"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -63,14 +62,7 @@ func (s *Snapshot) Open() *unstructured.Unstructured {
 }
 
 // Into makes obj, typed or not, the object that s is.
-func (s *Snapshot) Into(obj runtime.Object) error {
-	if untyped, ok := obj.(runtime.Unstructured); ok {
-		untyped.SetUnstructuredContent(s.Open().Object)
-		return nil
-	}
-	reflect.ValueOf(obj).Elem().SetZero()
-	return json.Unmarshal(s.doc.JSON(), obj)
-}
+func (s *Snapshot) Into(obj runtime.Object) error { return object.Decode(s.doc.JSON(), obj) }
 
 // is reports whether s and other are one version of one object.
 func (s *Snapshot) is(other *Snapshot) bool {

@@ -15,9 +15,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/metadata"
-	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/pager"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
 
@@ -26,6 +23,7 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/member"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/pack"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/server"
 )
 
 // Options configures a View.
@@ -43,11 +41,9 @@ type Options struct {
 // otherwise from the server.
 type View struct {
 	Options
-	cluster  cluster.Cluster
-	server   rest.Interface
-	dynamic  dynamic.Interface
-	metadata metadata.Interface
-	kinds    kinds
+	cluster cluster.Cluster
+	server  server.Clients
+	kinds   kinds
 
 	mu        sync.Mutex
 	session   *session                // nil while no Source runs
@@ -56,24 +52,12 @@ type View struct {
 	packers   map[shape]*pack.Packer
 }
 
-// New returns a View of c that sends its requests with config. It starts nothing.
-func New(c cluster.Cluster, config *rest.Config, options Options) (*View, error) {
-	dynamicClient, err := dynamic.NewForConfigAndClient(config, c.GetHTTPClient())
-	if err != nil {
-		return nil, err
-	}
-	metadataClient, err := metadata.NewForConfigAndClient(config, c.GetHTTPClient())
-	if err != nil {
-		return nil, err
-	}
-	server, err := rest.UnversionedRESTClientForConfigAndClient(dynamic.ConfigFor(config), c.GetHTTPClient())
-	if err != nil {
-		return nil, err
-	}
+// New returns a View of c that sends its requests through clients. It starts nothing.
+func New(c cluster.Cluster, clients server.Clients, options Options) *View {
 	return &View{
-		Options: options, cluster: c, server: server, dynamic: dynamicClient, metadata: metadataClient, kinds: kinds{server: server},
+		Options: options, cluster: c, server: clients, kinds: kinds{server: clients.REST},
 		memories: map[string]*Memory{}, namedSets: map[object.ID][]*Memory{}, packers: map[shape]*pack.Packer{},
-	}, nil
+	}
 }
 
 // Covers reports whether namespace, which is empty for a cluster-scoped object, is in view.
@@ -151,7 +135,7 @@ func (v *View) Cached(resource *object.Resource, id object.ID) *Snapshot {
 // Fetch reads an object from the server. It returns nil if there is none.
 func (v *View) Fetch(ctx context.Context, resource *object.Resource, id object.ID) (*unstructured.Unstructured, error) {
 	cached := v.Cached(resource, id)
-	obj, err := v.dynamic.Resource(resource.GroupVersionResource).Namespace(id.Namespace).Get(ctx, id.Name, metav1.GetOptions{})
+	obj, err := v.server.Dynamic.Resource(resource.GroupVersionResource).Namespace(id.Namespace).Get(ctx, id.Name, metav1.GetOptions{})
 	switch {
 	case err == nil:
 		v.Saw(resource, obj)
@@ -173,7 +157,7 @@ func (v *View) FetchMetadata(ctx context.Context, id object.ID) (*metav1.Partial
 	if !resource.Namespaced {
 		id.Namespace = ""
 	}
-	obj, err := v.metadata.Resource(resource.GroupVersionResource).Namespace(id.Namespace).Get(ctx, id.Name, metav1.GetOptions{})
+	obj, err := v.server.Metadata.Resource(resource.GroupVersionResource).Namespace(id.Namespace).Get(ctx, id.Name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		if !apierrors.IsUnexpectedServerError(err) {
 			return nil, nil

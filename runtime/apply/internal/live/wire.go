@@ -29,7 +29,7 @@ type wire struct {
 }
 
 func (v *View) wire(in scope, selector string) wire {
-	return wire{scope: in, selector: selector, server: v.server, packer: v.packer(in.resource.GroupKind(), false)}
+	return wire{scope: in, selector: selector, server: v.server.REST, packer: v.packer(in.resource.GroupKind(), false)}
 }
 
 // An arrival is a Snapshot in the form that client-go's pager and reflector handle.

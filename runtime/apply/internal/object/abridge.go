@@ -2,6 +2,7 @@ package object
 
 import (
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
@@ -9,18 +10,19 @@ import (
 // longText is the length from which a string is a payload, such as a certificate or a file.
 const longText = 256
 
-// Abridge replaces each long string in obj by its hash, and returns obj. Two objects
-// that are both abridged differ where they did before.
+// Abridge returns a copy of obj with each long string replaced by one that packs into
+// next to nothing. Two objects that are both abridged differ where they did before.
 func Abridge(obj *unstructured.Unstructured) *unstructured.Unstructured {
-	abridge(obj.Object)
-	return obj
+	short := obj.DeepCopy()
+	abridge(short.Object)
+	return short
 }
 
 func abridge(value any) any {
 	switch value := value.(type) {
 	case string:
 		if len(value) >= longText {
-			return Hash(value)
+			return strings.Repeat("#", longText) + Hash(value) // No string that is left as it is can equal this.
 		}
 	case []any:
 		for i, item := range value {

@@ -59,7 +59,7 @@ func (o *Outline) Seal(owner types.UID, content *unstructured.Unstructured, pack
 		o.Digest = Hash(string(encode(d.digested())))
 	}
 	if hasLongText(content.Object) {
-		data = encode(Abridge(content.DeepCopy()).Object)
+		data = encode(Abridge(content).Object)
 	}
 	o.abridged = packer.Pack(data)
 	return d.stamped()

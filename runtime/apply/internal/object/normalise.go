@@ -11,27 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/json"
-
-	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/pack"
 )
-
-// Untyped returns a deep copy of obj that holds JSON's types only.
-func Untyped(obj runtime.Object) (*unstructured.Unstructured, error) {
-	data, err := json.Marshal(obj)
-	if err != nil {
-		return nil, err
-	}
-	untyped := &unstructured.Unstructured{Object: map[string]any{}}
-	return untyped, json.Unmarshal(data, &untyped.Object)
-}
-
-// Unpack decodes an object.
-func Unpack(doc pack.Doc) *unstructured.Unstructured {
-	obj := &unstructured.Unstructured{}
-	_ = json.Unmarshal(doc.JSON(), &obj.Object) // Only objects are packed.
-	return obj
-}
 
 // Normalise returns what obj asks for, and its policy: a copy without status, the
 // server's metadata, nulls or any applier's bookkeeping. Annotations that equal

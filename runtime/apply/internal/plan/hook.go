@@ -5,7 +5,6 @@ import (
 	"errors"
 	"slices"
 	"strconv"
-	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -88,15 +87,6 @@ func Advance(run member.Run, report health.Report, gone bool) member.Run {
 		run.State = member.Started
 	}
 	return run
-}
-
-// Clip shortens text to at most limit bytes, at a character's edge.
-func Clip(text string, limit int) string {
-	const ellipsis = "..."
-	if len(text) <= limit {
-		return text
-	}
-	return strings.ToValidUTF8(text[:limit-len(ellipsis)], "") + ellipsis
 }
 
 // MayReplace returns nil if live, an earlier run of hook, may be deleted to make way for the next.

@@ -23,7 +23,7 @@ func (w *Writer) Delete(ctx context.Context, resource *object.Resource, live *un
 		return nil, err
 	}
 	// The dynamic client would drop the answer, which alone says whether the object is gone.
-	result := w.rest.Delete().AbsPath(object.APIPath(resource.GroupVersion())).NamespaceIfScoped(live.GetNamespace(), resource.Namespaced).
+	result := w.server.REST.Delete().AbsPath(object.APIPath(resource.GroupVersion())).NamespaceIfScoped(live.GetNamespace(), resource.Namespaced).
 		Resource(resource.Resource).Name(live.GetName()).
 		SetHeader("Content-Type", "application/json").SetHeader("Accept", "application/json").Body(options).Do(ctx)
 

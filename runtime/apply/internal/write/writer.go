@@ -5,17 +5,15 @@ package write
 import (
 	"context"
 	"encoding/json"
-	"net/http"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/metadata"
-	"k8s.io/client-go/rest"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/member"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/server"
 )
 
 // An Observer is told of the server's answers.
@@ -30,30 +28,12 @@ type Writer struct {
 	previous []string
 	observer Observer
 	dryRun   []string
-
-	rest     rest.Interface
-	dynamic  dynamic.Interface
-	metadata metadata.Interface
+	server   server.Clients
 }
 
 // New returns a Writer that takes over the fields of the previous managers.
-func New(config *rest.Config, httpClient *http.Client, manager member.Manager, previous []string, observer Observer) (*Writer, error) {
-	restClient, err := rest.UnversionedRESTClientForConfigAndClient(dynamic.ConfigFor(config), httpClient)
-	if err != nil {
-		return nil, err
-	}
-	dynamicClient, err := dynamic.NewForConfigAndClient(config, httpClient)
-	if err != nil {
-		return nil, err
-	}
-	metadataClient, err := metadata.NewForConfigAndClient(config, httpClient)
-	if err != nil {
-		return nil, err
-	}
-	return &Writer{
-		manager: manager, previous: previous, observer: observer,
-		rest: restClient, dynamic: dynamicClient, metadata: metadataClient,
-	}, nil
+func New(clients server.Clients, manager member.Manager, previous []string, observer Observer) *Writer {
+	return &Writer{server: clients, manager: manager, previous: previous, observer: observer}
 }
 
 // DryRun returns a Writer whose requests the server answers and does not store.
@@ -72,7 +52,7 @@ func (nobody) Lost(*object.Resource, *unstructured.Unstructured) {}
 func (w *Writer) Dry() bool { return w.dryRun != nil }
 
 func (w *Writer) client(resource *object.Resource, obj metav1.Object) dynamic.ResourceInterface {
-	return w.dynamic.Resource(resource.GroupVersionResource).Namespace(obj.GetNamespace())
+	return w.server.Dynamic.Resource(resource.GroupVersionResource).Namespace(obj.GetNamespace())
 }
 
 func (w *Writer) apply(ctx context.Context, resource *object.Resource, body *unstructured.Unstructured, manager string) (*unstructured.Unstructured, error) {
@@ -135,7 +115,7 @@ func (w *Writer) EditOwner(ctx context.Context, resource *object.Resource, owner
 	if err != nil {
 		return nil, err
 	}
-	answer, err := w.metadata.Resource(resource.GroupVersionResource).Namespace(owner.GetNamespace()).
+	answer, err := w.server.Metadata.Resource(resource.GroupVersionResource).Namespace(owner.GetNamespace()).
 		Patch(ctx, owner.GetName(), types.MergePatchType, data, metav1.PatchOptions{FieldManager: w.manager.Clerk(), DryRun: w.dryRun})
 	return answer, Redact(resource, "patch", err)
 }
