@@ -54,6 +54,8 @@ func TestBrokenDocumentIsNamedAndNothingIsReturned(t *testing.T) {
 	}
 	for broken, want := range map[string]string{
 		"kind: [":                        "line",
+		"metadata:\n\tname: a":           "a tab",
+		"kind:\u00a0Pod\nmetadata: {}":   "no-break space",
 		"metadata: {name: a}":            "apiVersion and kind must be set",
 		"just " + value:                  "not a Kubernetes object",
 		"{apiVersion: v1, kind: Secret}": "metadata.name must be set",

@@ -99,6 +99,7 @@ func TestFaultsNameTheirPlaceAndTheFix(t *testing.T) {
 		{"two documents", resources + "---\n" + resources, "2:1: a second YAML document begins here; merge it into the first"},
 		{"a tab", "resources:\n\t- package: ./api", "2:1: invalid YAML: found character that cannot start any token; indent with spaces, not tabs, and remove any ``` fence"},
 		{"a no-break space", "output:\u00a0gen\n" + resources, "2:1: invalid YAML: mapping values are not allowed in this context; check the indentation, and that a plain space follows each colon, here and on the line above"},
+		{"a no-break space in an entry", "resources:\n- package:\u00a0./api", `2:3: an entry of resources must be a mapping with the key "package"; a no-break space follows its colon, so type a plain one`},
 		{"a forgotten dash", "resources:\n  package: ./api", `2:3: resources must be a list of at least one entry, such as "- package: k8s.io/api/core/v1"`},
 		{"a bare package", "resources: [./api]", `1:13: an entry of resources must be a mapping with the key "package"`},
 		{"no kinds", "resources: [{package: ./api, kinds: []}]", "1:37: kinds is empty; list some, or remove the key to get every kind"},

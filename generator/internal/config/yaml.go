@@ -117,7 +117,11 @@ func (d *decoder) items(list *yaml.Node) iter.Seq[*yaml.Node] {
 // mapping hands each value of n to the reader of its key.
 func (d *decoder) mapping(n *yaml.Node, what, required string, known fields) {
 	if n.Kind != yaml.MappingNode {
-		d.Errorf(at(n), "%s must be a mapping with the key %q", what, required)
+		var hint string
+		if strings.Contains(n.Value, ":\u00a0") {
+			hint = "; a no-break space follows its colon, so type a plain one"
+		}
+		d.Errorf(at(n), "%s must be a mapping with the key %q%s", what, required, hint)
 		return
 	}
 	keys := slices.Sorted(maps.Keys(known))

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 
@@ -32,7 +33,7 @@ func (c *yamlChecker) check(document []byte) error {
 		case errors.Is(err, io.EOF):
 			return nil
 		case err != nil:
-			return err
+			return withHint(err)
 		case values > 0 && value.Content[0].ShortTag() != "!!null":
 			return errors.New("it holds more than one value: put --- between them")
 		}
@@ -40,6 +41,17 @@ func (c *yamlChecker) check(document []byte) error {
 			return err
 		}
 	}
+}
+
+// withHint names the usual cause of an error whose text does not.
+func withHint(err error) error {
+	switch text := err.Error(); {
+	case strings.HasSuffix(text, "cannot start any token"):
+		return fmt.Errorf("%w: look for a tab or a Markdown fence", err)
+	case strings.HasSuffix(text, "not allowed in this context"):
+		return fmt.Errorf("%w: look for wrong indentation or a no-break space", err)
+	}
+	return err
 }
 
 // walk follows aliases. repeated says that it has come through one.
