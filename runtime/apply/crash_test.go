@@ -25,7 +25,7 @@ func dieAfter(t *testing.T, fatal func(write int) bool) int {
 	var writes int
 	var dead atomic.Bool
 	errDead := errors.New("the process is dead")
-	mortal := func(r reconciletest.Request, send func() (*http.Response, error)) (*http.Response, error) {
+	mortal := func(r reconciletest.Request, send sender) (*http.Response, error) {
 		if r.Class == reconciletest.Write {
 			mu.Lock() // One at a time, so that no write follows the fatal one.
 			defer mu.Unlock()
@@ -93,7 +93,7 @@ func TestOthersLabelsOutliveARecreationThatIsCutShort(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			var failed atomic.Bool
-			o := start(t, intercepted(func(r reconciletest.Request, send func() (*http.Response, error)) (*http.Response, error) {
+			o := start(t, intercepted(func(r reconciletest.Request, send sender) (*http.Response, error) {
 				if r.Class != reconciletest.Write || !test.cut(r) || failed.Swap(true) {
 					return send()
 				}
@@ -119,6 +119,23 @@ func TestOthersLabelsOutliveARecreationThatIsCutShort(t *testing.T) {
 			equal(t, "their label after our next change", get(o, recreated).Labels["theirs"], "x")
 		})
 	}
+}
+
+func TestRecreationThatIsCalledOffIsForgotten(t *testing.T) {
+	o := start(t, intercepted(func(r reconciletest.Request, send sender) (*http.Response, error) {
+		if r.Class == reconciletest.Write && r.Method == http.MethodDelete {
+			return reconciletest.ServerError(), nil
+		}
+		return send()
+	}))
+	c := frozen(configMap("c", "k", "1"))
+	o.apply(c)
+	_, err := o.unplanned(frozen(configMap("c", "k", "2")))
+	mentions(t, err, "injected failure")
+	did(t, o.apply(c))
+	o.delete(c)
+	o.catchUp(c)
+	did(t, o.apply(c), "Created ConfigMap c")
 }
 
 // The server looks for finalizers before it asks its validating webhooks, and not again.
@@ -164,7 +181,7 @@ func isHandOver(r reconciletest.Request) bool {
 }
 
 // discard lets a request through, and loses its answer.
-func discard(send func() (*http.Response, error)) {
+func discard(send sender) {
 	if response, err := send(); err == nil {
 		_ = response.Body.Close()
 	}

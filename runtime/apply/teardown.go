@@ -8,9 +8,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// Teardown removes every set of a terminating owner, last wave first, and never
-// applies anything. It releases instead of deleting if the owner was deleted with
-// --cascade=orphan. When it is not done, the applier's Source wakes the owner.
+// Teardown removes every set of an owner that is terminating or gone, last wave
+// first, and never applies anything. It releases instead of deleting if the owner was
+// deleted with --cascade=orphan. When it is not done, the applier's Source wakes the owner.
 //
 // A loop calls it when the applier is its Dependents. A plain controller calls it
 // for an owner that has [Applier.FinalizerName], and removes that when it is done.

@@ -76,7 +76,7 @@ func (m *Memory) Check(desired *object.Desired, live *unstructured.Unstructured)
 	s := m.see(desired.Resource, live)
 	verdict, answer := m.view.Checker.Check(desired, live, s.answer)
 	if s.current = verdict.Current(); s.current {
-		s.answer = answer
+		s.answer, s.replaced = answer, nil
 	}
 	return verdict
 }
