@@ -2,7 +2,7 @@
 # Prints the tables of docs/performance.md, measured on a throw-away local control plane.
 #
 #   hack/bench.sh                                    all of them
-#   hack/bench.sh -bench Idle -cpuprofile /tmp/cpu   some, with flags for go test
+#   hack/bench.sh -bench Idle -cpuprofile cpu.prof   some, with flags for go test
 #   hack/bench.sh -short                             on tiny inputs, to see that it runs
 set -euo pipefail
 cd "$(dirname "$0")/.."
