@@ -130,10 +130,10 @@ func (a *Applier) Set(name string) *Applier {
 // One without a namespace takes the owner's. owner must come from the cluster, and
 // gets the resourceVersion, annotation and finalizer of any record that Apply stores on it.
 //
-// Apply never waits: the Result says what is not ready, and a watch wakes the owner
-// when that changes. The Result is valid after an error too. Nothing is pruned
-// unless every object was written, and an empty set that would prune is refused
-// with [ErrEmptySet]. Call it once per set in a reconcile.
+// Apply does not wait for an object: the Result says what is not ready, and a watch
+// wakes the owner when that changes. The Result is valid after an error too. Nothing
+// is pruned unless every object was written, and an empty set that would prune is
+// refused with [ErrEmptySet]. Call it once per set in a reconcile.
 func (a *Applier) Apply(ctx context.Context, owner client.Object, desired ...client.Object) (Result, error) {
 	return a.run(ctx, owner, func(p *pass) error {
 		if err := p.checkReconcile(ctx); err != nil {

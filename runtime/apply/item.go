@@ -38,7 +38,7 @@ type item struct {
 	given   client.Object
 	sum     same.Sum
 	outline *object.Outline
-	// desired and live are nil until the item is opened, which an idle pass never does.
+	// desired and live are nil until the item is opened, which a pass puts off while it can.
 	// Then live is nil if the object is not in the cluster, or not among the set's.
 	desired *object.Desired
 	live    *unstructured.Unstructured
