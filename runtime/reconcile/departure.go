@@ -8,6 +8,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/terminal"
 )
 
 // A departure is what is left to do for an object that is no longer in the watch.
@@ -34,7 +36,7 @@ func (r *reconciler[T]) seeOff(ctx context.Context, req Request, gone *departure
 		return nil
 	}
 	done, err := r.cleanUp(ctx, req, gone)
-	if done || isTerminal(err) {
+	if done || terminal.Is(err) {
 		r.view.settle(req, gone)
 		if r.remembering != nil {
 			r.remembering.Forget(req.NamespacedName)

@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/ownwrite"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/terminal"
 )
 
 // cachePatience is how long a pass waits for the watch to show the loop's last
@@ -42,7 +43,7 @@ func (r *reconciler[T]) Reconcile(ctx context.Context, req Request) (Result, err
 	case errors.Is(err, errGone), errors.Is(err, context.Canceled) && ctx.Err() != nil:
 		return Result{}, nil
 	default:
-		return Result{Priority: result.Priority}, forController(err)
+		return Result{Priority: result.Priority}, terminal.ForController(err)
 	}
 }
 

@@ -7,10 +7,10 @@ import (
 	"sync"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/ownwrite"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/versions"
 )
 
 // A view is what the loop knows about its objects: the last that the watch showed,
@@ -84,7 +84,7 @@ func (v *view[T]) arrived(ctx context.Context, obj T, previous string, wake func
 			if !slices.Contains(e.ownVersionsAfter(previous), version) {
 				wake()
 			}
-			e.writes = slices.DeleteFunc(e.writes, func(w ownwrite.Write) bool { return newer(version, w.From) })
+			e.writes = slices.DeleteFunc(e.writes, func(w ownwrite.Write) bool { return versions.MayFollow(version, w.From) })
 		})
 	})
 }
@@ -216,7 +216,7 @@ func (e *entry[T]) drop() {
 
 func (e *entry[T]) stale() bool {
 	return e.present && slices.ContainsFunc(e.writes, func(w ownwrite.Write) bool {
-		return !newer(e.object.GetResourceVersion(), w.From)
+		return !versions.MayFollow(e.object.GetResourceVersion(), w.From)
 	})
 }
 
@@ -230,16 +230,6 @@ func (e *entry[T]) ownVersionsAfter(version string) []string {
 		}
 	}
 	return own
-}
-
-// newer reports whether version a follows b. An aggregated API need not number
-// its versions, and then any other version counts.
-func newer(a, b string) bool {
-	order, err := resourceversion.CompareResourceVersion(a, b)
-	if err != nil {
-		return a != b
-	}
-	return order > 0
 }
 
 // signal makes a channel with room for one value ready to receive from.

@@ -1,0 +1,155 @@
+// Package discovery says which kinds a cluster serves, and waits for those that it does not.
+//
+// A manager's RESTMapper will not do: it never forgets a kind that was removed,
+// and pruning must tell a kind that is not served from a server that did not answer.
+package discovery
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/cluster"
+)
+
+// Kinds maps the kinds of one cluster to resources. It is safe for concurrent use.
+type Kinds struct {
+	server     rest.Interface
+	metadata   metadata.Interface
+	connection connection
+
+	mu    sync.RWMutex
+	known map[schema.GroupVersionKind]*Resource // each kind is also kept under the empty version
+}
+
+// New returns the Kinds of c. It sends no request.
+func New(c cluster.Cluster) (*Kinds, error) {
+	config := rest.CopyConfig(c.GetConfig())
+	if config.QPS == 0 {
+		config.QPS = -1 // As in controller-runtime: the server's own fairness, not 5 requests a second.
+	}
+	server, err := rest.UnversionedRESTClientForConfigAndClient(dynamic.ConfigFor(config), c.GetHTTPClient())
+	if err != nil {
+		return nil, err
+	}
+	metadataClient, err := metadata.NewForConfigAndClient(config, c.GetHTTPClient())
+	if err != nil {
+		return nil, err
+	}
+	return &Kinds{
+		server:     server,
+		metadata:   metadataClient,
+		connection: connection{config.Host, c.GetHTTPClient()},
+		known:      map[schema.GroupVersionKind]*Resource{},
+	}, nil
+}
+
+// Resource returns where kind is served, or nil if it is not. An empty version
+// stands for any: one that is cached, or else the first in the server's order of preference.
+//
+// A kind that is served is cached until [Kinds.Forget]. One that is not is asked for each time.
+func (k *Kinds) Resource(ctx context.Context, kind schema.GroupVersionKind) (*Resource, error) {
+	if resource := k.cached(kind); resource != nil {
+		return resource, nil
+	}
+	resource, err := k.discover(ctx, kind)
+	if err != nil {
+		return nil, fmt.Errorf("discover %s: %w", kind.GroupKind(), err)
+	}
+	return resource, nil
+}
+
+// Forget drops from the cache a resource that may no longer be served.
+func (k *Kinds) Forget(gone *Resource) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	maps.DeleteFunc(k.known, func(_ schema.GroupVersionKind, resource *Resource) bool { return resource.Equal(gone) })
+}
+
+func (k *Kinds) cached(kind schema.GroupVersionKind) *Resource {
+	k.mu.RLock()
+	defer k.mu.RUnlock()
+	return k.known[kind]
+}
+
+func (k *Kinds) discover(ctx context.Context, kind schema.GroupVersionKind) (*Resource, error) {
+	versions, err := k.versions(ctx, kind)
+	if err != nil {
+		return nil, err
+	}
+	for _, version := range versions {
+		groupVersion := schema.GroupVersion{Group: kind.Group, Version: version}
+		list, err := document[metav1.APIResourceList](ctx, k.server, APIPath(groupVersion))
+		if err != nil {
+			return nil, err
+		}
+		if resource := k.store(groupVersion, list.APIResources, kind.Kind); resource != nil {
+			return resource, nil
+		}
+	}
+	return nil, nil
+}
+
+// versions returns those in which to look for kind. The server lists the preferred one first.
+func (k *Kinds) versions(ctx context.Context, kind schema.GroupVersionKind) ([]string, error) {
+	switch {
+	case kind.Version != "":
+		return []string{kind.Version}, nil
+	case kind.Group == "":
+		return []string{"v1"}, nil
+	}
+	group, err := document[metav1.APIGroup](ctx, k.server, "/apis", kind.Group)
+	var versions []string
+	for _, version := range group.Versions {
+		versions = append(versions, version.Version)
+	}
+	return versions, err
+}
+
+// store caches all that a version serves, and returns the resource of the wanted kind if it is among them.
+func (k *Kinds) store(version schema.GroupVersion, served []metav1.APIResource, wanted string) (found *Resource) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	for _, api := range served {
+		if strings.Contains(api.Name, "/") || !slices.Contains(api.Verbs, "get") {
+			continue
+		}
+		kind, resource := version.WithKind(api.Kind), &Resource{version.WithResource(api.Name), api.Kind, api.Namespaced}
+		if known := k.known[kind]; known.Equal(resource) {
+			resource = known
+		}
+		k.known[kind] = resource
+		anyVersion := kind.GroupKind().WithVersion("")
+		if known := k.known[anyVersion]; known == nil || known.Version == version.Version {
+			k.known[anyVersion] = resource
+		}
+		if api.Kind == wanted {
+			found = resource
+		}
+	}
+	return found
+}
+
+// document reads a discovery document, which is empty if the server has none there.
+func document[T any](ctx context.Context, server rest.Interface, path ...string) (T, error) {
+	var doc T
+	data, err := server.Get().AbsPath(path...).SetHeader("Accept", "application/json").DoRaw(ctx)
+	if apierrors.IsNotFound(err) {
+		return doc, nil
+	}
+	if err != nil {
+		return doc, err
+	}
+	err = json.Unmarshal(data, &doc)
+	return doc, err
+}
