@@ -16,6 +16,11 @@ func (p Package) Clashes() []Clash {
 	takenBy := map[string]Kind{}
 	for _, kind := range p.Kinds {
 		names := p.describe(kind).names()
+		for _, c := range p.Controllers {
+			if c.For.Kind == kind {
+				names = append(names, p.describeController(c).names()...)
+			}
+		}
 		if i := slices.IndexFunc(names, func(name string) bool { return takenBy[name] != "" }); i >= 0 {
 			clashes = append(clashes, Clash{First: takenBy[names[i]], Second: kind, Name: names[i]})
 		}
@@ -30,6 +35,15 @@ func (p Package) Clashes() []Clash {
 // are an interface's name between fixed affixes, so they clash only where these do.
 func (a api) names() []string {
 	names := []string{a.kind.fileName(), a.reconcilerFuncs, a.finalizerFuncs, a.newLoop, a.loopImpl}
+	for _, i := range a.interfaces() {
+		names = append(names, i.name)
+	}
+	return names
+}
+
+// names lists what a controller adds to the names of its kind.
+func (a controllerAPI) names() []string {
+	names := []string{a.objects, a.rendererFunc, a.newController, a.newReader, a.readerImpl, a.declaration}
 	for _, i := range a.interfaces() {
 		names = append(names, i.name)
 	}

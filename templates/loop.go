@@ -22,7 +22,7 @@ func emitLoop(f *jen.File, a api) {
 		jen.Line().Add(withContext(a.reconciler, a.reconcile)),
 		jen.Line().Add(withContext(a.deletionReconciler, a.reconcileDeletion)),
 		jen.Line().Id(a.finalizer.name).Dot(a.finalizerName.name),
-		jen.Line().Add(withContext(a.finalizer, a.finalize)),
+		withContext(a.finalizer, a.finalize),
 	)
 	f.Line()
 	f.Func().Params(jen.Id("l").Op("*").Id(a.loopImpl)).Id(a.run.name).Add(a.run.signature()).Block(

@@ -1,5 +1,5 @@
 // Package templates turns a list of kinds into Go source: a package of typed
-// reconcilers and loops, and a package of gomock mocks for them.
+// reconcilers, loops and controllers, and a package of gomock mocks for them.
 //
 // It reads nothing and writes nothing. The same input gives the same bytes.
 package templates
@@ -29,6 +29,8 @@ type Package struct {
 	OutputPath string
 	// Kinds must be free of [Package.Clashes].
 	Kinds []Kind
+	// Controllers are those declared for Kinds, at most one for each.
+	Controllers []Controller
 	// OmitContext leaves the ctx parameter out of the methods that users implement.
 	OmitContext bool
 }
@@ -61,7 +63,14 @@ func (p Package) Render() ([]File, error) {
 		a := p.describe(kind)
 		drafts = append(drafts,
 			draft{path.Join(p.ctrlName(), kind.fileName()), p.ctrlFile(a)},
-			draft{path.Join(p.mockName(), kind.fileName()), p.mockFile(a)},
+			draft{path.Join(p.mockName(), kind.fileName()), p.mockFile(a.interfaces())},
+		)
+	}
+	for _, c := range p.Controllers {
+		a := p.describeController(c)
+		drafts = append(drafts,
+			draft{path.Join(p.ctrlName(), c.fileName()), p.controllerFile(a)},
+			draft{path.Join(p.mockName(), c.fileName()), p.mockFile(a.interfaces(), c.inputTypes()...)},
 		)
 	}
 
@@ -71,7 +80,7 @@ func (p Package) Render() ([]File, error) {
 		if err := d.code.Render(&source); err != nil {
 			return nil, fmt.Errorf("rendering %s: %w", d.path, err)
 		}
-		files[i] = File{Path: d.path, Source: source.Bytes()}
+		files[i] = File{Path: d.path, Source: groupImports(source.Bytes())}
 	}
 	return files, nil
 }
@@ -108,9 +117,9 @@ func (p Package) mockPackageFile() *jen.File {
 	return f
 }
 
-func (p Package) mockFile(a api) *jen.File {
-	f := p.newFile(p.mockName())
-	for _, i := range a.interfaces() {
+func (p Package) mockFile(interfaces []iface, types ...Type) *jen.File {
+	f := p.newFile(p.mockName(), types...)
+	for _, i := range interfaces {
 		emitMock(f, p.ctrlName(), i)
 	}
 	return f

@@ -6,6 +6,7 @@ package appsv1ctrl
 
 import (
 	"context"
+
 	"github.com/reconcilergen/reconciler-gen/runtime/reconcile"
 	appsv1 "k8s.io/api/apps/v1"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -79,6 +80,5 @@ func (l *loopOfControllerRevision) RunControllerRevisionReconciler(ctx context.C
 	return (*reconcile.Loop[*appsv1.ControllerRevision])(l).Run(ctx, reconcile.Bind(rec,
 		ControllerRevisionReconciler.ReconcileControllerRevision,
 		ControllerRevisionDeletionReconciler.ReconcileControllerRevisionDeletion,
-		ControllerRevisionFinalizer.ControllerRevisionFinalizerName,
-		ControllerRevisionFinalizer.FinalizeControllerRevision), predicates...)
+		ControllerRevisionFinalizer.ControllerRevisionFinalizerName, ControllerRevisionFinalizer.FinalizeControllerRevision), predicates...)
 }

@@ -6,6 +6,7 @@ package appsv1ctrl
 
 import (
 	"context"
+
 	"github.com/reconcilergen/reconciler-gen/runtime/reconcile"
 	appsv1 "k8s.io/api/apps/v1"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -79,6 +80,5 @@ func (l *loopOfDaemonSet) RunDaemonSetReconciler(ctx context.Context, rec Daemon
 	return (*reconcile.Loop[*appsv1.DaemonSet])(l).Run(ctx, reconcile.Bind(rec,
 		DaemonSetReconciler.ReconcileDaemonSet,
 		DaemonSetDeletionReconciler.ReconcileDaemonSetDeletion,
-		DaemonSetFinalizer.DaemonSetFinalizerName,
-		DaemonSetFinalizer.FinalizeDaemonSet), predicates...)
+		DaemonSetFinalizer.DaemonSetFinalizerName, DaemonSetFinalizer.FinalizeDaemonSet), predicates...)
 }

@@ -6,6 +6,7 @@ package appsv1ctrl
 
 import (
 	"context"
+
 	"github.com/reconcilergen/reconciler-gen/runtime/reconcile"
 	appsv1 "k8s.io/api/apps/v1"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -79,6 +80,5 @@ func (l *loopOfDeployment) RunDeploymentReconciler(ctx context.Context, rec Depl
 	return (*reconcile.Loop[*appsv1.Deployment])(l).Run(ctx, reconcile.Bind(rec,
 		DeploymentReconciler.ReconcileDeployment,
 		DeploymentDeletionReconciler.ReconcileDeploymentDeletion,
-		DeploymentFinalizer.DeploymentFinalizerName,
-		DeploymentFinalizer.FinalizeDeployment), predicates...)
+		DeploymentFinalizer.DeploymentFinalizerName, DeploymentFinalizer.FinalizeDeployment), predicates...)
 }

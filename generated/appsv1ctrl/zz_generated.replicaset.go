@@ -6,6 +6,7 @@ package appsv1ctrl
 
 import (
 	"context"
+
 	"github.com/reconcilergen/reconciler-gen/runtime/reconcile"
 	appsv1 "k8s.io/api/apps/v1"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -79,6 +80,5 @@ func (l *loopOfReplicaSet) RunReplicaSetReconciler(ctx context.Context, rec Repl
 	return (*reconcile.Loop[*appsv1.ReplicaSet])(l).Run(ctx, reconcile.Bind(rec,
 		ReplicaSetReconciler.ReconcileReplicaSet,
 		ReplicaSetDeletionReconciler.ReconcileReplicaSetDeletion,
-		ReplicaSetFinalizer.ReplicaSetFinalizerName,
-		ReplicaSetFinalizer.FinalizeReplicaSet), predicates...)
+		ReplicaSetFinalizer.ReplicaSetFinalizerName, ReplicaSetFinalizer.FinalizeReplicaSet), predicates...)
 }

@@ -6,6 +6,7 @@ package appsv1ctrl
 
 import (
 	"context"
+
 	"github.com/reconcilergen/reconciler-gen/runtime/reconcile"
 	appsv1 "k8s.io/api/apps/v1"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -79,6 +80,5 @@ func (l *loopOfStatefulSet) RunStatefulSetReconciler(ctx context.Context, rec St
 	return (*reconcile.Loop[*appsv1.StatefulSet])(l).Run(ctx, reconcile.Bind(rec,
 		StatefulSetReconciler.ReconcileStatefulSet,
 		StatefulSetDeletionReconciler.ReconcileStatefulSetDeletion,
-		StatefulSetFinalizer.StatefulSetFinalizerName,
-		StatefulSetFinalizer.FinalizeStatefulSet), predicates...)
+		StatefulSetFinalizer.StatefulSetFinalizerName, StatefulSetFinalizer.FinalizeStatefulSet), predicates...)
 }

@@ -6,11 +6,12 @@ package appsv1mock
 
 import (
 	"context"
+	"reflect"
+
 	"github.com/reconcilergen/reconciler-gen/generated/appsv1ctrl"
 	"github.com/reconcilergen/reconciler-gen/runtime/reconcile"
 	"go.uber.org/mock/gomock"
 	appsv1 "k8s.io/api/apps/v1"
-	"reflect"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 )
 

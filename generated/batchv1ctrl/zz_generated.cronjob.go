@@ -6,6 +6,7 @@ package batchv1ctrl
 
 import (
 	"context"
+
 	"github.com/reconcilergen/reconciler-gen/runtime/reconcile"
 	batchv1 "k8s.io/api/batch/v1"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -79,6 +80,5 @@ func (l *loopOfCronJob) RunCronJobReconciler(ctx context.Context, rec CronJobRec
 	return (*reconcile.Loop[*batchv1.CronJob])(l).Run(ctx, reconcile.Bind(rec,
 		CronJobReconciler.ReconcileCronJob,
 		CronJobDeletionReconciler.ReconcileCronJobDeletion,
-		CronJobFinalizer.CronJobFinalizerName,
-		CronJobFinalizer.FinalizeCronJob), predicates...)
+		CronJobFinalizer.CronJobFinalizerName, CronJobFinalizer.FinalizeCronJob), predicates...)
 }

@@ -6,6 +6,7 @@ package batchv1ctrl
 
 import (
 	"context"
+
 	"github.com/reconcilergen/reconciler-gen/runtime/reconcile"
 	batchv1 "k8s.io/api/batch/v1"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -79,6 +80,5 @@ func (l *loopOfJob) RunJobReconciler(ctx context.Context, rec JobReconciler, pre
 	return (*reconcile.Loop[*batchv1.Job])(l).Run(ctx, reconcile.Bind(rec,
 		JobReconciler.ReconcileJob,
 		JobDeletionReconciler.ReconcileJobDeletion,
-		JobFinalizer.JobFinalizerName,
-		JobFinalizer.FinalizeJob), predicates...)
+		JobFinalizer.JobFinalizerName, JobFinalizer.FinalizeJob), predicates...)
 }

@@ -6,11 +6,12 @@ package batchv1mock
 
 import (
 	"context"
+	"reflect"
+
 	"github.com/reconcilergen/reconciler-gen/generated/batchv1ctrl"
 	"github.com/reconcilergen/reconciler-gen/runtime/reconcile"
 	"go.uber.org/mock/gomock"
 	batchv1 "k8s.io/api/batch/v1"
-	"reflect"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 )
 

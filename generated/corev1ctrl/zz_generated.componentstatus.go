@@ -6,6 +6,7 @@ package corev1ctrl
 
 import (
 	"context"
+
 	"github.com/reconcilergen/reconciler-gen/runtime/reconcile"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -79,6 +80,5 @@ func (l *loopOfComponentStatus) RunComponentStatusReconciler(ctx context.Context
 	return (*reconcile.Loop[*corev1.ComponentStatus])(l).Run(ctx, reconcile.Bind(rec,
 		ComponentStatusReconciler.ReconcileComponentStatus,
 		ComponentStatusDeletionReconciler.ReconcileComponentStatusDeletion,
-		ComponentStatusFinalizer.ComponentStatusFinalizerName,
-		ComponentStatusFinalizer.FinalizeComponentStatus), predicates...)
+		ComponentStatusFinalizer.ComponentStatusFinalizerName, ComponentStatusFinalizer.FinalizeComponentStatus), predicates...)
 }

@@ -6,6 +6,7 @@ package corev1ctrl
 
 import (
 	"context"
+
 	"github.com/reconcilergen/reconciler-gen/runtime/reconcile"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -79,6 +80,5 @@ func (l *loopOfConfigMap) RunConfigMapReconciler(ctx context.Context, rec Config
 	return (*reconcile.Loop[*corev1.ConfigMap])(l).Run(ctx, reconcile.Bind(rec,
 		ConfigMapReconciler.ReconcileConfigMap,
 		ConfigMapDeletionReconciler.ReconcileConfigMapDeletion,
-		ConfigMapFinalizer.ConfigMapFinalizerName,
-		ConfigMapFinalizer.FinalizeConfigMap), predicates...)
+		ConfigMapFinalizer.ConfigMapFinalizerName, ConfigMapFinalizer.FinalizeConfigMap), predicates...)
 }

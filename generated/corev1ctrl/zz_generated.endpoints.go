@@ -6,6 +6,7 @@ package corev1ctrl
 
 import (
 	"context"
+
 	"github.com/reconcilergen/reconciler-gen/runtime/reconcile"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -79,6 +80,5 @@ func (l *loopOfEndpoints) RunEndpointsReconciler(ctx context.Context, rec Endpoi
 	return (*reconcile.Loop[*corev1.Endpoints])(l).Run(ctx, reconcile.Bind(rec,
 		EndpointsReconciler.ReconcileEndpoints,
 		EndpointsDeletionReconciler.ReconcileEndpointsDeletion,
-		EndpointsFinalizer.EndpointsFinalizerName,
-		EndpointsFinalizer.FinalizeEndpoints), predicates...)
+		EndpointsFinalizer.EndpointsFinalizerName, EndpointsFinalizer.FinalizeEndpoints), predicates...)
 }

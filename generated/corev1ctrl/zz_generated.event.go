@@ -6,6 +6,7 @@ package corev1ctrl
 
 import (
 	"context"
+
 	"github.com/reconcilergen/reconciler-gen/runtime/reconcile"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -79,6 +80,5 @@ func (l *loopOfEvent) RunEventReconciler(ctx context.Context, rec EventReconcile
 	return (*reconcile.Loop[*corev1.Event])(l).Run(ctx, reconcile.Bind(rec,
 		EventReconciler.ReconcileEvent,
 		EventDeletionReconciler.ReconcileEventDeletion,
-		EventFinalizer.EventFinalizerName,
-		EventFinalizer.FinalizeEvent), predicates...)
+		EventFinalizer.EventFinalizerName, EventFinalizer.FinalizeEvent), predicates...)
 }

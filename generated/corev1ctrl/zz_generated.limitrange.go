@@ -6,6 +6,7 @@ package corev1ctrl
 
 import (
 	"context"
+
 	"github.com/reconcilergen/reconciler-gen/runtime/reconcile"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -79,6 +80,5 @@ func (l *loopOfLimitRange) RunLimitRangeReconciler(ctx context.Context, rec Limi
 	return (*reconcile.Loop[*corev1.LimitRange])(l).Run(ctx, reconcile.Bind(rec,
 		LimitRangeReconciler.ReconcileLimitRange,
 		LimitRangeDeletionReconciler.ReconcileLimitRangeDeletion,
-		LimitRangeFinalizer.LimitRangeFinalizerName,
-		LimitRangeFinalizer.FinalizeLimitRange), predicates...)
+		LimitRangeFinalizer.LimitRangeFinalizerName, LimitRangeFinalizer.FinalizeLimitRange), predicates...)
 }

@@ -6,6 +6,7 @@ package corev1ctrl
 
 import (
 	"context"
+
 	"github.com/reconcilergen/reconciler-gen/runtime/reconcile"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -79,6 +80,5 @@ func (l *loopOfNamespace) RunNamespaceReconciler(ctx context.Context, rec Namesp
 	return (*reconcile.Loop[*corev1.Namespace])(l).Run(ctx, reconcile.Bind(rec,
 		NamespaceReconciler.ReconcileNamespace,
 		NamespaceDeletionReconciler.ReconcileNamespaceDeletion,
-		NamespaceFinalizer.NamespaceFinalizerName,
-		NamespaceFinalizer.FinalizeNamespace), predicates...)
+		NamespaceFinalizer.NamespaceFinalizerName, NamespaceFinalizer.FinalizeNamespace), predicates...)
 }

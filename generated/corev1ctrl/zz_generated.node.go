@@ -6,6 +6,7 @@ package corev1ctrl
 
 import (
 	"context"
+
 	"github.com/reconcilergen/reconciler-gen/runtime/reconcile"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -79,6 +80,5 @@ func (l *loopOfNode) RunNodeReconciler(ctx context.Context, rec NodeReconciler, 
 	return (*reconcile.Loop[*corev1.Node])(l).Run(ctx, reconcile.Bind(rec,
 		NodeReconciler.ReconcileNode,
 		NodeDeletionReconciler.ReconcileNodeDeletion,
-		NodeFinalizer.NodeFinalizerName,
-		NodeFinalizer.FinalizeNode), predicates...)
+		NodeFinalizer.NodeFinalizerName, NodeFinalizer.FinalizeNode), predicates...)
 }

@@ -6,6 +6,7 @@ package corev1ctrl
 
 import (
 	"context"
+
 	"github.com/reconcilergen/reconciler-gen/runtime/reconcile"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -79,6 +80,5 @@ func (l *loopOfPersistentVolume) RunPersistentVolumeReconciler(ctx context.Conte
 	return (*reconcile.Loop[*corev1.PersistentVolume])(l).Run(ctx, reconcile.Bind(rec,
 		PersistentVolumeReconciler.ReconcilePersistentVolume,
 		PersistentVolumeDeletionReconciler.ReconcilePersistentVolumeDeletion,
-		PersistentVolumeFinalizer.PersistentVolumeFinalizerName,
-		PersistentVolumeFinalizer.FinalizePersistentVolume), predicates...)
+		PersistentVolumeFinalizer.PersistentVolumeFinalizerName, PersistentVolumeFinalizer.FinalizePersistentVolume), predicates...)
 }

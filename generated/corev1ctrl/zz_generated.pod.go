@@ -6,6 +6,7 @@ package corev1ctrl
 
 import (
 	"context"
+
 	"github.com/reconcilergen/reconciler-gen/runtime/reconcile"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -79,6 +80,5 @@ func (l *loopOfPod) RunPodReconciler(ctx context.Context, rec PodReconciler, pre
 	return (*reconcile.Loop[*corev1.Pod])(l).Run(ctx, reconcile.Bind(rec,
 		PodReconciler.ReconcilePod,
 		PodDeletionReconciler.ReconcilePodDeletion,
-		PodFinalizer.PodFinalizerName,
-		PodFinalizer.FinalizePod), predicates...)
+		PodFinalizer.PodFinalizerName, PodFinalizer.FinalizePod), predicates...)
 }

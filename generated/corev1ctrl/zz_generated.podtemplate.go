@@ -6,6 +6,7 @@ package corev1ctrl
 
 import (
 	"context"
+
 	"github.com/reconcilergen/reconciler-gen/runtime/reconcile"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -79,6 +80,5 @@ func (l *loopOfPodTemplate) RunPodTemplateReconciler(ctx context.Context, rec Po
 	return (*reconcile.Loop[*corev1.PodTemplate])(l).Run(ctx, reconcile.Bind(rec,
 		PodTemplateReconciler.ReconcilePodTemplate,
 		PodTemplateDeletionReconciler.ReconcilePodTemplateDeletion,
-		PodTemplateFinalizer.PodTemplateFinalizerName,
-		PodTemplateFinalizer.FinalizePodTemplate), predicates...)
+		PodTemplateFinalizer.PodTemplateFinalizerName, PodTemplateFinalizer.FinalizePodTemplate), predicates...)
 }

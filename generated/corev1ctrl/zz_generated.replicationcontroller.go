@@ -6,6 +6,7 @@ package corev1ctrl
 
 import (
 	"context"
+
 	"github.com/reconcilergen/reconciler-gen/runtime/reconcile"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -79,6 +80,5 @@ func (l *loopOfReplicationController) RunReplicationControllerReconciler(ctx con
 	return (*reconcile.Loop[*corev1.ReplicationController])(l).Run(ctx, reconcile.Bind(rec,
 		ReplicationControllerReconciler.ReconcileReplicationController,
 		ReplicationControllerDeletionReconciler.ReconcileReplicationControllerDeletion,
-		ReplicationControllerFinalizer.ReplicationControllerFinalizerName,
-		ReplicationControllerFinalizer.FinalizeReplicationController), predicates...)
+		ReplicationControllerFinalizer.ReplicationControllerFinalizerName, ReplicationControllerFinalizer.FinalizeReplicationController), predicates...)
 }

@@ -6,6 +6,7 @@ package corev1ctrl
 
 import (
 	"context"
+
 	"github.com/reconcilergen/reconciler-gen/runtime/reconcile"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -79,6 +80,5 @@ func (l *loopOfResourceQuota) RunResourceQuotaReconciler(ctx context.Context, re
 	return (*reconcile.Loop[*corev1.ResourceQuota])(l).Run(ctx, reconcile.Bind(rec,
 		ResourceQuotaReconciler.ReconcileResourceQuota,
 		ResourceQuotaDeletionReconciler.ReconcileResourceQuotaDeletion,
-		ResourceQuotaFinalizer.ResourceQuotaFinalizerName,
-		ResourceQuotaFinalizer.FinalizeResourceQuota), predicates...)
+		ResourceQuotaFinalizer.ResourceQuotaFinalizerName, ResourceQuotaFinalizer.FinalizeResourceQuota), predicates...)
 }

@@ -6,6 +6,7 @@ package corev1ctrl
 
 import (
 	"context"
+
 	"github.com/reconcilergen/reconciler-gen/runtime/reconcile"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -79,6 +80,5 @@ func (l *loopOfSecret) RunSecretReconciler(ctx context.Context, rec SecretReconc
 	return (*reconcile.Loop[*corev1.Secret])(l).Run(ctx, reconcile.Bind(rec,
 		SecretReconciler.ReconcileSecret,
 		SecretDeletionReconciler.ReconcileSecretDeletion,
-		SecretFinalizer.SecretFinalizerName,
-		SecretFinalizer.FinalizeSecret), predicates...)
+		SecretFinalizer.SecretFinalizerName, SecretFinalizer.FinalizeSecret), predicates...)
 }

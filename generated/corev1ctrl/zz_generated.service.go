@@ -6,6 +6,7 @@ package corev1ctrl
 
 import (
 	"context"
+
 	"github.com/reconcilergen/reconciler-gen/runtime/reconcile"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -79,6 +80,5 @@ func (l *loopOfService) RunServiceReconciler(ctx context.Context, rec ServiceRec
 	return (*reconcile.Loop[*corev1.Service])(l).Run(ctx, reconcile.Bind(rec,
 		ServiceReconciler.ReconcileService,
 		ServiceDeletionReconciler.ReconcileServiceDeletion,
-		ServiceFinalizer.ServiceFinalizerName,
-		ServiceFinalizer.FinalizeService), predicates...)
+		ServiceFinalizer.ServiceFinalizerName, ServiceFinalizer.FinalizeService), predicates...)
 }

@@ -6,6 +6,7 @@ package corev1ctrl
 
 import (
 	"context"
+
 	"github.com/reconcilergen/reconciler-gen/runtime/reconcile"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -79,6 +80,5 @@ func (l *loopOfServiceAccount) RunServiceAccountReconciler(ctx context.Context, 
 	return (*reconcile.Loop[*corev1.ServiceAccount])(l).Run(ctx, reconcile.Bind(rec,
 		ServiceAccountReconciler.ReconcileServiceAccount,
 		ServiceAccountDeletionReconciler.ReconcileServiceAccountDeletion,
-		ServiceAccountFinalizer.ServiceAccountFinalizerName,
-		ServiceAccountFinalizer.FinalizeServiceAccount), predicates...)
+		ServiceAccountFinalizer.ServiceAccountFinalizerName, ServiceAccountFinalizer.FinalizeServiceAccount), predicates...)
 }

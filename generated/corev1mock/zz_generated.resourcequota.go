@@ -6,11 +6,12 @@ package corev1mock
 
 import (
 	"context"
+	"reflect"
+
 	"github.com/reconcilergen/reconciler-gen/generated/corev1ctrl"
 	"github.com/reconcilergen/reconciler-gen/runtime/reconcile"
 	"go.uber.org/mock/gomock"
 	corev1 "k8s.io/api/core/v1"
-	"reflect"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 )
 

@@ -6,6 +6,7 @@ package networkingv1ctrl
 
 import (
 	"context"
+
 	"github.com/reconcilergen/reconciler-gen/runtime/reconcile"
 	networkingv1 "k8s.io/api/networking/v1"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -79,6 +80,5 @@ func (l *loopOfIngress) RunIngressReconciler(ctx context.Context, rec IngressRec
 	return (*reconcile.Loop[*networkingv1.Ingress])(l).Run(ctx, reconcile.Bind(rec,
 		IngressReconciler.ReconcileIngress,
 		IngressDeletionReconciler.ReconcileIngressDeletion,
-		IngressFinalizer.IngressFinalizerName,
-		IngressFinalizer.FinalizeIngress), predicates...)
+		IngressFinalizer.IngressFinalizerName, IngressFinalizer.FinalizeIngress), predicates...)
 }

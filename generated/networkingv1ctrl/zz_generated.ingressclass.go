@@ -6,6 +6,7 @@ package networkingv1ctrl
 
 import (
 	"context"
+
 	"github.com/reconcilergen/reconciler-gen/runtime/reconcile"
 	networkingv1 "k8s.io/api/networking/v1"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -79,6 +80,5 @@ func (l *loopOfIngressClass) RunIngressClassReconciler(ctx context.Context, rec 
 	return (*reconcile.Loop[*networkingv1.IngressClass])(l).Run(ctx, reconcile.Bind(rec,
 		IngressClassReconciler.ReconcileIngressClass,
 		IngressClassDeletionReconciler.ReconcileIngressClassDeletion,
-		IngressClassFinalizer.IngressClassFinalizerName,
-		IngressClassFinalizer.FinalizeIngressClass), predicates...)
+		IngressClassFinalizer.IngressClassFinalizerName, IngressClassFinalizer.FinalizeIngressClass), predicates...)
 }

@@ -6,6 +6,7 @@ package networkingv1ctrl
 
 import (
 	"context"
+
 	"github.com/reconcilergen/reconciler-gen/runtime/reconcile"
 	networkingv1 "k8s.io/api/networking/v1"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -79,6 +80,5 @@ func (l *loopOfIPAddress) RunIPAddressReconciler(ctx context.Context, rec IPAddr
 	return (*reconcile.Loop[*networkingv1.IPAddress])(l).Run(ctx, reconcile.Bind(rec,
 		IPAddressReconciler.ReconcileIPAddress,
 		IPAddressDeletionReconciler.ReconcileIPAddressDeletion,
-		IPAddressFinalizer.IPAddressFinalizerName,
-		IPAddressFinalizer.FinalizeIPAddress), predicates...)
+		IPAddressFinalizer.IPAddressFinalizerName, IPAddressFinalizer.FinalizeIPAddress), predicates...)
 }

@@ -6,6 +6,7 @@ package networkingv1ctrl
 
 import (
 	"context"
+
 	"github.com/reconcilergen/reconciler-gen/runtime/reconcile"
 	networkingv1 "k8s.io/api/networking/v1"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -79,6 +80,5 @@ func (l *loopOfNetworkPolicy) RunNetworkPolicyReconciler(ctx context.Context, re
 	return (*reconcile.Loop[*networkingv1.NetworkPolicy])(l).Run(ctx, reconcile.Bind(rec,
 		NetworkPolicyReconciler.ReconcileNetworkPolicy,
 		NetworkPolicyDeletionReconciler.ReconcileNetworkPolicyDeletion,
-		NetworkPolicyFinalizer.NetworkPolicyFinalizerName,
-		NetworkPolicyFinalizer.FinalizeNetworkPolicy), predicates...)
+		NetworkPolicyFinalizer.NetworkPolicyFinalizerName, NetworkPolicyFinalizer.FinalizeNetworkPolicy), predicates...)
 }

@@ -6,6 +6,7 @@ package networkingv1ctrl
 
 import (
 	"context"
+
 	"github.com/reconcilergen/reconciler-gen/runtime/reconcile"
 	networkingv1 "k8s.io/api/networking/v1"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -79,6 +80,5 @@ func (l *loopOfServiceCIDR) RunServiceCIDRReconciler(ctx context.Context, rec Se
 	return (*reconcile.Loop[*networkingv1.ServiceCIDR])(l).Run(ctx, reconcile.Bind(rec,
 		ServiceCIDRReconciler.ReconcileServiceCIDR,
 		ServiceCIDRDeletionReconciler.ReconcileServiceCIDRDeletion,
-		ServiceCIDRFinalizer.ServiceCIDRFinalizerName,
-		ServiceCIDRFinalizer.FinalizeServiceCIDR), predicates...)
+		ServiceCIDRFinalizer.ServiceCIDRFinalizerName, ServiceCIDRFinalizer.FinalizeServiceCIDR), predicates...)
 }

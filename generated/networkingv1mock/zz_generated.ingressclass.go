@@ -6,11 +6,12 @@ package networkingv1mock
 
 import (
 	"context"
+	"reflect"
+
 	"github.com/reconcilergen/reconciler-gen/generated/networkingv1ctrl"
 	"github.com/reconcilergen/reconciler-gen/runtime/reconcile"
 	"go.uber.org/mock/gomock"
 	networkingv1 "k8s.io/api/networking/v1"
-	"reflect"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 )
 

@@ -6,6 +6,7 @@ package rbacv1ctrl
 
 import (
 	"context"
+
 	"github.com/reconcilergen/reconciler-gen/runtime/reconcile"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -79,6 +80,5 @@ func (l *loopOfClusterRole) RunClusterRoleReconciler(ctx context.Context, rec Cl
 	return (*reconcile.Loop[*rbacv1.ClusterRole])(l).Run(ctx, reconcile.Bind(rec,
 		ClusterRoleReconciler.ReconcileClusterRole,
 		ClusterRoleDeletionReconciler.ReconcileClusterRoleDeletion,
-		ClusterRoleFinalizer.ClusterRoleFinalizerName,
-		ClusterRoleFinalizer.FinalizeClusterRole), predicates...)
+		ClusterRoleFinalizer.ClusterRoleFinalizerName, ClusterRoleFinalizer.FinalizeClusterRole), predicates...)
 }

@@ -6,6 +6,7 @@ package rbacv1ctrl
 
 import (
 	"context"
+
 	"github.com/reconcilergen/reconciler-gen/runtime/reconcile"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -79,6 +80,5 @@ func (l *loopOfClusterRoleBinding) RunClusterRoleBindingReconciler(ctx context.C
 	return (*reconcile.Loop[*rbacv1.ClusterRoleBinding])(l).Run(ctx, reconcile.Bind(rec,
 		ClusterRoleBindingReconciler.ReconcileClusterRoleBinding,
 		ClusterRoleBindingDeletionReconciler.ReconcileClusterRoleBindingDeletion,
-		ClusterRoleBindingFinalizer.ClusterRoleBindingFinalizerName,
-		ClusterRoleBindingFinalizer.FinalizeClusterRoleBinding), predicates...)
+		ClusterRoleBindingFinalizer.ClusterRoleBindingFinalizerName, ClusterRoleBindingFinalizer.FinalizeClusterRoleBinding), predicates...)
 }

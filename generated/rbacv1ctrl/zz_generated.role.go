@@ -6,6 +6,7 @@ package rbacv1ctrl
 
 import (
 	"context"
+
 	"github.com/reconcilergen/reconciler-gen/runtime/reconcile"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -79,6 +80,5 @@ func (l *loopOfRole) RunRoleReconciler(ctx context.Context, rec RoleReconciler, 
 	return (*reconcile.Loop[*rbacv1.Role])(l).Run(ctx, reconcile.Bind(rec,
 		RoleReconciler.ReconcileRole,
 		RoleDeletionReconciler.ReconcileRoleDeletion,
-		RoleFinalizer.RoleFinalizerName,
-		RoleFinalizer.FinalizeRole), predicates...)
+		RoleFinalizer.RoleFinalizerName, RoleFinalizer.FinalizeRole), predicates...)
 }

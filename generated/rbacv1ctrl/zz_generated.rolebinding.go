@@ -6,6 +6,7 @@ package rbacv1ctrl
 
 import (
 	"context"
+
 	"github.com/reconcilergen/reconciler-gen/runtime/reconcile"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -79,6 +80,5 @@ func (l *loopOfRoleBinding) RunRoleBindingReconciler(ctx context.Context, rec Ro
 	return (*reconcile.Loop[*rbacv1.RoleBinding])(l).Run(ctx, reconcile.Bind(rec,
 		RoleBindingReconciler.ReconcileRoleBinding,
 		RoleBindingDeletionReconciler.ReconcileRoleBindingDeletion,
-		RoleBindingFinalizer.RoleBindingFinalizerName,
-		RoleBindingFinalizer.FinalizeRoleBinding), predicates...)
+		RoleBindingFinalizer.RoleBindingFinalizerName, RoleBindingFinalizer.FinalizeRoleBinding), predicates...)
 }

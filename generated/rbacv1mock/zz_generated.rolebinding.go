@@ -6,11 +6,12 @@ package rbacv1mock
 
 import (
 	"context"
+	"reflect"
+
 	"github.com/reconcilergen/reconciler-gen/generated/rbacv1ctrl"
 	"github.com/reconcilergen/reconciler-gen/runtime/reconcile"
 	"go.uber.org/mock/gomock"
 	rbacv1 "k8s.io/api/rbac/v1"
-	"reflect"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 )
 

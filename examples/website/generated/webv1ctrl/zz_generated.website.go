@@ -6,6 +6,7 @@ package webv1ctrl
 
 import (
 	"context"
+
 	webv1 "github.com/reconcilergen/reconciler-gen/examples/website/api/v1"
 	"github.com/reconcilergen/reconciler-gen/runtime/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -79,6 +80,5 @@ func (l *loopOfWebsite) RunWebsiteReconciler(ctx context.Context, rec WebsiteRec
 	return (*reconcile.Loop[*webv1.Website])(l).Run(ctx, reconcile.Bind(rec,
 		WebsiteReconciler.ReconcileWebsite,
 		WebsiteDeletionReconciler.ReconcileWebsiteDeletion,
-		WebsiteFinalizer.WebsiteFinalizerName,
-		WebsiteFinalizer.FinalizeWebsite), predicates...)
+		WebsiteFinalizer.WebsiteFinalizerName, WebsiteFinalizer.FinalizeWebsite), predicates...)
 }

@@ -6,11 +6,12 @@ package webv1mock
 
 import (
 	"context"
+	"reflect"
+
 	webv1 "github.com/reconcilergen/reconciler-gen/examples/website/api/v1"
 	"github.com/reconcilergen/reconciler-gen/examples/website/generated/webv1ctrl"
 	"github.com/reconcilergen/reconciler-gen/runtime/reconcile"
 	"go.uber.org/mock/gomock"
-	"reflect"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 )
 

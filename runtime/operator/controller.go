@@ -1,0 +1,157 @@
+package operator
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/cluster"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	"github.com/reconcilergen/reconciler-gen/runtime/apply"
+	"github.com/reconcilergen/reconciler-gen/runtime/reconcile"
+)
+
+// Options configure a controller. The zero value is ready to use.
+type Options struct {
+	// Apply configures the applier. Its FieldManager is `operator` of codegen.yaml.
+	Apply apply.Options
+	// Loop configures the loop. Its Dependents must stay nil.
+	Loop reconcile.Options
+}
+
+// A Controller keeps the dependents of each object of one kind as its renderer says.
+// Generated constructors make them. To add to Setup, embed one in a type of your own.
+type Controller interface {
+	// AddToScheme registers the controller's kind, and all that it owns and reads.
+	AddToScheme(scheme *runtime.Scheme) error
+	// Setup adds the controller to mgr, whose scheme must have those kinds. The
+	// controller works while mgr leads, until ctx or mgr ends.
+	Setup(ctx context.Context, mgr manager.Manager) error
+
+	core() *core
+}
+
+// core is the part of a controller that the commands need, which has no type parameter.
+type core struct {
+	Declaration
+	options  Options
+	renderer func(ctx context.Context, owner client.Object, read Reader) ([]client.Object, error)
+	// err is a mistake in the constructor's arguments.
+	err error
+}
+
+type controller[S any, T objectOf[S]] struct {
+	shared  core
+	handler Handler[T]
+}
+
+// NewController returns the controller of the kind whose Go type is S. Setup and the
+// commands of [Main] report any mistake in its arguments.
+func NewController[S any, T objectOf[S]](declaration Declaration, options Options, handler Handler[T]) Controller {
+	return &controller[S, T]{handler: handler, shared: core{
+		Declaration: declaration,
+		options:     options,
+		renderer: func(ctx context.Context, owner client.Object, read Reader) ([]client.Object, error) {
+			return handler.render(ctx, owner.(T), read)
+		},
+		err: errors.Join(handler.err, options.check(declaration)),
+	}}
+}
+
+func (o Options) check(d Declaration) error {
+	switch manager := o.Apply.FieldManager; {
+	case manager != "" && manager != d.Operator:
+		return fmt.Errorf("the field manager is %q, by `operator` in codegen.yaml: leave Options.Apply.FieldManager empty", d.Operator)
+	case o.Loop.Dependents != nil:
+		return errors.New("the controller has an applier of its own: leave Options.Loop.Dependents nil")
+	}
+	return nil
+}
+
+func (c *controller[S, T]) core() *core { return &c.shared }
+
+func (c *controller[S, T]) AddToScheme(scheme *runtime.Scheme) error {
+	return c.shared.addToScheme(scheme)
+}
+
+func (c *controller[S, T]) Setup(ctx context.Context, mgr manager.Manager) error {
+	if err := c.setup(ctx, mgr); err != nil {
+		return c.shared.wrap(err)
+	}
+	return nil
+}
+
+func (c *controller[S, T]) setup(ctx context.Context, mgr manager.Manager) error {
+	if c.shared.err != nil {
+		return c.shared.err
+	}
+	if mgr == nil {
+		return errors.New("the manager is nil")
+	}
+	target := c.shared.clusterOr(mgr)
+	for _, kind := range append(c.shared.readable(), c.shared.For) {
+		if !target.GetScheme().Recognizes(kind.gvk) {
+			return fmt.Errorf("%s is not in the manager's scheme: call the controller's AddToScheme", kind.gvk.GroupKind())
+		}
+	}
+	applier, err := c.shared.newApplier(target, namespacesFrom(ctx))
+	if err != nil {
+		return err
+	}
+	r := &reconciler[T]{core: &c.shared, observe: c.handler.observe, applier: applier, inputs: tracked{target}}
+	options := c.shared.options.Loop
+	options.Dependents = applier
+	return reconcile.NewLoop[S, T](c.shared.Name, mgr, options).Run(ctx, reconcile.Handler[T]{
+		Reconcile: r.reconcile, FinalizerName: c.handler.finalizerName, Finalize: c.handler.finalize,
+	})
+}
+
+func (c *core) wrap(err error) error { return fmt.Errorf("controller for %s: %w", c.For.gvk.Kind, err) }
+
+func (c *core) clusterOr(fallback cluster.Cluster) cluster.Cluster {
+	if c.options.Loop.Cluster != nil {
+		return c.options.Loop.Cluster
+	}
+	return fallback
+}
+
+// newApplier limits the applier to the namespaces of the command line, unless the options name their own.
+func (c *core) newApplier(target cluster.Cluster, namespaces []string) (*apply.Applier, error) {
+	options := c.options.Apply
+	options.FieldManager = c.Operator
+	if len(options.Namespaces) == 0 {
+		options.Namespaces = namespaces
+	}
+	return apply.New(target, options)
+}
+
+// render returns the owner's dependents, none of them nil, or else an error.
+func (c *core) render(ctx context.Context, owner client.Object, inputs source) (objects []client.Object, err error) {
+	defer func() {
+		if value := recover(); value != nil {
+			objects, err = nil, fmt.Errorf("the renderer panicked: %v", value)
+			log.FromContext(ctx).Error(err, "Recovered from a panic", "stack", string(debug.Stack()))
+		}
+	}()
+	if objects, err = c.renderer(ctx, owner, c.reader(owner, inputs)); err != nil {
+		return nil, err
+	}
+	return objects, c.checkOwned(objects)
+}
+
+type namespacesKey struct{}
+
+// withNamespaces takes the command line's namespaces through Setup, which a user's type may wrap.
+func withNamespaces(ctx context.Context, namespaces []string) context.Context {
+	return context.WithValue(ctx, namespacesKey{}, namespaces)
+}
+
+func namespacesFrom(ctx context.Context) []string {
+	namespaces, _ := ctx.Value(namespacesKey{}).([]string)
+	return namespaces
+}

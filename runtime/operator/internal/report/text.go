@@ -1,0 +1,48 @@
+package report
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/reconcilergen/reconciler-gen/runtime/apply"
+)
+
+// String returns the report for people: a diff for each owner, the workloads whose pods would restart, and a summary.
+func (r Report) String() string {
+	var text, restarts strings.Builder
+	for _, owner := range r.Owners {
+		fmt.Fprintf(&text, "%s\n", apply.ID(owner.Reference))
+		for line := range strings.Lines(owner.details()) {
+			text.WriteString("  " + line)
+		}
+		text.WriteByte('\n')
+		for _, workload := range owner.restarts() {
+			fmt.Fprintf(&restarts, "  %s\n", apply.ID(workload.Reference))
+		}
+	}
+	if restarts.Len() > 0 {
+		fmt.Fprintf(&text, "Pods would restart in:\n%s\n", &restarts)
+	}
+	s := r.Summary
+	fmt.Fprintf(&text, "%s: %d to change, %d unchanged, %d waiting, %d failed. Pods would restart in %s.\n",
+		count(s.Owners, "owner"), s.Changed, s.Unchanged, s.Waiting, s.Failed, count(s.Restarts, "workload"))
+	return text.String()
+}
+
+func (o Owner) details() string {
+	if o.steps == nil {
+		return fmt.Sprintf("%s: %s\n", strings.ToLower(string(o.State)), o.Message)
+	}
+	var text strings.Builder
+	for _, plan := range o.steps {
+		text.WriteString(plan.String())
+	}
+	return text.String()
+}
+
+func count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(n, " ", noun)
+}

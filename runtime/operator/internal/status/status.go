@@ -1,0 +1,101 @@
+// Package status sets the conventional fields of an object's status, where its Go type has them.
+package status
+
+import (
+	"reflect"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/reconcilergen/reconciler-gen/runtime/apply"
+)
+
+var conditionsType = reflect.TypeFor[*[]metav1.Condition]()
+
+// A Status is that of one object during one pass.
+type Status struct {
+	object reflect.Value
+	// stored is the Ready condition as the pass found it.
+	stored metav1.Condition
+}
+
+// Of returns the status of obj, which points to a struct. The status of Kubernetes'
+// own kinds belongs to their own controllers, so it counts as having no fields.
+func Of(obj metav1.Object) Status {
+	s := Status{object: reflect.ValueOf(obj).Elem()}
+	if strings.HasPrefix(s.object.Type().PkgPath(), "k8s.io/") {
+		return Status{}
+	}
+	if ready := s.ready(); ready != nil {
+		s.stored = *ready
+	}
+	return s
+}
+
+// Set stores ready in Status.Conditions, and its generation in Status.ObservedGeneration.
+func (s Status) Set(ready metav1.Condition) {
+	if conditions := s.conditions(); conditions != nil {
+		meta.SetStatusCondition(conditions, ready)
+	}
+	if generation := s.field("ObservedGeneration", reflect.TypeFor[int64]()); generation.IsValid() {
+		generation.SetInt(ready.ObservedGeneration)
+	}
+}
+
+// KeepTransitionTime restores the Ready condition's time if the pass ends with the
+// status that it began with. Otherwise an observer that overrules Ready would flip
+// it twice in every pass, and every pass would write.
+func (s Status) KeepTransitionTime() {
+	if ready := s.ready(); ready != nil && ready.Status == s.stored.Status {
+		ready.LastTransitionTime = s.stored.LastTransitionTime
+	}
+}
+
+func (s Status) ready() *metav1.Condition {
+	if conditions := s.conditions(); conditions != nil {
+		return meta.FindStatusCondition(*conditions, apply.ConditionReady)
+	}
+	return nil
+}
+
+func (s Status) conditions() *[]metav1.Condition {
+	field := s.field("Conditions", conditionsType.Elem())
+	if !field.IsValid() {
+		return nil
+	}
+	return field.Addr().Convert(conditionsType).Interface().(*[]metav1.Condition)
+}
+
+// field returns the status's field of the given name, if that is of the wanted type or
+// points to one, and otherwise the zero Value. It allocates the pointers on the way.
+func (s Status) field(name string, want reflect.Type) reflect.Value {
+	if !s.object.IsValid() {
+		return reflect.Value{}
+	}
+	var path []int
+	t := s.object.Type()
+	for _, name := range []string{"Status", name} {
+		if t.Kind() != reflect.Struct {
+			return reflect.Value{}
+		}
+		field, ok := t.FieldByName(name)
+		if !ok {
+			return reflect.Value{}
+		}
+		if path, t = append(path, field.Index...), field.Type; t.Kind() == reflect.Pointer {
+			t = t.Elem()
+		}
+	}
+	if !t.AssignableTo(want) {
+		return reflect.Value{}
+	}
+	value := s.object
+	for _, i := range path {
+		if value = value.Field(i); value.Kind() == reflect.Pointer && value.IsNil() {
+			value.Set(reflect.New(value.Type().Elem()))
+		}
+		value = reflect.Indirect(value)
+	}
+	return value
+}

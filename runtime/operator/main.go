@@ -1,0 +1,121 @@
+package operator
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"log/slog"
+	"os"
+	"slices"
+
+	"github.com/go-logr/logr"
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/runtime"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager/signals"
+)
+
+const (
+	exitChanges = 1
+	exitFailure = 2
+)
+
+// errChanges is how plan asks for exitChanges.
+var errChanges = errors.New("there are changes")
+
+// Main is the main function of an operator. It carries out the command line, and exits.
+//
+//   - run, the default, runs the controllers until SIGINT or SIGTERM.
+//   - render FILE... prints the dependents of the owners in the files, with no cluster.
+//   - plan prints what run would change in a cluster, and exits with 1 if that is anything.
+//
+// A failure exits with 2. Every command also takes the flags that the program has defined with package flag.
+func Main(controllers ...Controller) {
+	p := &program{controllers: controllers, setLogger: func(logger logr.Logger) {
+		log.SetLogger(logger)
+		klog.SetLogger(logger)
+	}}
+	os.Exit(p.execute(signals.SetupSignalHandler(), p.command()))
+}
+
+// A program is an operator's command line.
+type program struct {
+	controllers []Controller
+	// setLogger sets the process's loggers, which can be done only once.
+	setLogger func(logr.Logger)
+
+	verbosity int
+	// name and scheme are set before any command runs.
+	name   string
+	scheme *runtime.Scheme
+}
+
+func (p *program) command() *cobra.Command {
+	root := p.runCommand()
+	root.Use = "operator"
+	if len(p.controllers) > 0 && !isNil(p.controllers[0]) {
+		root.Use = p.controllers[0].core().Operator
+	}
+	root.Short = "Run the controllers (the default), or show what they would do"
+	root.SilenceErrors, root.SilenceUsage = true, true
+	root.CompletionOptions.DisableDefaultCmd = true
+	root.PersistentPreRunE = func(*cobra.Command, []string) error { return p.prepare() }
+	root.PersistentFlags().IntVar(&p.verbosity, "verbosity", 0, "how much to log: 1 and above explain each pass")
+	root.AddCommand(p.runCommand(), p.renderCommand(), p.planCommand())
+
+	flag.VisitAll(func(f *flag.Flag) {
+		// controller-runtime defines this one when it is imported.
+		if f.Name != "kubeconfig" && root.PersistentFlags().Lookup(f.Name) == nil {
+			root.PersistentFlags().AddGoFlag(f)
+		}
+	})
+	return root
+}
+
+// execute returns the exit code.
+func (p *program) execute(ctx context.Context, root *cobra.Command) int {
+	switch err := root.ExecuteContext(ctx); {
+	case err == nil:
+		return 0
+	case errors.Is(err, errChanges):
+		return exitChanges
+	case !errors.Is(err, errLogged):
+		root.PrintErrf("%s: %v\n", root.Name(), err)
+	}
+	return exitFailure
+}
+
+// prepare checks the controllers, and finds what they share.
+func (p *program) prepare() error {
+	if len(p.controllers) == 0 || slices.ContainsFunc(p.controllers, isNil) {
+		return errors.New("operator.Main needs at least one controller, and none may be nil")
+	}
+	p.name, p.scheme = p.controllers[0].core().Operator, runtime.NewScheme()
+	if err := clientgoscheme.AddToScheme(p.scheme); err != nil {
+		return err
+	}
+	for i, controller := range p.controllers {
+		c := controller.core()
+		sameKind := func(other Controller) bool { return other.core().For.gvk.GroupKind() == c.For.gvk.GroupKind() }
+		err := errors.Join(c.err, controller.AddToScheme(p.scheme))
+		switch {
+		case err != nil:
+			return c.wrap(err)
+		case c.Operator != p.name:
+			return c.wrap(fmt.Errorf("it is generated for the operator %q, and the first controller for %q: they would not share a Lease", c.Operator, p.name))
+		case slices.ContainsFunc(p.controllers[:i], sameKind):
+			return c.wrap(errors.New("operator.Main has two controllers for this kind, and each would prune the other's objects"))
+		}
+	}
+	return nil
+}
+
+// startLogging returns a logger that writes JSON to the command's standard error.
+func (p *program) startLogging(cmd *cobra.Command) logr.Logger {
+	logger := logr.FromSlogHandler(slog.NewJSONHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: slog.Level(-p.verbosity)}))
+	p.setLogger(logger)
+	return logger
+}

@@ -1,0 +1,120 @@
+package operator
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"sync"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+	"sigs.k8s.io/controller-runtime/pkg/cluster"
+
+	"github.com/reconcilergen/reconciler-gen/runtime/operator/internal/report"
+)
+
+func (p *program) planCommand() *cobra.Command {
+	var to connection
+	var output string
+	cmd := &cobra.Command{
+		Use:   "plan",
+		Short: "Print what this build would change in a cluster",
+		Long: "Print what this build would change in a cluster, and whose pods would restart. It sends only\n" +
+			"reads and dry runs. The exit code is 0 for no changes, 1 for changes and 2 for a failure.",
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if output != "text" && output != "json" {
+				return fmt.Errorf("--output is %q, and must be text or json", output)
+			}
+			logger := p.startLogging(cmd)
+			config, _, err := to.load(cmd)
+			if err != nil {
+				return err
+			}
+			// The cluster is never started, so it has no watch and sends no Event.
+			target, err := cluster.New(config, func(o *cluster.Options) { o.Scheme, o.Logger = p.scheme, logger })
+			if err != nil {
+				return fmt.Errorf("connecting to %s: %w", config.Host, err)
+			}
+			found, err := p.plan(cmd.Context(), target, to.namespaces, cmd.ErrOrStderr())
+			if err != nil {
+				return err
+			}
+			if err := writeReport(cmd.OutOrStdout(), found, output); err != nil {
+				return err
+			}
+			return verdict(found.Summary)
+		},
+	}
+	to.addFlags(cmd)
+	cmd.Flags().StringVarP(&output, "output", "o", "text", "the `format`: text or json")
+	return cmd
+}
+
+func (p *program) plan(ctx context.Context, target cluster.Cluster, namespaces []string, stderr io.Writer) (report.Report, error) {
+	var all []report.Owner
+	for _, controller := range p.controllers {
+		c := controller.core()
+		target := c.clusterOr(target)
+		progress := newProgress(stderr, c.For.gvk.Kind)
+		owners, err := c.plan(ctx, target, namespaces, progress)
+		progress.clear()
+		if err != nil {
+			return report.Report{}, fmt.Errorf("planning in the cluster at %s: %w", target.GetConfig().Host, err)
+		}
+		all = append(all, owners...)
+	}
+	return report.New(all), nil
+}
+
+func writeReport(w io.Writer, r report.Report, format string) error {
+	if format == "text" {
+		_, err := io.WriteString(w, r.String())
+		return err
+	}
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(r)
+}
+
+func verdict(s report.Summary) error {
+	switch {
+	case s.Failed > 0:
+		return fmt.Errorf("the plan failed for %d of %d owners", s.Failed, s.Owners)
+	case s.Changed > 0:
+		return errChanges
+	}
+	return nil
+}
+
+// progress counts planned owners on one line of a terminal.
+type progress struct {
+	terminal io.Writer
+	kind     string
+
+	mu   sync.Mutex
+	done int
+}
+
+const clearLine = "\r\x1b[K"
+
+// newProgress writes nothing unless w is a terminal.
+func newProgress(w io.Writer, kind string) *progress {
+	if file, ok := w.(*os.File); !ok || !term.IsTerminal(int(file.Fd())) {
+		w = io.Discard
+	}
+	fmt.Fprintf(w, "%s: listing", kind)
+	return &progress{terminal: w, kind: kind}
+}
+
+func (p *progress) advance(total int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.done++
+	fmt.Fprintf(p.terminal, "%s%s: planned %d of %d", clearLine, p.kind, p.done, total)
+}
+
+func (p *progress) clear() { fmt.Fprint(p.terminal, clearLine) }

@@ -1,0 +1,130 @@
+package operator
+
+import (
+	"context"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/cluster"
+
+	"github.com/reconcilergen/reconciler-gen/runtime/apply"
+	"github.com/reconcilergen/reconciler-gen/runtime/operator/internal/report"
+	"github.com/reconcilergen/reconciler-gen/runtime/operator/internal/rights"
+)
+
+// A planner finds what one controller would do, from lists that it makes once.
+type planner struct {
+	*core
+	applier *apply.Applier
+	lists   *snapshot
+}
+
+// plan returns the plans of the controller's owners, by namespace and name.
+func (c *core) plan(ctx context.Context, target cluster.Cluster, namespaces []string, progress *progress) ([]report.Owner, error) {
+	applier, err := c.newApplier(target, namespaces)
+	if err != nil {
+		return nil, err
+	}
+	p := planner{c, applier, newSnapshot(target, namespaces)}
+	owners, err := p.lists.all(ctx, c.For)
+	if meta.IsNoMatchError(err) && c.options.Loop.Optional {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+
+	plans := make([]report.Owner, len(owners))
+	var workers errgroup.Group
+	// A renderer need be no safer for concurrent use than its loop asks.
+	workers.SetLimit(max(1, c.options.Loop.Controller.MaxConcurrentReconciles))
+	for i, owner := range owners {
+		workers.Go(func() error {
+			if ctx.Err() == nil {
+				plans[i] = p.planOwner(ctx, owner)
+				progress.advance(len(owners))
+			}
+			return context.Cause(ctx)
+		})
+	}
+	if err := workers.Wait(); err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(plans, func(plan report.Owner) bool { return plan.State == "" }), nil
+}
+
+// planOwner returns the zero value for an owner that the loop does not manage.
+func (p planner) planOwner(ctx context.Context, listed client.Object) report.Owner {
+	id, owner := p.For.id(client.ObjectKeyFromObject(listed)), p.For.newObject()
+	if err := copyInto(owner, listed); err != nil {
+		return report.Unplanned(id, report.Failed, "decoding it: "+err.Error())
+	}
+	if manages := p.options.Loop.Manages; manages != nil && !manages(owner) {
+		return report.Owner{}
+	}
+	if owner.GetDeletionTimestamp() != nil {
+		return report.Unplanned(id, report.Waiting, "it is being deleted, and its dependents go with it")
+	}
+	objects, err := p.render(ctx, owner, p.lists)
+	switch {
+	case isInputMissing(err):
+		return report.Unplanned(id, report.Waiting, err.Error())
+	case err != nil:
+		return report.Unplanned(id, report.Failed, err.Error())
+	}
+	return report.Planned(id, p.steps(ctx, owner, objects))
+}
+
+// steps returns the plans of the owner's next passes. One plan ends at the first hook
+// or wave that must be waited for, which would hide a workload behind its migration.
+// So the objects that have had their turn are marked Skip, and the rest planned again.
+func (p planner) steps(ctx context.Context, owner client.Object, objects []client.Object) []apply.Plan {
+	plan, err := p.applier.Plan(ctx, owner, objects...)
+	plan.Err = rights.Explain(err)
+	var steps []apply.Plan
+	for plan.Err == nil && slices.ContainsFunc(plan.Objects, isHeld) {
+		objects = p.skipAllButHeld(objects, owner, plan)
+		next, err := p.applier.Plan(ctx, owner, objects...)
+		// A dry run may fail for want of what an earlier step creates. Then the objects are shown as held.
+		if err != nil || countHeld(next) >= countHeld(plan) {
+			break
+		}
+		plan.Objects = slices.DeleteFunc(plan.Objects, isHeld)
+		next.Objects = slices.DeleteFunc(next.Objects, func(o apply.Outcome) bool { return o.Action == apply.Skipped })
+		steps, plan = append(steps, plan), next
+	}
+	return append(steps, plan)
+}
+
+// isHeld reports whether the object's turn has not come.
+func isHeld(o apply.Outcome) bool { return o.Action == apply.Waiting && o.Health == "" }
+
+func countHeld(plan apply.Plan) (held int) {
+	for _, outcome := range plan.Objects {
+		if isHeld(outcome) {
+			held++
+		}
+	}
+	return held
+}
+
+func (p planner) skipAllButHeld(objects []client.Object, owner client.Object, plan apply.Plan) []client.Object {
+	held := map[apply.ID]bool{}
+	for _, outcome := range plan.Objects {
+		held[outcome.ID] = isHeld(outcome)
+	}
+	objects = slices.Clone(objects)
+	for i, obj := range objects {
+		kind, _ := find(p.Owns, obj)
+		id := kind.id(client.ObjectKeyFromObject(obj))
+		if _, planned := held[id]; !planned && id.Namespace == "" {
+			id.Namespace = owner.GetNamespace()
+		}
+		if !held[id] {
+			objects[i] = apply.Hook(apply.Skip, obj.DeepCopyObject().(client.Object))
+		}
+	}
+	return objects
+}

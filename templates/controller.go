@@ -1,0 +1,120 @@
+package templates
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/dave/jennifer/jen"
+)
+
+// A Controller is a declared controller: a kind, and the kinds that it owns and reads.
+//
+// Its renderer always takes a context, which the reader needs. Only the renderer's
+// Finalize method follows [Package.OmitContext], so that it is the same as a loop's.
+type Controller struct {
+	// Operator is the field manager, and the name of the lease.
+	Operator string
+	// Name shows in logs and metrics, and differs among the controllers of an
+	// operator. The default is the kind in lower case.
+	Name string
+	// For is one of the kinds of the [Package].
+	For Type
+	// Owns and Reads may overlap. Neither lists a type twice.
+	Owns, Reads []Type
+}
+
+// controllerAPI describes what is generated for one controller.
+type controllerAPI struct {
+	Controller
+	// inputs are the types that the reader gets: those owned, then those only read.
+	inputs []namedType
+
+	render, observe, finalizerName, finalize method
+	reader, renderer, observing, finalizing  iface
+
+	objects, rendererFunc, newController, newReader, readerImpl, declaration string
+}
+
+func (p Package) describeController(c Controller) controllerAPI {
+	expand := strings.NewReplacer("{Kind}", string(c.For.Kind)).Replace
+	loop := p.describe(c.For.Kind)
+	a := controllerAPI{
+		Controller:    c,
+		inputs:        nameTypes(c.inputTypes()),
+		finalizerName: loop.finalizerName,
+		finalize:      loop.finalize,
+		objects:       expand("{Kind}Objects"),
+		rendererFunc:  expand("{Kind}RendererFunc"),
+		newController: expand("New{Kind}Controller"),
+		newReader:     expand("NewInMemory{Kind}Reader"),
+		readerImpl:    expand("readerOf{Kind}"),
+		declaration:   expand("declarationOf{Kind}"),
+	}
+	a.Name = cmp.Or(c.Name, strings.ToLower(string(c.For.Kind)))
+	obj := param{name: "obj", typ: c.For.pointer()}
+
+	a.reader = iface{
+		name: expand("{Kind}Reader"),
+		doc: expand("gets the objects that a {Kind}'s dependents are made from. A key with no\n" +
+			"namespace is in the {Kind}'s. The {Kind} is rendered again when what it read changes."),
+	}
+	for _, input := range a.inputs {
+		a.reader.methods = append(a.reader.methods, method{
+			name:    input.getter,
+			params:  []param{ctxParam, {name: "key", typ: jen.Qual(clientPath, "ObjectKey")}},
+			results: []jen.Code{input.pointer(), jen.Error()},
+		})
+	}
+
+	a.render = method{
+		name:    expand("Render{Kind}"),
+		params:  []param{ctxParam, obj, {name: "read", typ: jen.Qual(p.ctrlPath(), a.reader.name)}},
+		results: []jen.Code{jen.Qual(p.ctrlPath(), a.objects), jen.Error()},
+	}
+	a.renderer = iface{
+		name: expand("{Kind}Renderer"),
+		doc: expand("returns all that must exist for a {Kind}; what it no longer returns is pruned.\n" +
+			"After an error nothing is written or pruned. It must have no side effects, since the\n" +
+			"commands render and plan call it too."),
+		methods: []method{a.render},
+	}
+
+	a.observe = method{
+		name:    expand("Observe{Kind}"),
+		params:  []param{ctxParam, obj, {name: "result", typ: jen.Qual(applyPath, "Result")}},
+		results: errorOnly,
+	}
+	a.observing = iface{
+		name:    expand("{Kind}ObservingRenderer"),
+		doc:     "also sets status from the result of applying its objects, be that a failure.",
+		embeds:  []iface{a.renderer},
+		methods: []method{a.observe},
+	}
+	a.finalizing = iface{
+		name:    expand("{Kind}FinalizingRenderer"),
+		doc:     "also " + loop.finalizer.doc,
+		embeds:  []iface{a.renderer},
+		methods: loop.finalizer.methods,
+	}
+	return a
+}
+
+func (a controllerAPI) interfaces() []iface {
+	return []iface{a.reader, a.renderer, a.observing, a.finalizing}
+}
+
+// No kind has a dot in its name, so no kind's file is called the same.
+func (c Controller) fileName() string { return (c.For.Kind + ".controller").fileName() }
+
+func (p Package) controllerFile(a controllerAPI) *jen.File {
+	f := p.newFile(p.ctrlName(), a.inputTypes()...)
+	emitObjects(f, a)
+	for _, i := range a.interfaces() {
+		emitInterface(f, i)
+	}
+	emitRendererFunc(f, a)
+	emitNewController(f, a)
+	emitReader(f, a)
+	emitDeclaration(f, a)
+	return f
+}
