@@ -19,6 +19,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/tracked"
 )
 
 // A Loop reconciles the objects of one kind.
@@ -65,7 +67,7 @@ func (l *Loop[T]) register(ctx context.Context, handler Handler[T], filter predi
 		r.Cluster = l.mgr
 	}
 	var err error
-	if r.kind, _, err = resolve(r.Cluster, l.newObject()); err != nil {
+	if r.kind, err = servedKind(r.Cluster, l.newObject()); err != nil {
 		if !meta.IsNoMatchError(err) {
 			return err
 		}
@@ -73,7 +75,10 @@ func (l *Loop[T]) register(ctx context.Context, handler Handler[T], filter predi
 			return fmt.Errorf("%w, or set Options.Optional", err)
 		}
 	}
-	if r.referrers, err = bindReferences[T](r.Cluster, r.References); err != nil {
+	if r.references, err = checkReferences[T](r.Cluster, r.References); err != nil {
+		return err
+	}
+	if r.tracker, err = tracked.New(r.Cluster); err != nil {
 		return err
 	}
 
@@ -151,28 +156,25 @@ func (r *reconciler[T]) sources(filter predicate.Predicate) []source.Source {
 		r.remembering, _ = dependents.(forgetter)
 		sources = append(sources, dependents)
 	}
-	for _, referrers := range r.referrers {
-		sources = append(sources, referrers.source(r.Cluster.GetCache()))
-	}
-	return sources
+	return append(sources, source.Func(r.startReads))
 }
 
-// resolve returns the kind of obj and whether it is namespaced. The kind is also
-// valid with an error that satisfies meta.IsNoMatchError.
-func resolve(c cluster.Cluster, obj client.Object) (kind schema.GroupVersionKind, namespaced bool, err error) {
-	kind, err = apiutil.GVKForObject(obj, c.GetScheme())
+// servedKind returns the kind of obj, and an error unless the cluster serves it. The
+// kind is also valid with an error that satisfies meta.IsNoMatchError.
+func servedKind(c cluster.Cluster, obj client.Object) (schema.GroupVersionKind, error) {
+	kind, err := apiutil.GVKForObject(obj, c.GetScheme())
 	if runtime.IsNotRegisteredError(err) {
-		return kind, false, fmt.Errorf("%T is not in the cluster's scheme: call its package's AddToScheme: %w", obj, err)
+		return kind, fmt.Errorf("%T is not in the cluster's scheme: call its package's AddToScheme: %w", obj, err)
 	}
 	if err != nil {
-		return kind, false, err
+		return kind, err
 	}
-	namespaced, err = apiutil.IsGVKNamespaced(kind, c.GetRESTMapper())
+	_, err = c.GetRESTMapper().RESTMapping(kind.GroupKind(), kind.Version)
 	if meta.IsNoMatchError(err) {
-		return kind, false, fmt.Errorf("%w: the cluster does not serve %s %s: install its CustomResourceDefinition", err, kind.GroupVersion(), kind.Kind)
+		return kind, fmt.Errorf("%w: the cluster does not serve %s %s: install its CustomResourceDefinition", err, kind.GroupVersion(), kind.Kind)
 	}
 	if err != nil {
-		return kind, false, fmt.Errorf("asking %s about %s: %w", c.GetConfig().Host, kind.Kind, err)
+		return kind, fmt.Errorf("asking %s about %s: %w", c.GetConfig().Host, kind.Kind, err)
 	}
-	return kind, namespaced, nil
+	return kind, nil
 }

@@ -5,6 +5,8 @@ import (
 	"errors"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/tracked"
 )
 
 // A pass is one turn of the loop over an object that exists.
@@ -13,6 +15,7 @@ type pass[T client.Object] struct {
 	req Request
 	// stored is the object as last seen on the server. It may be the informer's, so it is never changed.
 	stored T
+	reads  tracked.Reads
 }
 
 func (p *pass[T]) run(ctx context.Context) (Result, error) {
@@ -26,7 +29,6 @@ func (p *pass[T]) run(ctx context.Context) (Result, error) {
 		return Result{}, p.finalize(ctx)
 	}
 	if !p.manages(p.stored) {
-		p.forgetReferences(p.req)
 		return Result{}, nil
 	}
 	var result Result
@@ -59,11 +61,12 @@ func (p *pass[T]) finalize(ctx context.Context) error {
 // call gives a copy of the object to one of the handler's funcs, and stores the status that it set.
 func (p *pass[T]) call(ctx context.Context, f func(context.Context, T) error) error {
 	obj := p.copyOf(p.stored)
-	for _, referrers := range p.referrers {
-		referrers.enter(obj)
-	}
+	unfollowed := p.followReferences(ctx, obj)
 	failure := f(ctx, obj)
 	err := p.saveStatus(ctx, obj)
+	if unfollowed != nil {
+		err = errors.Join(err, unfollowed)
+	}
 	switch {
 	case err == nil:
 		return failure

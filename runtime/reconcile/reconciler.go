@@ -10,8 +10,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/loopctx"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/ownwrite"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/terminal"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/tracked"
 )
 
 // cachePatience is how long a pass waits for the watch to show the loop's last
@@ -21,11 +23,12 @@ const cachePatience = time.Second
 // A reconciler is one run of a Loop.
 type reconciler[T client.Object] struct {
 	Options
-	handler   Handler[T]
-	kind      schema.GroupVersionKind
-	newObject func() T
-	view      *view[T]
-	referrers []*referrers[T]
+	handler    Handler[T]
+	kind       schema.GroupVersionKind
+	newObject  func() T
+	view       *view[T]
+	references []reference[T]
+	tracker    *tracked.Tracker
 	// remembering is the source of the Dependents, if that is a forgetter.
 	remembering forgetter
 }
@@ -49,15 +52,16 @@ func (r *reconciler[T]) Reconcile(ctx context.Context, req Request) (Result, err
 
 func (r *reconciler[T]) dispatch(ctx context.Context, req Request) (Result, error) {
 	seen := r.view.look(ctx, req, cachePatience)
+	p := &pass[T]{reconciler: r, req: req, stored: seen.object, reads: tracked.Reads{Tracker: r.tracker, Owner: req.NamespacedName}}
+	defer p.reads.End(seen.present)
+	ctx = loopctx.WithPass(ctx, p)
 	if !seen.present {
-		r.forgetReferences(req)
 		return Result{}, r.seeOff(ctx, req, seen.departed)
 	}
 	if seen.departed != nil { // The name is in use again.
 		r.view.settle(req, seen.departed)
 	}
 
-	p := &pass[T]{reconciler: r, req: req, stored: seen.object}
 	if seen.stale {
 		if err := p.refresh(ctx); err != nil {
 			return Result{}, err
@@ -92,8 +96,12 @@ func (r *reconciler[T]) read(ctx context.Context, req Request) (T, error) {
 	return obj, nil
 }
 
-func (r *reconciler[T]) forgetReferences(req Request) {
-	for _, referrers := range r.referrers {
-		referrers.set(req, nil)
+// Wrote implements loopctx.Pass.
+func (p *pass[T]) Wrote(write loopctx.Write) {
+	if write.From != write.To {
+		p.view.wrote(p.req, ownwrite.Write(write))
 	}
 }
+
+// Claim implements loopctx.Pass.
+func (p *pass[T]) Claim(_, _ string) loopctx.Claim { return loopctx.Claim{} }

@@ -17,16 +17,16 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
+
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/metawatch"
 )
 
 // Kinds maps the kinds of one cluster to resources. It is safe for concurrent use.
 type Kinds struct {
-	server     rest.Interface
-	metadata   metadata.Interface
-	connection connection
+	server  rest.Interface
+	watches *metawatch.Client
 
 	mu    sync.RWMutex
 	known map[schema.GroupVersionKind]*Resource // each kind is also kept under the empty version
@@ -42,16 +42,11 @@ func New(c cluster.Cluster) (*Kinds, error) {
 	if err != nil {
 		return nil, err
 	}
-	metadataClient, err := metadata.NewForConfigAndClient(config, c.GetHTTPClient())
+	watches, err := metawatch.NewClient(c)
 	if err != nil {
 		return nil, err
 	}
-	return &Kinds{
-		server:     server,
-		metadata:   metadataClient,
-		connection: connection{config.Host, c.GetHTTPClient()},
-		known:      map[schema.GroupVersionKind]*Resource{},
-	}, nil
+	return &Kinds{server: server, watches: watches, known: map[schema.GroupVersionKind]*Resource{}}, nil
 }
 
 // Resource returns where kind is served, or nil if it is not. An empty version
@@ -62,11 +57,7 @@ func (k *Kinds) Resource(ctx context.Context, kind schema.GroupVersionKind) (*Re
 	if resource := k.cached(kind); resource != nil {
 		return resource, nil
 	}
-	resource, err := k.discover(ctx, kind)
-	if err != nil {
-		return nil, fmt.Errorf("discover %s: %w", kind.GroupKind(), err)
-	}
-	return resource, nil
+	return k.discover(ctx, kind)
 }
 
 // Forget drops from the cache a resource that may no longer be served.
@@ -85,13 +76,13 @@ func (k *Kinds) cached(kind schema.GroupVersionKind) *Resource {
 func (k *Kinds) discover(ctx context.Context, kind schema.GroupVersionKind) (*Resource, error) {
 	versions, err := k.versions(ctx, kind)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("discover %s: %w", kind.GroupKind(), err)
 	}
 	for _, version := range versions {
 		groupVersion := schema.GroupVersion{Group: kind.Group, Version: version}
 		list, err := document[metav1.APIResourceList](ctx, k.server, APIPath(groupVersion))
 		if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("discover %s: %w", kind.GroupKind(), err)
 		}
 		if resource := k.store(groupVersion, list.APIResources, kind.Kind); resource != nil {
 			return resource, nil

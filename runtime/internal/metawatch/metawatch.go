@@ -1,111 +1,87 @@
 // Package metawatch follows which objects of a resource exist, and at which
-// resourceVersion. It keeps nothing else: kubectl stores a whole object, a Secret's
-// data included, in an annotation.
+// resourceVersion. It keeps nothing else of their metadata, because kubectl stores a
+// whole object, a Secret's data included, in an annotation.
+//
+// All who follow the same resource over the same connection share one watch.
 package metawatch
 
 import (
 	"context"
 	"fmt"
-	"time"
+	"net/http"
+	"sync"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/metadata"
-	toolscache "k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/cluster"
 )
 
-const syncTimeout = time.Minute
-
-// A Change says that an object was created, changed or deleted.
-type Change struct {
-	Key types.NamespacedName
+// A Client opens watches on one cluster.
+type Client struct {
+	metadata   metadata.Interface
+	host       string
+	connection *http.Client
 }
 
-// A Watch follows one resource.
-type Watch struct{}
-
-// Start watches until ctx ends. It returns once it has listed the objects and is
-// watching them, or with the reason why it cannot. It passes later changes to changed, one at a time.
-func Start(ctx context.Context, resource metadata.ResourceInterface, _ metav1.ListOptions, changed func(Change)) (*Watch, error) {
-	// An informer retries for ever, so the first failure is taken from its requests.
-	first := make(chan error, 1)
-	report := func(err error) {
-		select {
-		case first <- err:
-		default:
-		}
+// NewClient returns a client for c. It sends no request.
+func NewClient(c cluster.Cluster) (*Client, error) {
+	config := rest.CopyConfig(c.GetConfig())
+	if config.QPS == 0 {
+		config.QPS = -1 // As in controller-runtime: the server's own fairness, not 5 requests a second.
 	}
-	informer := toolscache.NewSharedInformer(toolscache.ToListWatcherWithWatchListSemantics(&toolscache.ListWatch{
-		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-			list, err := resource.List(ctx, options)
-			if err != nil {
-				report(err)
-			}
-			return list, err
-		},
-		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-			w, err := resource.Watch(ctx, options)
-			report(err)
-			return w, err
-		},
-	}, listThenWatch{}), &metav1.PartialObjectMetadata{}, 0)
-	if err := informer.SetTransform(keepIdentity); err != nil {
-		return nil, err
-	}
-	if _, err := informer.AddEventHandler(events(changed)); err != nil {
-		return nil, err
-	}
-
-	ctx, stop := context.WithCancel(ctx)
-	go func() {
-		defer stop()
-		informer.RunWithContext(ctx)
-	}()
-	var err error
-	select {
-	case err = <-first:
-	case <-ctx.Done():
-		err = ctx.Err()
-	case <-time.After(syncTimeout):
-		err = fmt.Errorf("no answer in %s", syncTimeout)
-	}
+	client, err := metadata.NewForConfigAndClient(config, c.GetHTTPClient())
 	if err != nil {
-		stop()
+		return nil, err
 	}
-	return &Watch{}, err
+	return &Client{metadata: client, host: config.Host, connection: c.GetHTTPClient()}, nil
 }
 
-// listThenWatch turns off streamed lists, so that an open watch proves a finished list.
-type listThenWatch struct{}
+// A scope is what one watch covers. The HTTP client stands for the credentials.
+type scope struct {
+	host       string
+	connection *http.Client
+	resource   schema.GroupVersionResource
+	namespace  string
+}
 
-func (listThenWatch) IsWatchListSemanticsUnSupported() bool { return true }
+// shared holds each watch for as long as it has listeners. Its lock is taken before a Watch's.
+var shared = struct {
+	sync.Mutex
+	watches map[scope]*Watch
+}{watches: map[scope]*Watch{}}
 
-func events(changed func(Change)) toolscache.ResourceEventHandler {
-	notify := func(obj any) {
-		if name, err := toolscache.DeletionHandlingObjectToName(obj); err == nil {
-			changed(Change{Key: name.AsNamespacedName()})
+// Watch follows a resource in one namespace or, if that is empty, in all, until ctx
+// ends. It returns once the objects are listed and the watch is open, or with the
+// reason why they cannot be.
+//
+// changed is called for each object that is created, changed or deleted after the
+// first list, when [Watch.Version] already shows the change. It must not block.
+func (c *Client) Watch(ctx context.Context, resource schema.GroupVersionResource, namespace string, changed func(types.NamespacedName)) (*Watch, error) {
+	watch, leave := c.join(scope{c.host, c.connection, resource, namespace}, &listener{changed})
+	if err := watch.awaitOpen(ctx); err != nil {
+		leave()
+		return nil, fmt.Errorf("listing and watching %s: %w", resource.GroupResource(), err)
+	}
+	context.AfterFunc(ctx, leave)
+	return watch, nil
+}
+
+func (c *Client) join(s scope, l *listener) (watch *Watch, leave func()) {
+	shared.Lock()
+	defer shared.Unlock()
+	if watch = shared.watches[s]; watch == nil {
+		watch = start(c.metadata.Resource(s.resource).Namespace(s.namespace), s.resource.GroupResource().String())
+		shared.watches[s] = watch
+	}
+	watch.add(l)
+	return watch, func() {
+		shared.Lock()
+		defer shared.Unlock()
+		if watch.remove(l) == 0 {
+			watch.stop()
+			delete(shared.watches, s)
 		}
 	}
-	return toolscache.ResourceEventHandlerDetailedFuncs{
-		AddFunc: func(obj any, initial bool) {
-			if !initial {
-				notify(obj)
-			}
-		},
-		UpdateFunc: func(old, obj any) {
-			if old.(metav1.Object).GetResourceVersion() != obj.(metav1.Object).GetResourceVersion() {
-				notify(obj)
-			}
-		},
-		DeleteFunc: notify,
-	}
-}
-
-func keepIdentity(obj any) (any, error) {
-	if object, ok := obj.(*metav1.PartialObjectMetadata); ok {
-		object.ObjectMeta = metav1.ObjectMeta{Namespace: object.Namespace, Name: object.Name, ResourceVersion: object.ResourceVersion}
-	}
-	return obj, nil
 }

@@ -1,0 +1,136 @@
+package tracked
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"strings"
+	"sync"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
+
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/metawatch"
+)
+
+var (
+	errPassOver    = errors.New("the pass is over")
+	errNoNamespace = errors.New("the key needs a namespace, since the object being reconciled has none")
+)
+
+// Reads are the inputs of one pass over Owner. They are safe for concurrent use.
+type Reads struct {
+	Tracker *Tracker
+	Owner   client.ObjectKey
+
+	mu     sync.Mutex // taken before the index's
+	inputs sets.Set[input]
+	ended  bool
+}
+
+// Read implements reconcile.Read.
+func (r *Reads) Read(ctx context.Context, key client.ObjectKey, obj client.Object) error {
+	if target := reflect.ValueOf(obj); target.Kind() != reflect.Pointer || target.IsNil() {
+		return fmt.Errorf("read %s: want a pointer to an object, got %T", nameOf(key), obj)
+	}
+	gvk, err := apiutil.GVKForObject(obj, r.Tracker.cluster.GetScheme())
+	if err != nil {
+		return fmt.Errorf("read %s: %w", nameOf(key), err)
+	}
+	kind, key, err := r.resolve(gvk, key)
+	if err == nil {
+		err = r.read(ctx, kind, key, obj)
+	}
+	if err != nil {
+		return fmt.Errorf("read %s %s: %w", gvk.Kind, nameOf(key), err)
+	}
+	return nil
+}
+
+// Refer makes an object an input without reading it. One outside the manager's namespaces is passed over.
+func (r *Reads) Refer(ctx context.Context, gvk schema.GroupVersionKind, key client.ObjectKey) error {
+	kind, key, err := r.resolve(gvk, key)
+	if err == nil {
+		_, _, err = r.track(ctx, kind, key)
+	}
+	if err != nil && !errors.Is(err, errOutsideCache) && !errors.Is(err, errNoNamespace) {
+		return fmt.Errorf("follow %s %s: %w", gvk.Kind, nameOf(key), err)
+	}
+	return nil
+}
+
+// End drops the inputs that only earlier passes had or, if the owner is gone, all of them.
+func (r *Reads) End(ownerExists bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.ended = true; !ownerExists {
+		r.inputs = nil
+	}
+	r.Tracker.index.retain(r.Owner, r.inputs)
+}
+
+// resolve returns the kind, and the key with the namespace that it stands for.
+func (r *Reads) resolve(gvk schema.GroupVersionKind, key client.ObjectKey) (*watchedKind, client.ObjectKey, error) {
+	kind, err := r.Tracker.kind(gvk)
+	switch {
+	case err != nil:
+	case !kind.namespaced():
+		key.Namespace = ""
+	case key.Namespace == "" && r.Owner.Namespace == "":
+		err = errNoNamespace
+	case key.Namespace == "":
+		key.Namespace = r.Owner.Namespace
+	}
+	return kind, key, err
+}
+
+// track enters an input in the index. From then on, any change to it wakes the owner.
+func (r *Reads) track(ctx context.Context, kind *watchedKind, key client.ObjectKey) (*entry, *metawatch.Watch, error) {
+	watch, err := r.Tracker.watchFor(ctx, kind, key.Namespace)
+	if err != nil {
+		return nil, nil, err
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.ended {
+		return nil, nil, errPassOver
+	}
+	if r.inputs == nil {
+		r.inputs = sets.New[input]()
+	}
+	in := input{kind.GroupVersionKind, key}
+	r.inputs.Insert(in)
+	return r.Tracker.index.add(r.Owner, in), watch, nil
+}
+
+func (r *Reads) read(ctx context.Context, kind *watchedKind, key client.ObjectKey, obj client.Object) error {
+	e, watch, err := r.track(ctx, kind, key)
+	if err != nil {
+		return err
+	}
+	watched := func() (string, error) { return watch.Version(key) }
+	target := reflect.ValueOf(obj).Elem()
+	kept, err := e.load(ctx, target.Type(), watched, func() (client.Object, error) {
+		fresh := reflect.New(target.Type()).Interface().(client.Object)
+		fresh.GetObjectKind().SetGroupVersionKind(kind.GroupVersionKind)
+		if err := r.Tracker.cluster.GetAPIReader().Get(ctx, key, fresh); err != nil {
+			return nil, client.IgnoreNotFound(err)
+		}
+		fresh.GetObjectKind().SetGroupVersionKind(kind.GroupVersionKind) // Decoding into a Go type clears it.
+		return fresh, nil
+	})
+	switch {
+	case err != nil:
+		return err
+	case kept == nil:
+		return apierrors.NewNotFound(kind.Resource.GroupResource(), key.Name)
+	}
+	target.Set(reflect.ValueOf(kept.DeepCopyObject()).Elem())
+	return nil
+}
+
+func nameOf(key client.ObjectKey) string { return strings.TrimPrefix(key.String(), "/") }
