@@ -7,15 +7,14 @@ import (
 	"io"
 	"maps"
 	"path/filepath"
-	"runtime"
 	"slices"
-
-	"golang.org/x/sync/errgroup"
+	"sync"
 
 	"github.com/reconcilergen/reconciler-gen/generator/internal/config"
 	"github.com/reconcilergen/reconciler-gen/generator/internal/disk"
 	"github.com/reconcilergen/reconciler-gen/generator/internal/gomod"
-	"github.com/reconcilergen/reconciler-gen/templates"
+	"github.com/reconcilergen/reconciler-gen/generator/internal/memo"
+	"github.com/reconcilergen/reconciler-gen/generator/internal/source"
 )
 
 // plan returns the changes that would bring the disk up to date with a config.
@@ -28,47 +27,71 @@ func plan(ctx context.Context, configFile string, warnings io.Writer) ([]disk.Ch
 	if err != nil {
 		return nil, errors.Join(report.Err(), err)
 	}
-	entries, err := resolve(ctx, cfg, report)
+	entries, controllers, err := resolve(ctx, cfg, report)
 	if err := errors.Join(report.Err(), err); err != nil {
 		return nil, err
 	}
-	for _, warning := range report.Warnings() {
+
+	cache := memo.Open()
+	env := sync.OnceValues(func() (gomod.Env, error) { return gomod.ReadEnv(ctx, cfg.Dir()) })
+	out, err := together(
+		func() (output, error) { return renderAPIs(ctx, cfg, entries, env, cache) },
+		func() (output, error) { return renderCode(cfg, entries, cache) },
+		func() (output, error) { return renderRoles(cfg, module, controllers, env) },
+	)
+	for _, warning := range slices.Concat(report.Warnings(), out.Warnings.Lines()) {
 		fmt.Fprintln(warnings, warning)
 	}
-
-	files, err := render(cfg, entries)
 	if err != nil {
 		return nil, err
 	}
-	deepcopies, err := renderDeepcopy(ctx, cfg, entries)
-	if err != nil {
-		return nil, err
-	}
-	maps.Copy(files, deepcopies)
-	for path, source := range files {
-		files[path] = append([]byte(cfg.Header), source...)
-	}
-	return disk.Output{Config: cfg.File, Files: files, Roots: []string{module.Dir, cfg.Abs(cfg.Output.Value)}}.Changes()
+	return disk.Output{
+		Config: cfg.File,
+		Header: cfg.Header,
+		Files:  out.Files,
+		Roots:  []string{module.Dir, cfg.Abs(cfg.Output.Value), cfg.Abs(cfg.Manifests.Value)},
+	}.Changes()
 }
 
-// render returns the source of every entry's packages by absolute path.
-func render(cfg *config.Config, entries []entry) (map[string][]byte, error) {
-	rendered := make([][]templates.File, len(entries))
-	var group errgroup.Group
-	group.SetLimit(runtime.GOMAXPROCS(0))
-	for i, e := range entries {
-		if len(e.code.Kinds) > 0 {
-			group.Go(func() (err error) {
-				rendered[i], err = e.code.Render()
-				return err
-			})
-		}
-	}
-	err := group.Wait()
+// output is what a step of a run gives.
+type output struct {
+	// Files holds the content of each file by its absolute path.
+	Files    map[string][]byte
+	Warnings source.Faults
+}
 
-	files := map[string][]byte{}
-	for _, file := range slices.Concat(rendered...) {
-		files[filepath.Join(cfg.Abs(cfg.Output.Value), file.Path)] = file.Source
+// together runs steps at the same time, and joins their outputs and errors in order.
+func together(steps ...func() (output, error)) (output, error) {
+	outputs, errs := make([]output, len(steps)), make([]error, len(steps))
+	var running sync.WaitGroup
+	for i, step := range steps {
+		running.Go(func() { outputs[i], errs[i] = step() })
 	}
-	return files, err
+	running.Wait()
+
+	all := output{Files: map[string][]byte{}}
+	for _, out := range outputs {
+		maps.Copy(all.Files, out.Files)
+		all.Warnings = append(all.Warnings, out.Warnings...)
+	}
+	return all, errors.Join(errs...)
+}
+
+// renderCode returns the source of every entry's packages.
+func renderCode(cfg *config.Config, entries []*entry, cache *memo.Cache) (output, error) {
+	var steps []func() (output, error)
+	for _, e := range entries {
+		if len(e.code.Kinds) == 0 {
+			continue
+		}
+		steps = append(steps, func() (output, error) {
+			files, err := memo.Do(cache, e.code, e.code.Render)
+			out := output{Files: map[string][]byte{}}
+			for _, file := range files {
+				out.Files[filepath.Join(cfg.Abs(cfg.Output.Value), file.Path)] = file.Source
+			}
+			return out, err
+		})
+	}
+	return together(steps...)
 }

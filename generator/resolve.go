@@ -9,28 +9,40 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
 	"github.com/reconcilergen/reconciler-gen/generator/internal/config"
 	"github.com/reconcilergen/reconciler-gen/generator/internal/gomod"
 	"github.com/reconcilergen/reconciler-gen/generator/internal/load"
+	"github.com/reconcilergen/reconciler-gen/generator/internal/manifests"
 	"github.com/reconcilergen/reconciler-gen/templates"
 )
 
 // entry is a resource of the config, checked against the Go package that it names.
 type entry struct {
 	config.Resource
+	// pkg is nil for a built-in package that is not listed, but has a controller.
 	pkg  *load.Package
 	code templates.Package
+	// positions holds where the config names a kind.
+	positions map[templates.Kind]config.Position
 }
 
-// resolve checks every resource against its package. Faults of the config go to
-// the report; an error means that the go command itself failed.
-func resolve(ctx context.Context, cfg *config.Config, report *config.Report) ([]entry, error) {
+func newEntry(r config.Resource, importPath string, code templates.Package) *entry {
+	code.APIPath = importPath
+	return &entry{Resource: r, code: code, positions: map[templates.Kind]config.Position{}}
+}
+
+// resolve checks every resource against its package, and every controller against the
+// resources. Faults of the config go to the report; an error means that the go command itself failed.
+func resolve(ctx context.Context, cfg *config.Config, report *config.Report) ([]*entry, []manifests.Controller, error) {
 	outputPath, err := gomod.ImportPath(cfg.Abs(cfg.Output.Value))
 	if err != nil {
 		report.Errorf(cfg.Output.Position, "output must be a folder that Go can import: %v", err)
 	}
 
-	var entries []entry
+	blank := templates.Package{OutputPath: outputPath, OmitContext: !cfg.Context}
+	var entries []*entry
 	var importPaths []string
 	for _, r := range cfg.Resources {
 		path, err := importPath(cfg, r.Package.Value)
@@ -39,22 +51,21 @@ func resolve(ctx context.Context, cfg *config.Config, report *config.Report) ([]
 			continue
 		}
 		importPaths = append(importPaths, path)
-		entries = append(entries, entry{
-			Resource: r,
-			code:     templates.Package{APIPath: path, OutputPath: outputPath, OmitContext: !cfg.Context},
-		})
+		entries = append(entries, newEntry(r, path, blank))
 	}
 	pkgs, err := load.New(cfg.Dir()).Load(ctx, importPaths...)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 
-	for i := range entries {
-		entries[i].pkg = pkgs[i]
-		entries[i].resolve(ctx, report)
+	for i, e := range entries {
+		e.pkg = pkgs[i]
+		e.resolve(ctx, report)
 	}
+	checkVersions(ctx, entries, report)
+	entries, controllers := declare(ctx, cfg, report, entries, blank)
 	checkNames(entries, report)
-	return entries, nil
+	return entries, controllers, nil
 }
 
 func importPath(cfg *config.Config, pkg string) (string, error) {
@@ -99,37 +110,31 @@ func (e *entry) resolve(ctx context.Context, report *config.Report) {
 			}
 		}
 		if len(e.code.Kinds) == 0 {
-			report.Warnf(e.Package.Position, "%s has no kind that can be watched; a kind embeds TypeMeta and ObjectMeta, and has a List type", e.Package.Value)
+			if !e.Deepcopy { // Otherwise it holds types that kinds share.
+				report.Warnf(e.Package.Position, "%s has no kind that can be watched; a kind embeds TypeMeta and ObjectMeta, and has a List type", e.Package.Value)
+			}
 			return
 		}
 	}
-	positions := e.resolveListedKinds(ctx, report)
-	for _, clash := range e.code.Clashes() {
-		report.Errorf(cmp.Or(positions[clash.Second], e.Package.Position),
-			"kinds %s and %s both need the name %s; list one of them in an entry of its own and set `name` there",
-			clash.First, clash.Second, clash.Name)
-	}
+	e.resolveListedKinds(ctx, report)
 	e.resolveName(report)
 }
 
-// resolveListedKinds returns where each kind is listed.
-func (e *entry) resolveListedKinds(ctx context.Context, report *config.Report) map[templates.Kind]config.Position {
-	positions := map[templates.Kind]config.Position{}
+func (e *entry) resolveListedKinds(ctx context.Context, report *config.Report) {
 	for _, listed := range e.Kinds {
 		name, err := e.pkg.Kind(ctx, listed.Value)
 		kind := templates.Kind(name)
-		switch first, repeated := positions[kind]; {
+		switch first, repeated := e.positions[kind]; {
 		case err != nil:
 			report.Errorf(listed.Position, "%v", err)
 		case repeated:
 			report.Errorf(listed.Position, "kind %s is already listed on line %d; remove one", kind, first.Line)
 		default:
-			positions[kind] = listed.Position
+			e.positions[kind] = listed.Position
 			e.code.Kinds = append(e.code.Kinds, kind)
 		}
 	}
 	slices.Sort(e.code.Kinds)
-	return positions
 }
 
 func (e *entry) resolveName(report *config.Report) {
@@ -146,15 +151,50 @@ func (e *entry) resolveName(report *config.Report) {
 	}
 }
 
-// checkNames reports entries that would be generated into the same packages.
-func checkNames(entries []entry, report *config.Report) {
-	named := map[string]entry{}
+// checkVersions reports a CRD that would lack a version that the config knows of.
+// Applying it would withdraw that version from the cluster.
+func checkVersions(ctx context.Context, entries []*entry, report *config.Report) {
+	defined := map[*load.Package]bool{}
 	for _, e := range entries {
+		if e.CRDs && e.pkg.Err == nil {
+			defined[e.pkg] = true
+			if _, err := e.pkg.GroupVersion(); err != nil {
+				report.Errorf(e.Package.Position, "crds needs the API group: %v", err)
+			}
+		}
+	}
+	if len(defined) == 0 {
+		return
+	}
+	first := map[schema.GroupKind]*entry{}
+	for _, e := range entries {
+		kinds, _ := e.pkg.Kinds(ctx) // Faults have been reported.
+		version, _ := e.pkg.GroupVersion()
+		for _, kind := range kinds {
+			key := version.WithKind(kind.Name).GroupKind()
+			if first[key] = cmp.Or(first[key], e); defined[first[key].pkg] != defined[e.pkg] {
+				report.Errorf(e.Package.Position, "%s and %s (line %d) hold versions of %s, which share a CRD; set `crds` on both or on neither",
+					e.Package.Value, first[key].Package.Value, first[key].Package.Line, kind.Name)
+				break
+			}
+		}
+	}
+}
+
+// checkNames reports kinds that would declare the same names, and entries that would be generated into the same packages.
+func checkNames(entries []*entry, report *config.Report) {
+	named := map[string]*entry{}
+	for _, e := range entries {
+		for _, clash := range e.code.Clashes() {
+			report.Errorf(cmp.Or(e.positions[clash.Second], e.Package.Position),
+				"kinds %s and %s both need the name %s; list one of them in an entry of its own and set `name` there",
+				clash.First, clash.Second, clash.Name)
+		}
 		switch first, taken := named[e.code.Name]; {
 		case e.code.Name == "":
 		case !taken:
 			named[e.code.Name] = e
-		case first.pkg == e.pkg:
+		case first.code.APIPath == e.code.APIPath:
 			report.Errorf(e.Package.Position, "%s is already listed on line %d; merge the two entries, or set `name` on one",
 				e.Package.Value, first.Package.Line)
 		default:

@@ -35,12 +35,13 @@ func TestMain(m *testing.M) {
 //
 //	module DIR PATH         make DIR a module that depends on this checkout
 //	api DIR GROUP KIND...   write a package of plain API types, without deepcopy
+//	replace FILE OLD NEW    replace a text that the file must hold
 //	status N COMMAND...     run a command that must exit with status N
 //	snapshot, unchanged     note every file, and fail if any was touched since
 func TestScript(t *testing.T) {
 	root := repositoryRoot(t)
 	assets := os.Getenv("KUBEBUILDER_ASSETS")
-	env := []string{"GOPROXY=off", "GOTOOLCHAIN=local", "GOFLAGS=-buildvcs=false", "KUBEBUILDER_ASSETS=" + assets}
+	env := []string{"GOPROXY=off", "GOTOOLCHAIN=local", "GOFLAGS=-buildvcs=false", "KUBEBUILDER_ASSETS=" + assets, "RECONCILER_GEN_CACHE=" + t.TempDir()}
 	for _, name := range []string{"GOCACHE", "GOMODCACHE", "GOPATH"} {
 		env = append(env, name+"="+run(t, root, nil, "go", "env", name))
 	}
@@ -62,6 +63,7 @@ func TestScript(t *testing.T) {
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"module":    func(ts *testscript.TestScript, _ bool, args []string) { writeModule(ts, root, args[0], args[1]) },
 			"api":       func(ts *testscript.TestScript, _ bool, args []string) { writeAPI(ts, args[0], args[1], args[2:]) },
+			"replace":   replaceText,
 			"status":    expectStatus,
 			"snapshot":  func(ts *testscript.TestScript, _ bool, _ []string) { *lastSnapshot(ts) = snapshot(ts) },
 			"unchanged": expectUnchanged,
@@ -104,6 +106,14 @@ type %[1]sList struct {
 func writeFile(ts *testscript.TestScript, name, content string) {
 	ts.Check(os.MkdirAll(filepath.Dir(ts.MkAbs(name)), 0o750))
 	ts.Check(os.WriteFile(ts.MkAbs(name), []byte(content), 0o600))
+}
+
+func replaceText(ts *testscript.TestScript, _ bool, args []string) {
+	content := ts.ReadFile(args[0])
+	if !strings.Contains(content, args[1]) {
+		ts.Fatalf("%s does not hold %q", args[0], args[1])
+	}
+	writeFile(ts, args[0], strings.ReplaceAll(content, args[1], args[2]))
 }
 
 func expectStatus(ts *testscript.TestScript, _ bool, args []string) {

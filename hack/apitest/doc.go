@@ -1,5 +1,5 @@
 // Package apitest tries the generator on other projects' APIs and against the real
-// mockgen. It is a module of its own to keep those out of users' module graphs.
+// mockgen and controller-gen. It is a module of its own to keep those out of users' module graphs.
 package apitest
 
 import (
@@ -9,4 +9,5 @@ import (
 
 	// This keeps in go.mod what generated code imports.
 	_ "github.com/reconcilergen/reconciler-gen/generated/corev1mock"
+	_ "github.com/reconcilergen/reconciler-gen/runtime/operator"
 )

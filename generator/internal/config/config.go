@@ -13,8 +13,9 @@ import (
 
 // What holds unless the user says otherwise.
 const (
-	DefaultFile   = "codegen.yaml"
-	DefaultOutput = "generated"
+	DefaultFile      = "codegen.yaml"
+	DefaultOutput    = "generated"
+	DefaultManifests = "config"
 )
 
 // Config is a codegen.yaml with its defaults filled in.
@@ -24,9 +25,14 @@ type Config struct {
 	// Output is the folder of the generated packages, as written.
 	Output Text
 	// Header is empty, or Go comments followed by a blank line.
-	Header    string
-	Context   bool
-	Resources []Resource
+	Header  string
+	Context bool
+	// Operator is empty if no role is to be generated.
+	Operator Text
+	// Manifests is the folder of the CRDs and the role, as written.
+	Manifests   Text
+	Resources   []Resource
+	Controllers []Controller
 }
 
 // Resource is an entry of the resources list.
@@ -38,6 +44,14 @@ type Resource struct {
 	// Name is empty for the default.
 	Name     Text
 	Deepcopy bool
+	CRDs     bool
+}
+
+// Controller is an entry of the controllers list. Each of its kinds is written
+// Kind, Kind.group or Kind.version.group.
+type Controller struct {
+	For         Text
+	Owns, Reads []Text
 }
 
 // Text is a string and where it was written.
@@ -74,16 +88,17 @@ func Read(file string) (*Config, *Report, error) {
 	}
 
 	config := &Config{
-		File:    located,
-		Output:  Text{Value: DefaultOutput, Position: start},
-		Context: true,
+		File:      located,
+		Output:    Text{Value: DefaultOutput, Position: start},
+		Manifests: Text{Value: DefaultManifests, Position: start},
+		Context:   true,
 	}
 	d := decoder{Report: &Report{file: file}}
 	if root := d.document(content); root != nil {
 		d.config(root, config)
 	}
 	if d.excess != nil { // What was read is only a part, and its faults may be the aliases' echoes.
-		d.errors, config.Resources = []remark{*d.excess}, nil
+		d.errors, config.Resources, config.Controllers = []remark{*d.excess}, nil, nil
 	}
 	return config, d.Report, nil
 }

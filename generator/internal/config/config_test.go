@@ -58,7 +58,7 @@ func utf16(t *testing.T, s string) string {
 
 func TestEveryWayToWriteAConfigReadsAlike(t *testing.T) {
 	event := []config.Text{{Value: "Event"}}
-	want := &config.Config{Output: config.Text{Value: "gen"}, Resources: []config.Resource{
+	want := &config.Config{Output: config.Text{Value: "gen"}, Manifests: config.Text{Value: "config"}, Resources: []config.Resource{
 		{Package: config.Text{Value: "k8s.io/api/core/v1"}, Kinds: event},
 		{Package: config.Text{Value: "k8s.io/api/events/v1"}, Kinds: event, Name: config.Text{Value: "events"}},
 	}}
@@ -94,7 +94,7 @@ func TestFaultsNameTheirPlaceAndTheFix(t *testing.T) {
 		{"a list", "- package: ./api", `1:1: the config must be a mapping with the key "resources"`},
 		{"no resources", "output: gen", `1:1: the config needs the key "resources"`},
 		{"a misspelt key is one fault", "Resources: []", `1:1: unknown key "Resources" in the config; did you mean "resources"?`},
-		{"a far key", resources + "mocks: true", `2:1: unknown key "mocks" in the config; choose from context, header, output, resources`},
+		{"a far key", resources + "mocks: true", `2:1: unknown key "mocks" in the config; choose from context, controllers, header, manifests, operator, output, resources`},
 		{"a key twice", resources + resources, `2:1: key "resources" is already set on line 1; remove one`},
 		{"two documents", resources + "---\n" + resources, "2:1: a second YAML document begins here; merge it into the first"},
 		{"a tab", "resources:\n\t- package: ./api", "2:1: invalid YAML: found character that cannot start any token; indent with spaces, not tabs, and remove any ``` fence"},

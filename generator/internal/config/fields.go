@@ -18,7 +18,8 @@ var (
 func IsName(s string) bool { return validName.MatchString(s) }
 
 func (d *decoder) config(root *yaml.Node, c *Config) {
-	d.mapping(root, "the config", "resources", fields{
+	var controllers *yaml.Node
+	seen := d.mapping(root, "the config", []string{"resources", "controllers"}, fields{
 		"output": func(n *yaml.Node) {
 			if output, ok := d.path(n, "output"); ok {
 				c.Output = output
@@ -29,9 +30,19 @@ func (d *decoder) config(root *yaml.Node, c *Config) {
 				c.Header = d.header(c.Abs(file.Value), file.Position)
 			}
 		},
-		"context":   func(n *yaml.Node) { c.Context = d.boolean(n, "context") },
-		"resources": func(n *yaml.Node) { c.Resources = d.resources(n) },
+		"context":  func(n *yaml.Node) { c.Context = d.boolean(n, "context") },
+		"operator": func(n *yaml.Node) { c.Operator = d.operator(n) },
+		"manifests": func(n *yaml.Node) {
+			if folder, ok := d.path(n, "manifests"); ok {
+				c.Manifests = folder
+			}
+		},
+		"resources":   func(n *yaml.Node) { c.Resources = d.resources(n) },
+		"controllers": func(n *yaml.Node) { controllers, c.Controllers = n, d.controllers(n) },
 	})
+	if controllers != nil && !seen["operator"] {
+		d.Errorf(at(controllers), "controllers need the key \"operator\", which names their field manager, role and lease, as in \"operator: website-operator\"")
+	}
 }
 
 func (d *decoder) resources(list *yaml.Node) []Resource {
@@ -52,11 +63,12 @@ func (d *decoder) resources(list *yaml.Node) []Resource {
 func (d *decoder) resource(entry *yaml.Node) (Resource, bool) {
 	var r Resource
 	var hasPackage bool
-	d.mapping(entry, "an entry of resources", "package", fields{
+	d.mapping(entry, "an entry of resources", []string{"package"}, fields{
 		"package":  func(n *yaml.Node) { r.Package, hasPackage = d.goPackage(n) },
 		"kinds":    func(n *yaml.Node) { r.Kinds = d.kinds(n) },
 		"name":     func(n *yaml.Node) { r.Name = d.name(n) },
 		"deepcopy": func(n *yaml.Node) { r.Deepcopy = d.boolean(n, "deepcopy") },
+		"crds":     func(n *yaml.Node) { r.CRDs = d.boolean(n, "crds") },
 	})
 	return r, hasPackage
 }

@@ -12,21 +12,22 @@ import (
 
 type object = map[string]any
 
-func compileSchema(t *testing.T) (root, resource *jsonschema.Schema) {
+func compileSchema(t *testing.T) (root, resource, controller *jsonschema.Schema) {
 	t.Helper()
 	root, err := jsonschema.NewCompiler().Compile("../../../docs/codegen.schema.json")
 	if err != nil {
 		t.Fatal(err)
 	}
-	items, _ := root.Properties["resources"].Items.(*jsonschema.Schema)
-	return root, items.Ref
+	entryOf := func(list string) *jsonschema.Schema { return root.Properties[list].Items.(*jsonschema.Schema).Ref }
+	return root, entryOf("resources"), entryOf("controllers")
 }
 
 func TestSchemaHasTheParsersKeys(t *testing.T) {
-	root, resource := compileSchema(t)
+	root, resource, controller := compileSchema(t)
 	for content, schema := range map[string]*jsonschema.Schema{
-		"{resources: [{package: ./api}], zzzzzzzz: 1}": root,
-		"{resources: [{package: ./api, zzzzzzzz: 1}]}": resource,
+		"{resources: [{package: ./api}], zzzzzzzz: 1}":          root,
+		"{resources: [{package: ./api, zzzzzzzz: 1}]}":          resource,
+		"{operator: a, controllers: [{for: Pod, zzzzzzzz: 1}]}": controller,
 	} {
 		keys := strings.Join(slices.Sorted(maps.Keys(schema.Properties)), ", ")
 		if _, fault := read(t, content, ""); !strings.HasSuffix(fault, "choose from "+keys) {
@@ -37,12 +38,14 @@ func TestSchemaHasTheParsersKeys(t *testing.T) {
 
 // Each key is left out, and tried with each value, in an otherwise good config.
 func TestSchemaAndParserAcceptTheSameConfigs(t *testing.T) {
-	root, resource := compileSchema(t)
+	root, resource, controller := compileSchema(t)
 	values := []any{
 		nil, true, false, 0, 1.5, "", "true", "yes", "Secret", "secret", "webv1", "1v", "web-v1", "a b", "a\nb", "Zoë",
 		".", "..", "./api/v1", "../api", `.\api`, "./...", "/abs", "-flag", "k8s.io/api/core/v1", "k8s.io/api/", "k8s.io//api",
 		"k8s.io/api@v1", "./api@v1", "k8s.io/api/...", "k8s.io/api.", "https://k8s.io/api", "gopkg.in/my_api.v1",
 		[]any{}, []any{"Pod"}, []any{"Pod", "job"}, []any{"Pod", 1}, []any{"a-b"}, []any{nil}, []any{[]any{"Pod"}},
+		"a.b", "a..b", "a-", "Deployment.apps", "Deployment.", "apps/Deployment", strings.Repeat("a", 128), strings.Repeat("a", 129),
+		[]any{object{"for": "Pod"}}, object{"for": "Pod"},
 		object{}, object{"package": "./api"}, []any{object{}}, []any{object{"package": "./api"}},
 	}
 	documents := slices.Clone(values)
@@ -61,6 +64,8 @@ func TestSchemaAndParserAcceptTheSameConfigs(t *testing.T) {
 	entry := object{"package": "./api"}
 	variants(object{"resources": []any{entry}}, root, func(o object) object { return o })
 	variants(entry, resource, func(o object) object { return object{"resources": []any{o}} })
+	variants(object{"operator": "a", "controllers": []any{object{"for": "Pod"}}}, root, func(o object) object { return o })
+	variants(object{"for": "Pod"}, controller, func(o object) object { return object{"operator": "a", "controllers": []any{o}} })
 
 	for _, document := range documents {
 		content, err := json.Marshal(document)

@@ -24,6 +24,10 @@ const (
 )
 
 // decoder walks YAML nodes, reporting every fault instead of stopping at the first.
+//
+// The runtime's reader of manifests also limits aliases and refuses repeated keys. The two
+// are not shared: this one gives each fault a position and keeps going, and the generator
+// and the runtime import nothing of each other.
 type decoder struct {
 	*Report
 	// values and textSize count what has been visited, and excess is where they passed a limit.
@@ -114,34 +118,35 @@ func (d *decoder) items(list *yaml.Node) iter.Seq[*yaml.Node] {
 	}
 }
 
-// mapping hands each value of n to the reader of its key.
-func (d *decoder) mapping(n *yaml.Node, what, required string, known fields) {
+// mapping hands each value of n to the reader of its key. n must have one of the required
+// keys, of which the first is the usual one. It returns the keys that are set, or seem meant to be.
+func (d *decoder) mapping(n *yaml.Node, what string, required []string, known fields) map[string]bool {
 	if n.Kind != yaml.MappingNode {
 		var hint string
 		if strings.Contains(n.Value, ":\u00a0") {
 			hint = "; a no-break space follows its colon, so type a plain one"
 		}
-		d.Errorf(at(n), "%s must be a mapping with the key %q%s", what, required, hint)
-		return
+		d.Errorf(at(n), "%s must be a mapping with the key %q%s", what, required[0], hint)
+		return nil
 	}
 	keys := slices.Sorted(maps.Keys(known))
-	seen := map[string]bool{}
-	misspelt := false
+	seen, meant := map[string]bool{}, map[string]bool{}
 	for key, value := range d.pairs(n) {
 		read, ok := known[key.Value]
 		switch {
 		case !ok:
 			d.Errorf(at(key), "unknown key %q in %s; %s", key.Value, what, suggest.Hint(key.Value, keys))
 			nearest, _ := suggest.Nearest(key.Value, keys)
-			misspelt = misspelt || nearest == required
+			meant[nearest] = true
 		case !seen[key.Value]:
-			seen[key.Value] = true
+			seen[key.Value], meant[key.Value] = true, true
 			read(value)
 		}
 	}
-	if !seen[required] && !misspelt {
-		d.Errorf(at(n), "%s needs the key %q", what, required)
+	if !slices.ContainsFunc(required, func(key string) bool { return meant[key] }) {
+		d.Errorf(at(n), "%s needs the key %q", what, required[0])
 	}
+	return meant
 }
 
 // pairs yields the keys and values of a mapping, then those that "<<" merges

@@ -1,33 +1,72 @@
 package deepcopy
 
 import (
+	"go/ast"
+	"go/token"
+	"regexp"
 	"slices"
 	"strings"
 
 	"k8s.io/gengo/v2/types"
+	"sigs.k8s.io/controller-tools/pkg/loader"
 )
 
 const (
-	skipMarker   = "+k8s:deepcopy-gen=false"
-	objectMarker = "+k8s:deepcopy-gen:interfaces=" + runtimePath + ".Object"
-	metaPath     = "k8s.io/apimachinery/pkg/apis/meta/v1"
+	skipMarker       = "+k8s:deepcopy-gen=false"
+	interfacesPrefix = "+k8s:deepcopy-gen:interfaces="
+	runtimePath      = "k8s.io/apimachinery/pkg/runtime"
+	metaPath         = "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// translateMarkers says in the generator's dialect what kubebuilder's markers
-// say, or what the shape of a type with no markers implies.
-func translateMarkers(t *types.Type) {
-	comments := slices.Concat(t.SecondClosestCommentLines, t.CommentLines)
-	marked := func(marker string) bool {
-		return slices.ContainsFunc(comments, func(line string) bool { return strings.TrimSpace(line) == marker })
-	}
+// Each matches both dialects. controller-gen takes ":=" for "=", and no value for true.
+var (
+	optOut = regexp.MustCompile(`^\s*\+(kubebuilder:object:generate:?|k8s:deepcopy-gen)=false\s*$`)
+	optIn  = regexp.MustCompile(`^\s*\+(kubebuilder:object:generate(:?=true)?|k8s:deepcopy-gen=true)\s*$`)
+	root   = regexp.MustCompile(`^\s*\+kubebuilder:object:root(:?=true)?\s*$`)
+)
 
-	if marked("+kubebuilder:object:generate=false") && !marked(skipMarker) {
-		t.CommentLines = append(t.CommentLines, skipMarker)
+func marked(comments []string, marker *regexp.Regexp) bool {
+	return slices.ContainsFunc(comments, func(line string) bool {
+		return strings.Contains(line, "+k") && marker.MatchString(line)
+	})
+}
+
+// choose returns the declared types that get methods, and marks those that are objects in
+// the generator's dialect. In a package that opts out, they are the objects, the types
+// that opt in, and what those hold. It reports each of kinds that would be no object.
+func choose(pkg *loader.Package, declared []*types.Type, kinds []string, report func(*types.Type, string)) []*types.Type {
+	all := !marked(packageComments(pkg), optOut)
+	needed := map[*types.Type]bool{}
+	for _, t := range declared {
+		isObject := marked(t.CommentLines, root) || embeds(t, "TypeMeta") && (embeds(t, "ObjectMeta") || embeds(t, "ListMeta"))
+		lacksMethod := isObject && t.Methods["DeepCopyObject"] == nil
+		switch {
+		case marked(t.CommentLines, optOut):
+			if lacksMethod && (slices.Contains(kinds, t.Name.Name) || slices.Contains(kinds, strings.TrimSuffix(t.Name.Name, "List"))) {
+				report(t, "a marker turns its methods off, but a kind and its list need them; remove the marker, or write DeepCopyObject by hand")
+			}
+		case all, isObject, marked(t.CommentLines, optIn), marked(t.CommentLines, interfacesMarker):
+			need(t, func(path string) bool { return path == pkg.PkgPath }, needed)
+		}
+		if lacksMethod {
+			t.CommentLines = append(t.CommentLines, interfacesPrefix+runtimePath+".Object")
+		}
 	}
-	isObject := marked("+kubebuilder:object:root=true") || marked("+kubebuilder:object:root") ||
-		embeds(t, "TypeMeta") && (embeds(t, "ObjectMeta") || embeds(t, "ListMeta"))
-	if isObject && t.Methods["DeepCopyObject"] == nil {
-		t.CommentLines = append(t.CommentLines, objectMarker)
+	return slices.DeleteFunc(declared, func(t *types.Type) bool { return !needed[t] })
+}
+
+// need adds t to needed, with the types that its methods copy, as long as their package is within bounds.
+func need(t *types.Type, within func(pkg string) bool, needed map[*types.Type]bool) {
+	if t == nil || needed[t] || t.Name.Package != "" && !within(t.Name.Package) || marked(t.CommentLines, optOut) {
+		return
+	}
+	if needed[t] = true; t.Methods["DeepCopyInto"] != nil || t.Methods["DeepCopy"] != nil {
+		return
+	}
+	need(t.Underlying, within, needed)
+	need(t.Elem, within, needed)
+	for _, member := range t.Members {
+		need(member.Type, within, needed)
 	}
 }
 
@@ -37,3 +76,48 @@ func embeds(t *types.Type, meta string) bool {
 		return m.Embedded && (m.Type.Name == types.Name{Package: metaPath, Name: meta} || embeds(m.Type, meta))
 	})
 }
+
+// packageComments returns the lines above each package clause, and all those of a file that declares nothing.
+func packageComments(pkg *loader.Package) []string {
+	var lines []string
+	for _, file := range pkg.Syntax {
+		for _, group := range file.Comments {
+			if group.End() < file.Package || len(file.Decls) == 0 {
+				lines = append(lines, linesOf(group)...)
+			}
+		}
+	}
+	return lines
+}
+
+// typeComments returns the comments of each defined type, by its name: the block right above
+// it, and the one a blank line above that, where Kubernetes' generators also look for markers.
+func typeComments(pkg *loader.Package) map[string][]string {
+	comments := map[string][]string{}
+	line := func(pos token.Pos) int { return pkg.Fset.PositionFor(pos, false).Line }
+	for _, file := range pkg.Syntax {
+		endingOn := map[int]*ast.CommentGroup{}
+		for _, group := range file.Comments {
+			endingOn[line(group.End())] = group
+		}
+		for _, decl := range file.Decls {
+			group, ok := decl.(*ast.GenDecl)
+			if !ok {
+				continue
+			}
+			for _, spec := range group.Specs {
+				if spec, ok := spec.(*ast.TypeSpec); ok && spec.Name.Name != "_" && !spec.Assign.IsValid() {
+					top := line(spec.Pos())
+					doc := endingOn[top-1]
+					if doc != nil {
+						top = line(doc.Pos())
+					}
+					comments[spec.Name.Name] = append(linesOf(endingOn[top-2]), linesOf(doc)...)
+				}
+			}
+		}
+	}
+	return comments
+}
+
+func linesOf(group *ast.CommentGroup) []string { return strings.Split(group.Text(), "\n") }

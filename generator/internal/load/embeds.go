@@ -15,11 +15,11 @@ type typeName struct {
 	name string
 }
 
-// search finds out whether a type embeds one of metav1's types, following
-// definitions, aliases and embedded structs, also into other packages.
+// search finds out whether a type embeds one of metav1's types, or has a named field,
+// following definitions, aliases and embedded structs, also into other packages.
 type search struct {
-	meta    string
-	visited map[typeName]bool
+	meta, field string
+	visited     map[typeName]bool
 }
 
 func (s search) inType(ctx context.Context, t typeName) (bool, error) {
@@ -43,6 +43,10 @@ func (s search) inType(ctx context.Context, t typeName) (bool, error) {
 		return false, nil
 	}
 
+	if hasField(decl.spec.Type, s.field) {
+		return true, nil
+	}
+
 	// The usual case is settled without loading another package.
 	refs := references(decl.spec.Type)
 	qualifier, importsMeta := metaQualifier(decl.file)
@@ -64,6 +68,13 @@ func (s search) inType(ctx context.Context, t typeName) (bool, error) {
 		}
 	}
 	return false, nil
+}
+
+func hasField(expr ast.Expr, name string) bool {
+	structure, ok := expr.(*ast.StructType)
+	return ok && slices.ContainsFunc(structure.Fields.List, func(field *ast.Field) bool {
+		return slices.ContainsFunc(field.Names, func(id *ast.Ident) bool { return id.Name == name })
+	})
 }
 
 // plainMeta are the types of metav1 that are known to embed nothing.

@@ -54,7 +54,7 @@ func (p *Package) declarations() (*index, error) {
 // are generated methods, and searching them costs far less than parsing them.
 func (p *Package) parse(wanted func(name string, source []byte) bool) ([]*ast.File, error) {
 	var files []*ast.File
-	for _, name := range p.goFiles {
+	for _, name := range p.GoFiles {
 		source, err := os.ReadFile(name)
 		if err != nil {
 			return nil, err
@@ -63,11 +63,14 @@ func (p *Package) parse(wanted func(name string, source []byte) bool) ([]*ast.Fi
 		if !wanted(name, source) || filepath.Base(name) == DeepcopyFile {
 			continue
 		}
-		file, err := parser.ParseFile(p.loader.fset, name, source, parser.ParseComments|parser.SkipObjectResolution)
-		if err != nil {
-			return nil, err
+		if p.loader.parsed[name] == nil {
+			file, err := parser.ParseFile(p.loader.fset, name, source, parser.ParseComments|parser.SkipObjectResolution)
+			if err != nil {
+				return nil, err
+			}
+			p.loader.parsed[name] = file
 		}
-		files = append(files, file)
+		files = append(files, p.loader.parsed[name])
 	}
 	return files, nil
 }
@@ -99,15 +102,23 @@ func (idx *index) add(file *ast.File) {
 // comments returns the lines of every comment between the declaration and the
 // code before it. Markers often sit in a block of their own above the doc comment.
 func (d declaration) comments() []string {
-	return commentLines(d.file, d.previous, d.begin)
+	return lines(commentsIn(d.file, d.previous, d.begin))
 }
 
-func commentLines(file *ast.File, from, to token.Pos) []string {
-	var lines []string
+func commentsIn(file *ast.File, from, to token.Pos) []*ast.CommentGroup {
+	var groups []*ast.CommentGroup
 	for _, group := range file.Comments {
 		if from <= group.Pos() && group.End() <= to {
-			lines = append(lines, strings.Split(group.Text(), "\n")...)
+			groups = append(groups, group)
 		}
 	}
-	return lines
+	return groups
+}
+
+func lines(groups []*ast.CommentGroup) []string {
+	var all []string
+	for _, group := range groups {
+		all = append(all, strings.Split(group.Text(), "\n")...)
+	}
+	return all
 }

@@ -4,12 +4,14 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 
 	genclient "k8s.io/code-generator/cmd/client-gen/generators/util"
 
+	"github.com/reconcilergen/reconciler-gen/generator/internal/disk"
 	"github.com/reconcilergen/reconciler-gen/generator/internal/suggest"
 )
 
@@ -116,11 +118,34 @@ func watchable(comments []string) bool {
 	return !tags.NoVerbs && tags.HasVerb("list") && tags.HasVerb("watch")
 }
 
-// DeepcopyFiles returns the files that declare a DeepCopyObject method.
-func (p *Package) DeepcopyFiles() ([]string, error) {
+// HasStatus reports whether one of the package's kinds has a field called Status.
+func (p *Package) HasStatus(ctx context.Context, kind string) (bool, error) {
+	return search{field: "Status", visited: map[typeName]bool{}}.inType(ctx, typeName{p, kind})
+}
+
+// Markers returns those of one of the package's [Package.Kinds], as controller-gen finds
+// them: in its doc comment, and in the closest other comment above.
+func (p *Package) Markers(kind string) []string {
+	decl := p.index.types[kind]
+	groups := commentsIn(decl.file, decl.previous, decl.begin)
+	closest := 1
+	if n := len(groups); n > 0 && p.loader.fset.Position(groups[n-1].End()).Line+1 == p.loader.fset.Position(decl.begin).Line {
+		closest++
+	}
+	var markers []string
+	for _, line := range lines(groups[max(0, len(groups)-closest):]) {
+		if line = strings.TrimSpace(line); strings.HasPrefix(line, "+") {
+			markers = append(markers, line)
+		}
+	}
+	return markers
+}
+
+// OthersWriteDeepcopy reports whether another generator provides the package's deepcopy methods.
+func (p *Package) OthersWriteDeepcopy() (bool, error) {
 	idx, err := p.declarations()
 	if err != nil {
-		return nil, err
+		return false, err
 	}
-	return idx.deepcopyFiles, nil
+	return slices.ContainsFunc(append([]string{filepath.Join(p.Dir, DeepcopyFile)}, idx.deepcopyFiles...), disk.GeneratedByOthers), nil
 }

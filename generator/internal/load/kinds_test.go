@@ -30,7 +30,7 @@ type ThingList struct{ metav1.ListMeta }
 		}
 		loader := New("")
 		loader.loaded[metaPath] = &Package{Path: metaPath, Err: os.ErrNotExist}
-		pkg := &Package{Path: "example.com/api/v1", Name: "v1", loader: loader, goFiles: []string{file}}
+		pkg := &Package{Path: "example.com/api/v1", Name: "v1", loader: loader, GoFiles: []string{file}}
 
 		if name, _ := pkg.DefaultName(); name != Squash(name) {
 			t.Errorf("the default name is %q", name)

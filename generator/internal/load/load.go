@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"go/ast"
 	"go/token"
 	"slices"
 	"strings"
@@ -26,6 +27,7 @@ type Loader struct {
 	dir    string
 	fset   *token.FileSet
 	loaded map[string]*Package
+	parsed map[string]*ast.File
 }
 
 // Package is a Go package that may declare kinds.
@@ -34,10 +36,10 @@ type Package struct {
 	// Editable is true in the main module and in the modules of a workspace.
 	Editable bool
 	// Err says why the package cannot be used.
-	Err error
+	Err     error
+	GoFiles []string
 
-	loader  *Loader
-	goFiles []string
+	loader *Loader
 	// index and kinds are nil until they are first needed.
 	index *index
 	kinds []Kind
@@ -45,7 +47,7 @@ type Package struct {
 
 // New returns a Loader that runs the go command in dir.
 func New(dir string) *Loader {
-	return &Loader{dir: dir, fset: token.NewFileSet(), loaded: map[string]*Package{}}
+	return &Loader{dir: dir, fset: token.NewFileSet(), loaded: map[string]*Package{}, parsed: map[string]*ast.File{}}
 }
 
 // Load returns a package for each import path, in order. A fault of one package
@@ -86,7 +88,7 @@ func (l *Loader) Match(ctx context.Context, patterns ...string) ([]*Package, err
 			Editable: p.Module != nil && p.Module.Main,
 			Err:      listError(p),
 			loader:   l,
-			goFiles:  p.GoFiles,
+			GoFiles:  p.GoFiles,
 		}
 		l.loaded[p.ID] = pkgs[i]
 	}

@@ -47,8 +47,11 @@ func New(ctx context.Context, module gomod.Module, configFile string) (*Draft, e
 	if err != nil {
 		return nil, err
 	}
-	s := survey{dir: filepath.Dir(configFile), names: map[string]bool{}}
+	s := survey{dir: filepath.Dir(configFile), names: map[string]bool{}, listed: map[string]bool{}}
 	s.addOwn(ctx, own)
+	if err := s.addHelpers(ctx, own); err != nil {
+		return nil, err
+	}
 	if err := s.addProject(ctx, loader, module, own); err != nil {
 		return nil, err
 	}

@@ -2,6 +2,7 @@ package scaffold
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"go/build"
 	"path"
@@ -9,16 +10,21 @@ import (
 	"slices"
 
 	"github.com/reconcilergen/reconciler-gen/generator/internal/config"
-	"github.com/reconcilergen/reconciler-gen/generator/internal/disk"
+	"github.com/reconcilergen/reconciler-gen/generator/internal/deepcopy"
+	"github.com/reconcilergen/reconciler-gen/generator/internal/gomod"
 	"github.com/reconcilergen/reconciler-gen/generator/internal/load"
+	"github.com/reconcilergen/reconciler-gen/generator/internal/source"
 )
 
 // survey gathers a config from what a module holds.
 type survey struct {
 	document
 	// dir is the folder of the config.
-	dir     string
-	names   map[string]bool
+	dir   string
+	names map[string]bool
+	// listed holds the import path of each of the module's packages that has kinds, and copied those that get deepcopy methods.
+	listed  map[string]bool
+	copied  []string
 	skipped []error
 }
 
@@ -39,23 +45,62 @@ func (s *survey) addPackage(ctx context.Context, pkg *load.Package) error {
 	if err != nil || !slices.ContainsFunc(kinds, func(k load.Kind) bool { return k.Watchable }) {
 		return err
 	}
-	files, err := pkg.DeepcopyFiles()
+	others, err := pkg.OthersWriteDeepcopy()
 	if err != nil {
 		return err
 	}
+	folder, err := s.folderOf(pkg)
+	if err != nil {
+		return err
+	}
+	s.Resources = append(s.Resources, resource{Package: folder, Name: s.nameFor(pkg), Deepcopy: !others})
+	if s.listed[pkg.Path] = true; !others {
+		s.copied = append(s.copied, pkg.Path)
+	}
+	return nil
+}
+
+// addHelpers adds the module's packages that have no kinds, but lack
+// deepcopy methods for types that the kinds hold.
+func (s *survey) addHelpers(ctx context.Context, own []*load.Package) error {
+	if len(s.copied) == 0 {
+		return nil
+	}
+	env, err := gomod.ReadEnv(ctx, s.dir)
+	if err != nil {
+		return err
+	}
+	program, err := source.List(ctx, source.Request{Dir: s.dir, Env: env, Roots: s.copied})
+	if err == nil {
+		err = program.Check()
+	}
+	if err != nil {
+		s.skipped = append(s.skipped, fmt.Errorf("the search for packages that need deepcopy methods: %w", err))
+		return nil
+	}
+	lacking := deepcopy.Lacking(program, s.copied)
+	for _, pkg := range own {
+		if s.listed[pkg.Path] || !lacking[pkg.Path] {
+			continue
+		}
+		others, errDeepcopy := pkg.OthersWriteDeepcopy()
+		folder, errFolder := s.folderOf(pkg)
+		if err := errors.Join(errDeepcopy, errFolder); err != nil {
+			return err
+		}
+		if !others {
+			s.Resources = append(s.Resources, resource{Package: folder, Deepcopy: true})
+		}
+	}
+	return nil
+}
+
+func (s *survey) folderOf(pkg *load.Package) (string, error) {
 	folder, err := s.relative(pkg.Dir)
-	if err != nil {
-		return err
-	}
 	if !build.IsLocalImport(folder) {
 		folder = "./" + folder
 	}
-	s.Resources = append(s.Resources, resource{
-		Package:  folder,
-		Name:     s.nameFor(pkg),
-		Deepcopy: len(files) == 0 || slices.ContainsFunc(files, disk.GeneratedByUs),
-	})
-	return nil
+	return folder, err
 }
 
 func (s *survey) skip(pkg *load.Package, err error) {

@@ -33,3 +33,9 @@ func Nearest(word string, choices []string) (nearest string, ok bool) {
 	}
 	return nearest, ok
 }
+
+// Typo is [Nearest] for where unknown words are allowed: the choice is at most two edits away.
+func Typo(word string, choices []string) (nearest string, ok bool) {
+	nearest, ok = Nearest(word, choices)
+	return nearest, ok && levenshtein.ComputeDistance(strings.ToLower(word), strings.ToLower(nearest)) <= 2
+}

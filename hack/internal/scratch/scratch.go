@@ -1,4 +1,4 @@
-// Package scratch runs the generator and mockgen in throw-away modules, for the modules under hack.
+// Package scratch runs the generator and its peers in throw-away modules, for the modules under hack.
 package scratch
 
 import (
@@ -18,8 +18,9 @@ const product = "github.com/reconcilergen/reconciler-gen"
 
 // The programs that Build is asked for.
 const (
-	Generator = product + "/generator/cmd/reconciler-gen"
-	Mockgen   = "go.uber.org/mock/mockgen"
+	Generator     = product + "/generator/cmd/reconciler-gen"
+	ControllerGen = "sigs.k8s.io/controller-tools/cmd/controller-gen"
+	Mockgen       = "go.uber.org/mock/mockgen"
 )
 
 // A Module is the folder of a throw-away module.

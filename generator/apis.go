@@ -1,0 +1,119 @@
+package generator
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"github.com/reconcilergen/reconciler-gen/generator/internal/config"
+	"github.com/reconcilergen/reconciler-gen/generator/internal/deepcopy"
+	"github.com/reconcilergen/reconciler-gen/generator/internal/gomod"
+	"github.com/reconcilergen/reconciler-gen/generator/internal/load"
+	"github.com/reconcilergen/reconciler-gen/generator/internal/manifests"
+	"github.com/reconcilergen/reconciler-gen/generator/internal/memo"
+	"github.com/reconcilergen/reconciler-gen/generator/internal/source"
+)
+
+// apiJob is the work that needs the API types themselves, and not only their names.
+// It is all that the result depends on, so it is also the key in the cache.
+type apiJob struct {
+	Deepcopy  deepcopy.Targets
+	CRDs      []manifests.API
+	Manifests string
+	// Sources is the digest of the program.
+	Sources []byte
+}
+
+// renderAPIs returns the deepcopy files and the CRDs of the entries that ask for them.
+func renderAPIs(ctx context.Context, cfg *config.Config, entries []*entry, env func() (gomod.Env, error), cache *memo.Cache) (output, error) {
+	job := apiJob{Deepcopy: deepcopy.Targets{}, Manifests: cfg.Abs(cfg.Manifests.Value)}
+	request := source.Request{Dir: cfg.Dir()}
+	for _, e := range entries {
+		if err := job.add(ctx, e, &request); err != nil {
+			return output{}, err
+		}
+	}
+	if len(request.Roots) == 0 {
+		return output{}, nil
+	}
+
+	var err error
+	if request.Env, err = env(); err != nil {
+		return output{}, err
+	}
+	program, err := source.List(ctx, request)
+	if err != nil {
+		return output{}, err
+	}
+	job.Sources = program.Digest()
+	return memo.Do(cache, job, func() (output, error) { return job.run(cfg.Dir(), program) })
+}
+
+// add adds what an entry asks for to the job, and what that needs to the request.
+func (j *apiJob) add(ctx context.Context, e *entry, request *source.Request) error {
+	if e.CRDs && !slices.ContainsFunc(j.CRDs, func(api manifests.API) bool { return api.Path == e.pkg.Path }) {
+		kinds, err := e.pkg.Kinds(ctx)
+		if err != nil {
+			return err
+		}
+		api := manifests.API{Path: e.pkg.Path}
+		for _, kind := range kinds {
+			api.Kinds = append(api.Kinds, kind.Name)
+		}
+		if api.GroupVersion, err = e.pkg.GroupVersion(); err != nil {
+			return err
+		}
+		j.CRDs, request.Roots = append(j.CRDs, api), append(request.Roots, api.Path)
+	}
+	if !e.Deepcopy {
+		return nil
+	}
+	if others, err := e.pkg.OthersWriteDeepcopy(); others || err != nil {
+		return err
+	}
+	kinds := j.Deepcopy[e.pkg.Path]
+	for _, kind := range e.code.Kinds {
+		kinds = append(kinds, string(kind))
+	}
+	j.Deepcopy[e.pkg.Path] = kinds
+	request.Roots = append(request.Roots, e.pkg.Path)
+	request.Outputs = append(request.Outputs, filepath.Join(e.pkg.Dir, load.DeepcopyFile))
+	for _, file := range e.pkg.GoFiles {
+		content, err := os.ReadFile(file)
+		if err != nil {
+			return err
+		}
+		request.Types = append(request.Types, deepcopy.Interfaces(content)...)
+	}
+	return nil
+}
+
+// run checks the program once, and then runs both generators side by side.
+func (j *apiJob) run(dir string, program *source.Program) (output, error) {
+	checked := sync.OnceValue(program.Check)
+	var steps []func() (output, error)
+	if len(j.Deepcopy) > 0 {
+		steps = append(steps, func() (output, error) {
+			generator, err := deepcopy.New(dir)
+			if checked() != nil || err != nil {
+				return output{}, err
+			}
+			files, err := generator.Generate(program, j.Deepcopy)
+			return output{Files: files}, err
+		})
+	}
+	steps = append(steps, func() (output, error) {
+		if err := checked(); err != nil || len(j.CRDs) == 0 {
+			return output{}, err
+		}
+		files, warnings, err := manifests.CRDs(program, j.CRDs)
+		out := output{Files: map[string][]byte{}, Warnings: warnings}
+		for name, content := range files {
+			out.Files[filepath.Join(j.Manifests, name)] = content
+		}
+		return out, err
+	})
+	return together(steps...)
+}

@@ -1,0 +1,167 @@
+package generator
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/reconcilergen/reconciler-gen/generator/internal/catalog"
+	"github.com/reconcilergen/reconciler-gen/generator/internal/config"
+	"github.com/reconcilergen/reconciler-gen/generator/internal/load"
+	"github.com/reconcilergen/reconciler-gen/generator/internal/manifests"
+	"github.com/reconcilergen/reconciler-gen/templates"
+)
+
+// declarer adds the config's controllers to the code of its entries.
+type declarer struct {
+	report  *config.Report
+	entries []*entry
+	// own are the kinds of the entries' packages.
+	own []templates.Type
+	// ungrouped says why the group of a package is not known, by import path.
+	ungrouped map[string]error
+	// blank is the code of an entry before it has a package.
+	blank templates.Package
+}
+
+// declare returns the entries, with one more for each built-in package that only a
+// controller needs, and the controllers as the role sees them.
+func declare(ctx context.Context, cfg *config.Config, report *config.Report, entries []*entry, blank templates.Package) ([]*entry, []manifests.Controller) {
+	if len(cfg.Controllers) == 0 {
+		return entries, nil
+	}
+	d := declarer{report: report, entries: entries, ungrouped: map[string]error{}, blank: blank}
+	for _, e := range entries {
+		d.index(ctx, e.pkg)
+	}
+
+	var declared []templates.Controller
+	var granted []manifests.Controller
+	var positions []config.Position
+	lines := map[schema.GroupKind]int{}
+	for _, c := range cfg.Controllers {
+		owner, ok := d.find(c.For)
+		code, role := templates.Controller{Operator: cfg.Operator.Value, For: owner}, manifests.Controller{}
+		code.Owns, role.Owns = d.findAll(c.Owns)
+		code.Reads, role.Reads = d.findAll(c.Reads)
+		switch line, repeated := lines[catalog.GroupKind(owner)]; {
+		case !ok:
+		case repeated:
+			report.Errorf(c.For.Position, "%s already has a controller on line %d, and two would prune each other's objects; merge them", owner.Kind, line)
+		default:
+			lines[catalog.GroupKind(owner)] = c.For.Line
+			role.For, role.HasStatus = d.resource(owner, c.For.Position), d.hasStatus(ctx, owner, c.For.Position)
+			declared, granted, positions = append(declared, code), append(granted, role), append(positions, c.For.Position)
+		}
+	}
+
+	for i, c := range declared {
+		if slices.ContainsFunc(declared, func(other templates.Controller) bool { return other.For != c.For && other.For.Kind == c.For.Kind }) {
+			c.Name = strings.ToLower(catalog.GroupKind(c.For).String())
+		}
+		d.entryFor(c.For, positions[i]).addController(c, positions[i])
+	}
+	return d.entries, granted
+}
+
+func (d *declarer) index(ctx context.Context, pkg *load.Package) {
+	kinds, err := pkg.Kinds(ctx)
+	if err != nil {
+		return // The entry has reported it.
+	}
+	version, err := pkg.GroupVersion()
+	d.ungrouped[pkg.Path] = err
+	for _, kind := range kinds {
+		if kind.Watchable {
+			d.own = append(d.own, templates.Type{APIPath: pkg.Path, Group: version.Group, Version: version.Version, Kind: templates.Kind(kind.Name)})
+		}
+	}
+}
+
+func (d *declarer) find(name config.Text) (templates.Type, bool) {
+	t, err := catalog.Find(name.Value, d.own)
+	if err = cmp.Or(err, d.ungrouped[t.APIPath]); err != nil {
+		d.report.Errorf(name.Position, "%v", err)
+	}
+	return t, err == nil
+}
+
+func (d *declarer) findAll(names []config.Text) (types []templates.Type, resources []schema.GroupResource) {
+	lines := map[schema.GroupKind]int{}
+	for _, name := range names {
+		t, ok := d.find(name)
+		switch line, repeated := lines[catalog.GroupKind(t)]; {
+		case !ok:
+		case repeated:
+			d.report.Errorf(name.Position, "kind %s is already listed on line %d; remove one", t.Kind, line)
+		default:
+			lines[catalog.GroupKind(t)] = name.Line
+			types, resources = append(types, t), append(resources, d.resource(t, name.Position))
+		}
+	}
+	return types, resources
+}
+
+// entriesOf returns the entries of the config for the package of t.
+func (d *declarer) entriesOf(t templates.Type) []*entry {
+	return slices.DeleteFunc(slices.Clone(d.entries), func(e *entry) bool { return e.code.APIPath != t.APIPath })
+}
+
+// traits reads the markers of one of d.own.
+func (d *declarer) traits(t templates.Type, at config.Position) manifests.Traits {
+	traits, err := manifests.TraitsOf(d.entriesOf(t)[0].pkg.Markers(string(t.Kind)))
+	if err != nil {
+		d.report.Errorf(at, "the markers of %s in %s: %v", t.Kind, t.APIPath, err)
+	}
+	return traits
+}
+
+// resource returns the name of t in a role. A marker on any version of the kind holds for all.
+func (d *declarer) resource(t templates.Type, at config.Position) schema.GroupResource {
+	plural := manifests.DefaultPlural(string(t.Kind))
+	for _, version := range d.own {
+		if catalog.GroupKind(version) == catalog.GroupKind(t) {
+			plural = cmp.Or(d.traits(version, at).Plural, plural)
+		}
+	}
+	return schema.GroupResource{Group: t.Group, Resource: plural}
+}
+
+// hasStatus reports whether the runtime stores a status for t. Where the CRD is another's, a field tells.
+func (d *declarer) hasStatus(ctx context.Context, t templates.Type, at config.Position) bool {
+	if strings.HasPrefix(t.APIPath, "k8s.io/") {
+		return false // The status of Kubernetes' own kinds belongs to their own controllers.
+	}
+	entries := d.entriesOf(t)
+	hasField, err := entries[0].pkg.HasStatus(ctx, string(t.Kind))
+	if err != nil {
+		d.report.Errorf(at, "%v", err)
+	}
+	if hasField && slices.ContainsFunc(entries, func(e *entry) bool { return e.CRDs }) && !d.traits(t, at).StatusSubresource {
+		d.report.Warnf(at, "the status of %s cannot be stored; mark the type +kubebuilder:subresource:status", t.Kind)
+		return false
+	}
+	return hasField
+}
+
+// entryFor returns the entry that lists t, or else one for its package, which it adds if need be.
+func (d *declarer) entryFor(t templates.Type, at config.Position) *entry {
+	entries := d.entriesOf(t)
+	if len(entries) > 0 {
+		return entries[max(0, slices.IndexFunc(entries, func(e *entry) bool { return slices.Contains(e.code.Kinds, t.Kind) }))]
+	}
+	e := newEntry(config.Resource{Package: config.Text{Value: t.APIPath, Position: at}}, t.APIPath, d.blank)
+	e.code.Name = load.DefaultName(t.Group, t.Version)
+	d.entries = append(d.entries, e)
+	return e
+}
+
+func (e *entry) addController(c templates.Controller, at config.Position) {
+	e.code.Controllers = append(e.code.Controllers, c)
+	if i, listed := slices.BinarySearch(e.code.Kinds, c.For.Kind); !listed {
+		e.code.Kinds, e.positions[c.For.Kind] = slices.Insert(e.code.Kinds, i, c.For.Kind), at
+	}
+}

@@ -1,0 +1,67 @@
+package config
+
+import (
+	"regexp"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// The name of a Lease is a DNS subdomain, and that of a field manager has at most 128 characters.
+const maxOperatorLength = 128
+
+var (
+	validOperator      = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$`)
+	validQualifiedKind = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9]*(\.[A-Za-z0-9-]+)*$`)
+)
+
+func (d *decoder) operator(n *yaml.Node) Text {
+	name, ok := d.text(n, "operator")
+	if ok && (!validOperator.MatchString(name.Value) || len(name.Value) > maxOperatorLength) {
+		d.Errorf(name.Position, "operator %q must be at most %d lower-case letters, digits, dashes and dots, such as website-operator",
+			name.Value, maxOperatorLength)
+	}
+	return name
+}
+
+func (d *decoder) controllers(list *yaml.Node) []Controller {
+	if list.Kind != yaml.SequenceNode || len(list.Content) == 0 {
+		d.Errorf(at(list), "controllers must be a list of at least one entry, such as \"- for: Website\"")
+		return nil
+	}
+	var controllers []Controller
+	for entry := range d.items(list) {
+		var c Controller
+		var hasKind bool
+		d.mapping(entry, "an entry of controllers", []string{"for"}, fields{
+			"for":   func(n *yaml.Node) { c.For, hasKind = d.qualifiedKind(n, "for") },
+			"owns":  func(n *yaml.Node) { c.Owns = d.qualifiedKinds(n) },
+			"reads": func(n *yaml.Node) { c.Reads = d.qualifiedKinds(n) },
+		})
+		if hasKind {
+			controllers = append(controllers, c)
+		}
+	}
+	return controllers
+}
+
+func (d *decoder) qualifiedKinds(list *yaml.Node) []Text {
+	if isNull(list) {
+		return nil
+	}
+	var kinds []Text
+	for item := range d.items(list) {
+		if kind, ok := d.qualifiedKind(item, "a kind"); ok {
+			kinds = append(kinds, kind)
+		}
+	}
+	return kinds
+}
+
+func (d *decoder) qualifiedKind(n *yaml.Node, what string) (Text, bool) {
+	kind, ok := d.text(n, what)
+	if ok && !validQualifiedKind.MatchString(kind.Value) {
+		d.Errorf(kind.Position, "kind %q must look like Deployment or Deployment.apps; write several as [Secret, ConfigMap]", kind.Value)
+		return kind, false
+	}
+	return kind, ok
+}

@@ -1,0 +1,111 @@
+package manifests
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// Controller is a declared controller, in the terms of RBAC.
+type Controller struct {
+	For         schema.GroupResource
+	HasStatus   bool
+	Owns, Reads []schema.GroupResource
+}
+
+// A right is something that the runtime does on behalf of a controller.
+type right struct {
+	// subject and reason are the words of docs/rbac.md, which a test holds to this table.
+	subject, reason string
+	verbs           []string
+	resources       func(Controller) []schema.GroupResource
+}
+
+// rights are all that a declared controller needs, in any namespace.
+var rights = []right{
+	{
+		subject:   "The kind in `for`",
+		reason:    "To watch it, and to store finalizers and the record of its dependents",
+		verbs:     []string{"get", "list", "watch", "patch"},
+		resources: func(c Controller) []schema.GroupResource { return onlyIf(true, c.For) },
+	},
+	{
+		subject:   "Its `status`, if it is a custom kind that has one",
+		reason:    "To store status",
+		verbs:     []string{"patch"},
+		resources: func(c Controller) []schema.GroupResource { return onlyIf(c.HasStatus, subresource(c.For, "status")) },
+	},
+	{
+		subject: "Its `finalizers`, if it owns anything",
+		reason:  "To set owner references, where the server checks who may block a deletion",
+		verbs:   []string{"update"},
+		resources: func(c Controller) []schema.GroupResource {
+			return onlyIf(len(c.Owns) > 0, subresource(c.For, "finalizers"))
+		},
+	},
+	{
+		subject:   "Each kind in `owns`",
+		reason:    "To apply and prune",
+		verbs:     []string{"get", "list", "watch", "create", "patch", "delete"},
+		resources: func(c Controller) []schema.GroupResource { return c.Owns },
+	},
+	{
+		subject:   "Each kind in `reads`",
+		reason:    "To read an object, and to see it change",
+		verbs:     []string{"get", "list", "watch"},
+		resources: func(c Controller) []schema.GroupResource { return c.Reads },
+	},
+	{
+		subject:   "`pods`, if `owns` has StatefulSet",
+		reason:    "To clean up after a recreation that was cut short",
+		verbs:     []string{"list", "delete"},
+		resources: withStatefulSets(schema.GroupResource{Resource: "pods"}),
+	},
+	{
+		subject:   "`persistentvolumeclaims`, likewise",
+		reason:    "To grow the claims of a StatefulSet",
+		verbs:     []string{"list", "watch", "patch"},
+		resources: withStatefulSets(schema.GroupResource{Resource: "persistentvolumeclaims"}),
+	},
+	{
+		subject:   "`storageclasses`, likewise",
+		reason:    "To see whether those claims can grow",
+		verbs:     []string{"get"},
+		resources: withStatefulSets(schema.GroupResource{Group: "storage.k8s.io", Resource: "storageclasses"}),
+	},
+	{
+		subject: "`events` in `events.k8s.io`",
+		reason:  "To record Events",
+		verbs:   []string{"create", "patch"},
+		resources: func(Controller) []schema.GroupResource {
+			return onlyIf(true, schema.GroupResource{Group: "events.k8s.io", Resource: "events"})
+		},
+	},
+}
+
+// leaseRules are what leader election needs, in the operator's own namespace.
+// RBAC cannot limit create to a name.
+func leaseRules(operator string) []Rule {
+	groups, resources := []string{"coordination.k8s.io"}, []string{"leases"}
+	return []Rule{
+		{Groups: groups, Resources: resources, Verbs: []string{"create"}},
+		{Groups: groups, Resources: resources, Verbs: []string{"get", "update"}, ResourceNames: []string{operator}},
+	}
+}
+
+func withStatefulSets(resource schema.GroupResource) func(Controller) []schema.GroupResource {
+	return func(c Controller) []schema.GroupResource {
+		return onlyIf(slices.Contains(c.Owns, schema.GroupResource{Group: "apps", Resource: "statefulsets"}), resource)
+	}
+}
+
+func onlyIf(needed bool, resource schema.GroupResource) []schema.GroupResource {
+	if !needed {
+		return nil
+	}
+	return []schema.GroupResource{resource}
+}
+
+func subresource(of schema.GroupResource, name string) schema.GroupResource {
+	return schema.GroupResource{Group: of.Group, Resource: of.Resource + "/" + name}
+}
