@@ -49,8 +49,9 @@ type Cluster struct {
 	// Webhooks holds the address and certificates that the installed webhooks expect.
 	Webhooks envtest.WebhookInstallOptions
 
-	scheme    *runtime.Scheme
-	processes *processes
+	scheme      *runtime.Scheme
+	controllers []string
+	processes   *processes
 	// mu guards env, whose certificate authority is not safe for concurrent use.
 	mu  sync.Mutex
 	env *envtest.Environment
@@ -85,7 +86,7 @@ var silenceLog = sync.OnceFunc(func() { log.SetLogger(logr.Discard()) })
 // global logger has been set by then, it is silenced.
 func Launch(options Options) (*Cluster, error) {
 	silenceLog()
-	c := &Cluster{scheme: runtime.NewScheme()}
+	c := &Cluster{scheme: runtime.NewScheme(), controllers: options.Controllers}
 	register := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme, apiextensionsv1.AddToScheme)
 	register.Register(options.AddToScheme...)
 	err := register.AddToScheme(c.scheme)

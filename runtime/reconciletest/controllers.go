@@ -39,7 +39,7 @@ func (c *Cluster) startControllers(controllers []string) error {
 	err = poll(ctx, startTimeout, func() error {
 		return c.Client.Get(ctx, client.ObjectKey{Namespace: metav1.NamespaceSystem, Name: controllerManager}, &coordinationv1.Lease{})
 	})
-	if err == nil && slices.ContainsFunc(controllers, isGarbageCollector) {
+	if err == nil && runsController(controllers, "garbagecollector") {
 		err = c.awaitGarbageCollector(ctx)
 	}
 	if err != nil {
@@ -48,8 +48,15 @@ func (c *Cluster) startControllers(controllers []string) error {
 	return nil
 }
 
-func isGarbageCollector(name string) bool {
-	return name == "garbagecollector" || name == "garbage-collector-controller"
+// runsController reads the list as kube-controller-manager does, which also takes
+// "*", exclusions such as "-job", and long names such as "garbage-collector-controller".
+func runsController(controllers []string, name string) bool {
+	for _, entry := range controllers {
+		if strings.ReplaceAll(strings.TrimSuffix(entry, "-controller"), "-", "") == name {
+			return !strings.HasPrefix(entry, "-")
+		}
+	}
+	return slices.Contains(controllers, "*")
 }
 
 // awaitGarbageCollector lets a test trust that an object which survives was not merely overlooked.

@@ -31,12 +31,15 @@ type Option func(*rest.Config, *manager.Options)
 
 // InNamespaces limits the manager's cache, so that it does not see other tests' objects.
 func InNamespaces(names ...string) Option {
-	return func(_ *rest.Config, options *manager.Options) {
-		options.Cache.DefaultNamespaces = map[string]cache.Config{}
-		for _, name := range names {
-			options.Cache.DefaultNamespaces[name] = cache.Config{}
-		}
+	return func(_ *rest.Config, options *manager.Options) { options.Cache.DefaultNamespaces = inNamespaces(names) }
+}
+
+func inNamespaces(names []string) map[string]cache.Config {
+	configs := map[string]cache.Config{}
+	for _, name := range names {
+		configs[name] = cache.Config{}
 	}
+	return configs
 }
 
 // A Manager is a running manager that records its requests and its log.
