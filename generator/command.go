@@ -45,9 +45,10 @@ func newCommand() *cobra.Command {
 	var configFile string
 	root := &cobra.Command{
 		Use:   "reconciler-gen",
-		Short: "Generate typed Kubernetes reconcilers and their mocks",
-		Long: `Generate typed reconcilers, loops and gomock mocks for the Kubernetes kinds that
-codegen.yaml lists. A run that succeeds prints nothing; one that fails changes nothing.
+		Short: "Generate Kubernetes controllers, their mocks and their manifests",
+		Long: `Generate typed reconcilers, loops, controllers, gomock mocks, CRDs and a role for the
+Kubernetes kinds that codegen.yaml lists. A run that succeeds prints nothing; one that
+fails changes nothing.
 
 A codegen.yaml can be as short as this:
 
@@ -55,27 +56,24 @@ A codegen.yaml can be as short as this:
     - package: k8s.io/api/core/v1
       kinds: [Secret, Namespace]
     - package: ./api/v1`,
-		Example: `  go tool reconciler-gen init                        # start in a module
-  go tool reconciler-gen                             # generate
-  go tool reconciler-gen --config api/codegen.yaml   # generate from another config
-  go tool reconciler-gen check                       # fail in CI if the output is stale`,
+		Example: `  go tool reconciler-gen new Website --group web.example.com   # start an operator
+  go tool reconciler-gen init                                  # start from a module's own kinds
+  go tool reconciler-gen                                       # generate
+  go tool reconciler-gen --config api/codegen.yaml             # generate from another config
+  go tool reconciler-gen check                                 # fail in CI if the output is stale`,
 		Version:           version(),
 		SilenceErrors:     true,
 		SilenceUsage:      true,
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			changes, err := plan(cmd.Context(), configFile, cmd.ErrOrStderr())
-			if err != nil {
-				return err
-			}
-			return disk.Apply(changes)
+			return generate(cmd.Context(), configFile, cmd.ErrOrStderr())
 		},
 	}
 	root.PersistentFlags().StringVar(&configFile, "config", config.DefaultFile, "the config `file`; paths in it are relative to it")
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see \"%s --help\"", err, cmd.CommandPath())
 	})
-	root.AddCommand(newCheckCommand(&configFile), newInitCommand(&configFile))
+	root.AddCommand(newCheckCommand(&configFile), newInitCommand(&configFile), newNewCommand(&configFile))
 	return root
 }
 

@@ -21,8 +21,6 @@ type declarer struct {
 	entries []*entry
 	// own are the kinds of the entries' packages.
 	own []templates.Type
-	// ungrouped says why the group of a package is not known, by import path.
-	ungrouped map[string]error
 	// blank is the code of an entry before it has a package.
 	blank templates.Package
 }
@@ -33,11 +31,7 @@ func declare(ctx context.Context, cfg *config.Config, report *config.Report, ent
 	if len(cfg.Controllers) == 0 {
 		return entries, nil
 	}
-	d := declarer{report: report, entries: entries, ungrouped: map[string]error{}, blank: blank}
-	for _, e := range entries {
-		d.index(ctx, e.pkg)
-	}
-
+	d := declarer{report: report, entries: entries, own: typesOf(ctx, entries), blank: blank}
 	var declared []templates.Controller
 	var granted []manifests.Controller
 	var positions []config.Position
@@ -67,23 +61,30 @@ func declare(ctx context.Context, cfg *config.Config, report *config.Report, ent
 	return d.entries, granted
 }
 
-func (d *declarer) index(ctx context.Context, pkg *load.Package) {
-	kinds, err := pkg.Kinds(ctx)
-	if err != nil {
-		return // The entry has reported it.
-	}
-	version, err := pkg.GroupVersion()
-	d.ungrouped[pkg.Path] = err
-	for _, kind := range kinds {
-		if kind.Watchable {
-			d.own = append(d.own, templates.Type{APIPath: pkg.Path, Group: version.Group, Version: version.Version, Kind: templates.Kind(kind.Name)})
+// typesOf returns the kinds in the entries' packages. Faults are the entries' to report.
+func typesOf(ctx context.Context, entries []*entry) []templates.Type {
+	var types []templates.Type
+	for _, e := range entries {
+		if e.pkg == nil {
+			continue
+		}
+		kinds, _ := e.pkg.Kinds(ctx)
+		version, _ := e.pkg.GroupVersion()
+		for _, kind := range kinds {
+			if kind.Watchable {
+				types = append(types, templates.Type{APIPath: e.pkg.Path, Group: version.Group, Version: version.Version, Kind: templates.Kind(kind.Name)})
+			}
 		}
 	}
+	return types
 }
 
 func (d *declarer) find(name config.Text) (templates.Type, bool) {
 	t, err := catalog.Find(name.Value, d.own)
-	if err = cmp.Or(err, d.ungrouped[t.APIPath]); err != nil {
+	if slices.Contains(d.own, t) {
+		_, err = d.entriesOf(t)[0].pkg.GroupVersion()
+	}
+	if err != nil {
 		d.report.Errorf(name.Position, "%v", err)
 	}
 	return t, err == nil

@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -38,18 +36,18 @@ No file is ever overwritten.`,
 }
 
 func initialize(ctx context.Context, configFile string, out io.Writer) error {
-	if exists(configFile) {
+	if disk.Exists(configFile) {
 		return fmt.Errorf("%s already exists and was left as it is; edit it, or delete it to start again", configFile)
 	}
-	file, err := config.Locate(configFile)
+	cfg, err := config.Default(configFile)
 	if err != nil {
 		return err
 	}
-	module, err := gomod.Find(filepath.Dir(file))
+	module, err := gomod.Find(cfg.Dir())
 	if err != nil {
 		return err
 	}
-	draft, err := scaffold.New(ctx, module, file)
+	draft, err := scaffold.New(ctx, module, cfg.File)
 	if err != nil {
 		return err
 	}
@@ -58,8 +56,8 @@ func initialize(ctx context.Context, configFile string, out io.Writer) error {
 	for _, fault := range draft.Skipped {
 		fmt.Fprintf(&summary, "Skipped %v\n", fault)
 	}
-	changes := []disk.Change{{Path: file, New: draft.Config}}
-	if exists(draft.DirectiveFile) {
+	changes := []disk.Change{{Path: cfg.File, New: draft.Config}}
+	if disk.Exists(draft.DirectiveFile) {
 		fmt.Fprintf(&summary, "Kept %s; see that a go:generate line runs reconciler-gen.\n", disk.Display(draft.DirectiveFile))
 	} else {
 		changes = append(changes, disk.Change{Path: draft.DirectiveFile, New: draft.Directive})
@@ -77,9 +75,4 @@ func initialize(ctx context.Context, configFile string, out io.Writer) error {
 	}
 	_, err = fmt.Fprint(out, summary.String(), "  go generate ./...\n  go mod tidy\n")
 	return err
-}
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
 }

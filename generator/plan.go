@@ -17,6 +17,15 @@ import (
 	"github.com/reconcilergen/reconciler-gen/generator/internal/source"
 )
 
+// generate brings the disk up to date with a config.
+func generate(ctx context.Context, configFile string, warnings io.Writer) error {
+	changes, err := plan(ctx, configFile, warnings)
+	if err != nil {
+		return err
+	}
+	return disk.Apply(changes)
+}
+
 // plan returns the changes that would bring the disk up to date with a config.
 func plan(ctx context.Context, configFile string, warnings io.Writer) ([]disk.Change, error) {
 	cfg, report, err := config.Read(configFile)

@@ -1,4 +1,4 @@
-// Reconciler-gen generates typed Kubernetes reconcilers, and mocks of them, from
+// Reconciler-gen generates Kubernetes controllers, their mocks and their manifests from
 // a codegen.yaml. Run it with --help for its usage.
 package main
 

@@ -34,6 +34,19 @@ func Find(name string, own []templates.Type) (templates.Type, error) {
 	return templates.Type{}, unknown(name, slices.Concat(own, Builtin()))
 }
 
+// ShortName returns the shortest name for which [Find] gives t.
+func ShortName(t templates.Type, own []templates.Type) string {
+	for _, name := range spellings(t) {
+		if found, err := Find(name, own); err == nil && found == t {
+			return name
+		}
+	}
+	return FullName(t)
+}
+
+// FullName returns Kind.version.group.
+func FullName(t templates.Type) string { return spellings(t)[2] }
+
 // GroupKind returns what identifies the type in all its versions.
 func GroupKind(t templates.Type) schema.GroupKind {
 	return schema.GroupKind{Group: t.Group, Kind: string(t.Kind)}

@@ -77,21 +77,14 @@ func (c *Config) Abs(path string) string {
 func Read(file string) (*Config, *Report, error) {
 	content, err := readLimited(file)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil, fmt.Errorf("%s does not exist; name the config with --config, or write one with \"reconciler-gen init\"", file)
+		return nil, nil, fmt.Errorf("%s does not exist; name the config with --config, or write one with \"reconciler-gen init\" or \"reconciler-gen new\"", file)
 	}
 	if err != nil {
 		return nil, nil, err
 	}
-	located, err := Locate(file)
+	config, err := Default(file)
 	if err != nil {
 		return nil, nil, err
-	}
-
-	config := &Config{
-		File:      located,
-		Output:    Text{Value: DefaultOutput, Position: start},
-		Manifests: Text{Value: DefaultManifests, Position: start},
-		Context:   true,
 	}
 	d := decoder{Report: &Report{file: file}}
 	if root := d.document(content); root != nil {
@@ -103,14 +96,22 @@ func Read(file string) (*Config, *Report, error) {
 	return config, d.Report, nil
 }
 
-// Locate returns the [Config.File] of a config, whose folder must exist.
-func Locate(file string) (string, error) {
+// Default returns a config that has no keys. Only the folder of file must exist.
+func Default(file string) (*Config, error) {
 	abs, err := filepath.Abs(file)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	dir, err := filepath.EvalSymlinks(filepath.Dir(abs))
-	return filepath.Join(dir, filepath.Base(abs)), err
+	if err != nil {
+		return nil, err
+	}
+	return &Config{
+		File:      filepath.Join(dir, filepath.Base(abs)),
+		Output:    Text{Value: DefaultOutput, Position: start},
+		Manifests: Text{Value: DefaultManifests, Position: start},
+		Context:   true,
+	}, nil
 }
 
 const maxFileSize = 1 << 20

@@ -29,6 +29,15 @@ func Apply(changes []Change) error {
 	return nil
 }
 
+// Revert takes back changes that [Apply] has made.
+func Revert(changes []Change) error {
+	inverse := make([]Change, len(changes))
+	for i, c := range changes {
+		inverse[i] = Change{Path: c.Path, Old: c.New, New: c.Old}
+	}
+	return Apply(inverse)
+}
+
 // transaction keeps old files under hidden names until every change is made.
 type transaction struct {
 	undo    []func() error

@@ -117,3 +117,9 @@ func Display(path string) string {
 	}
 	return path
 }
+
+// Exists reports whether anything has the path, be that a broken link.
+func Exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}

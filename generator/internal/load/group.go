@@ -21,6 +21,9 @@ var (
 	notNameChars = regexp.MustCompile(`[^a-z0-9]`)
 )
 
+// IsVersion reports whether name is an API version in Kubernetes' usual form.
+func IsVersion(name string) bool { return versionName.MatchString(name) }
+
 // DefaultName returns the first label of the API group, or "core", followed
 // by the version, all reduced to lower-case letters and digits.
 func DefaultName(group, version string) string {

@@ -15,8 +15,10 @@ import (
 	"github.com/reconcilergen/reconciler-gen/generator/internal/suggest"
 )
 
-// kindName matches the exported Go names that Kubernetes accepts for a kind.
 var kindName = regexp.MustCompile(`^[A-Z][A-Za-z0-9]*$`)
+
+// IsKindName reports whether both Go and Kubernetes accept name for a kind.
+func IsKindName(name string) bool { return kindName.MatchString(name) }
 
 // Kind is a type that embeds TypeMeta and ObjectMeta, and has a List type.
 type Kind struct {
@@ -116,6 +118,12 @@ func watchable(comments []string) bool {
 		return true
 	}
 	return !tags.NoVerbs && tags.HasVerb("list") && tags.HasVerb("watch")
+}
+
+// Declares reports whether the package has a type of that name.
+func (p *Package) Declares(name string) (bool, error) {
+	idx, err := p.declarations()
+	return err == nil && idx.types[name].spec != nil, err
 }
 
 // HasStatus reports whether one of the package's kinds has a field called Status.

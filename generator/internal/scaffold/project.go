@@ -43,7 +43,7 @@ func (s *survey) addProject(ctx context.Context, loader *load.Loader, module gom
 
 	boilerplate := filepath.Join(module.Dir, "hack", "boilerplate.go.txt")
 	if _, err := os.Stat(boilerplate); err == nil {
-		if s.Header, err = s.relative(boilerplate); err != nil {
+		if s.Header, err = relative(s.dir, boilerplate); err != nil {
 			return err
 		}
 	}

@@ -1,22 +1,20 @@
-// Package scaffold drafts the files with which a module starts to use the generator.
+// Package scaffold drafts the files that are written once and then belong to the user:
+// a first config, and a new kind with its controller.
 package scaffold
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"path/filepath"
 	"strconv"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
-
 	"github.com/reconcilergen/reconciler-gen/generator/internal/config"
 	"github.com/reconcilergen/reconciler-gen/generator/internal/gomod"
 	"github.com/reconcilergen/reconciler-gen/generator/internal/load"
 )
 
-const schemaURL = "https://raw.githubusercontent.com/reconcilergen/reconciler-gen/main/docs/codegen.schema.json"
+const schemaComment = "# yaml-language-server: $schema=https://raw.githubusercontent.com/reconcilergen/reconciler-gen/main/docs/codegen.schema.json\n"
 
 // Draft is a first config, and a Go file that makes "go generate" run it.
 type Draft struct {
@@ -38,6 +36,7 @@ type resource struct {
 	Kinds    []string `yaml:"kinds,flow,omitempty"`
 	Name     string   `yaml:"name,omitempty"`
 	Deepcopy bool     `yaml:"deepcopy,omitempty"`
+	CRDs     bool     `yaml:"crds,omitempty"`
 }
 
 // New drafts the config at the absolute path configFile, in module.
@@ -47,7 +46,7 @@ func New(ctx context.Context, module gomod.Module, configFile string) (*Draft, e
 	if err != nil {
 		return nil, err
 	}
-	s := survey{dir: filepath.Dir(configFile), names: map[string]bool{}, listed: map[string]bool{}}
+	s := survey{dir: filepath.Dir(configFile), names: names{}, listed: map[string]bool{}}
 	s.addOwn(ctx, own)
 	if err := s.addHelpers(ctx, own); err != nil {
 		return nil, err
@@ -59,33 +58,24 @@ func New(ctx context.Context, module gomod.Module, configFile string) (*Draft, e
 		s.Resources = []resource{{Package: "k8s.io/api/core/v1", Kinds: []string{"ConfigMap"}}}
 	}
 
-	text := bytes.NewBufferString("# yaml-language-server: $schema=" + schemaURL + "\n")
-	encoder := yaml.NewEncoder(text)
-	encoder.SetIndent(2)
-	if err := encoder.Encode(s.document); err != nil {
-		return nil, err
-	}
-
-	output := filepath.Join(s.dir, config.DefaultOutput)
-	return &Draft{
-		Config:        text.Bytes(),
-		DirectiveFile: filepath.Join(output, "generate.go"),
-		Directive:     directive(output, own, filepath.Base(configFile)),
-		Skipped:       s.skipped,
-	}, nil
+	text, err := encodeYAML(s.document)
+	draft := &Draft{Config: append([]byte(schemaComment), text...), Skipped: s.skipped}
+	draft.DirectiveFile, draft.Directive = directive(configFile, own)
+	return draft, err
 }
 
-// directive returns a Go file for the output folder, joining the package that is there.
-func directive(output string, own []*load.Package, configName string) []byte {
+// directive returns a Go file for the default output folder, joining the package that is there.
+func directive(configFile string, own []*load.Package) (file string, content []byte) {
+	output := filepath.Join(filepath.Dir(configFile), config.DefaultOutput)
 	clause := fmt.Sprintf("// Package %[1]s holds the output of reconciler-gen, in the folders below.\npackage %[1]s", config.DefaultOutput)
 	for _, pkg := range own {
 		if pkg.Dir == output && pkg.Name != "" {
 			clause = "package " + pkg.Name
 		}
 	}
-	argument := strings.ReplaceAll("../"+configName, "$", "${DOLLAR}")
+	argument := strings.ReplaceAll("../"+filepath.Base(configFile), "$", "${DOLLAR}")
 	if quoted := strconv.Quote(argument); strings.ContainsAny(quoted, ` \`) {
 		argument = quoted
 	}
-	return fmt.Appendf(nil, "%s\n\n//go:generate go tool reconciler-gen --config %s\n", clause, argument)
+	return filepath.Join(output, "generate.go"), fmt.Appendf(nil, "%s\n\n//go:generate go tool reconciler-gen --config %s\n", clause, argument)
 }

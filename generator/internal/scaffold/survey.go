@@ -4,12 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"go/build"
 	"path"
-	"path/filepath"
 	"slices"
 
-	"github.com/reconcilergen/reconciler-gen/generator/internal/config"
 	"github.com/reconcilergen/reconciler-gen/generator/internal/deepcopy"
 	"github.com/reconcilergen/reconciler-gen/generator/internal/gomod"
 	"github.com/reconcilergen/reconciler-gen/generator/internal/load"
@@ -21,7 +18,7 @@ type survey struct {
 	document
 	// dir is the folder of the config.
 	dir   string
-	names map[string]bool
+	names names
 	// listed holds the import path of each of the module's packages that has kinds, and copied those that get deepcopy methods.
 	listed  map[string]bool
 	copied  []string
@@ -49,7 +46,7 @@ func (s *survey) addPackage(ctx context.Context, pkg *load.Package) error {
 	if err != nil {
 		return err
 	}
-	folder, err := s.folderOf(pkg)
+	folder, err := localImport(s.dir, pkg.Dir)
 	if err != nil {
 		return err
 	}
@@ -84,7 +81,7 @@ func (s *survey) addHelpers(ctx context.Context, own []*load.Package) error {
 			continue
 		}
 		others, errDeepcopy := pkg.OthersWriteDeepcopy()
-		folder, errFolder := s.folderOf(pkg)
+		folder, errFolder := localImport(s.dir, pkg.Dir)
 		if err := errors.Join(errDeepcopy, errFolder); err != nil {
 			return err
 		}
@@ -95,42 +92,15 @@ func (s *survey) addHelpers(ctx context.Context, own []*load.Package) error {
 	return nil
 }
 
-func (s *survey) folderOf(pkg *load.Package) (string, error) {
-	folder, err := s.relative(pkg.Dir)
-	if !build.IsLocalImport(folder) {
-		folder = "./" + folder
-	}
-	return folder, err
-}
-
 func (s *survey) skip(pkg *load.Package, err error) {
 	s.skipped = append(s.skipped, fmt.Errorf("%s: %w", pkg.Path, err))
-}
-
-func (s *survey) relative(file string) (string, error) {
-	relative, err := filepath.Rel(s.dir, file)
-	return filepath.ToSlash(relative), err
 }
 
 // nameFor returns "" if the package's default name will do, and otherwise makes
 // one of its last two folders.
 func (s *survey) nameFor(pkg *load.Package) string {
-	if name, err := pkg.DefaultName(); err == nil && s.claim(name) {
+	if name, err := pkg.DefaultName(); err == nil && s.names.claim(name) {
 		return ""
 	}
-	stem := load.Squash(path.Base(path.Dir(pkg.Path)) + path.Base(pkg.Path))
-	if !config.IsName(stem) {
-		stem = "api" + stem
-	}
-	name := stem
-	for n := 2; !s.claim(name); n++ {
-		name = fmt.Sprint(stem, "n", n)
-	}
-	return name
-}
-
-func (s *survey) claim(name string) bool {
-	free := config.IsName(name) && !s.names[name]
-	s.names[name] = true
-	return free
+	return s.names.claimLike(path.Base(path.Dir(pkg.Path)) + path.Base(pkg.Path))
 }

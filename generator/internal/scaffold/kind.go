@@ -1,0 +1,199 @@
+package scaffold
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/reconcilergen/reconciler-gen/generator/internal/catalog"
+	"github.com/reconcilergen/reconciler-gen/generator/internal/config"
+	"github.com/reconcilergen/reconciler-gen/generator/internal/disk"
+	"github.com/reconcilergen/reconciler-gen/generator/internal/gomod"
+	"github.com/reconcilergen/reconciler-gen/generator/internal/load"
+	"github.com/reconcilergen/reconciler-gen/generator/internal/manifests"
+	"github.com/reconcilergen/reconciler-gen/templates"
+)
+
+// A Starter is what a new kind does at first.
+type Starter struct {
+	// folder holds the templates of its types, its renderer, their test and a sample.
+	folder string
+	// owns are built-in kinds, each as Kind.group.
+	owns []string
+}
+
+// Workload runs an image behind a Service.
+var Workload = Starter{folder: "workload", owns: []string{"Deployment.apps", "Service.core"}}
+
+// An Addition is a new kind and its controller, as changes to the disk.
+type Addition struct {
+	// Changes creates files, and adds lines to the config and the kustomization.
+	Changes []disk.Change
+	// Left says what the user has to do by hand.
+	Left []string
+	// Sample is the absolute path of a manifest of the kind.
+	Sample string
+	// Image is the one that the manifests run. It is empty unless the changes include
+	// the operator's main package, which is in the config's folder.
+	Image string
+}
+
+// builder drafts an Addition. Its exported fields are what the templates see.
+type builder struct {
+	schema.GroupVersionKind
+	API apiPackage
+	// ImportPath is that of the config's folder.
+	ImportPath, ConfigName string
+	// Ctrl is the name of the kind's generated package, and Alias the name under which API is imported.
+	Ctrl, CtrlPath, Alias          string
+	Lower, CRDFile                 string
+	CRDFromController              string
+	ControllerPackageExists        bool
+	Operator, Namespace, LeaseRole string
+
+	workspace Workspace
+	addition  Addition
+	errs      []error
+}
+
+// NewKind drafts a kind that has passed [CheckKind]. With no operator in the config and no
+// program beside it, the draft includes those, and the manifests that install them.
+func NewKind(ctx context.Context, w Workspace, gvk schema.GroupVersionKind, starter Starter) (Addition, error) {
+	cfg := w.Config
+	local, err := load.New(cfg.Dir()).Match(ctx, "./...")
+	if err != nil {
+		return Addition{}, err
+	}
+	b, err := newBuilder(w, gvk, local)
+	if err != nil {
+		return Addition{}, err
+	}
+	b.addKind(starter)
+	b.addToConfig(starter)
+	b.addDirective(local)
+	if cfg.Operator.Value == "" && !slices.ContainsFunc(local, func(pkg *load.Package) bool { return pkg.Name == "main" || pkg.Dir == cfg.Dir() }) {
+		b.addProgram()
+	} else {
+		b.joinProgram()
+	}
+	slices.SortFunc(b.addition.Changes, func(a, b disk.Change) int { return strings.Compare(a.Path, b.Path) })
+	return b.addition, errors.Join(b.errs...)
+}
+
+const controllerFolder = "controller"
+
+func newBuilder(w Workspace, gvk schema.GroupVersionKind, local []*load.Package) (*builder, error) {
+	cfg := w.Config
+	api, err := w.place(gvk, local)
+	if err != nil {
+		return nil, err
+	}
+	b := &builder{GroupVersionKind: gvk, API: api, workspace: w, ConfigName: filepath.Base(cfg.File), Lower: strings.ToLower(gvk.Kind)}
+	b.Operator, b.Namespace = cmp.Or(cfg.Operator.Value, b.Lower+operatorSuffix), b.Lower+"-system"
+	b.LeaseRole, b.CRDFile = manifests.LeaseRole(b.Operator), manifests.CRDFile(gvk.Group, manifests.DefaultPlural(gvk.Kind))
+	b.Ctrl, b.Alias = api.Stem+"ctrl", api.Stem
+	// The renderer imports Kubernetes' own packages under such names, and an entry may be called anything.
+	if slices.Contains([]string{"appsv1", "corev1", "metav1"}, api.Stem) || !strings.HasSuffix(api.Stem, gvk.Version) {
+		b.Alias = "api" + gvk.Version
+	}
+	for _, pkg := range local {
+		if pkg.Dir == cfg.Abs(controllerFolder) {
+			if b.ControllerPackageExists = true; pkg.Name != controllerFolder {
+				return nil, fmt.Errorf("the renderer belongs in package %s, but %s holds package %s; move it", controllerFolder, disk.Display(pkg.Dir), pkg.Name)
+			}
+		}
+	}
+
+	var errs [3]error
+	b.ImportPath, errs[0] = gomod.ImportPath(cfg.Dir())
+	b.CtrlPath, errs[1] = gomod.ImportPath(filepath.Join(cfg.Abs(cfg.Output.Value), b.Ctrl))
+	b.CRDFromController, errs[2] = relative(cfg.Abs(controllerFolder), b.manifest(b.CRDFile))
+	return b, errors.Join(errs[:]...)
+}
+
+func (b *builder) manifest(name string) string {
+	return filepath.Join(b.workspace.Config.Abs(b.workspace.Config.Manifests.Value), name)
+}
+
+func (b *builder) addKind(starter Starter) {
+	if !b.API.exists {
+		b.create(filepath.Join(b.API.Dir, "doc.go"), "doc.go")
+	}
+	b.create(filepath.Join(b.API.Dir, b.Lower+"_types.go"), starter.folder+"/types.go")
+	renderer := filepath.Join(b.workspace.Config.Abs(controllerFolder), b.Lower)
+	b.create(renderer+".go", starter.folder+"/renderer.go")
+	b.create(renderer+"_test.go", starter.folder+"/renderer_test.go")
+	if b.addition.Sample = b.manifest("sample.yaml"); disk.Exists(b.addition.Sample) {
+		b.addition.Sample = b.manifest("sample-" + b.Lower + ".yaml")
+	}
+	b.create(b.addition.Sample, starter.folder+"/sample.yaml")
+}
+
+type controller struct {
+	For  string   `yaml:"for"`
+	Owns []string `yaml:"owns,flow"`
+}
+
+func (b *builder) addToConfig(starter Starter) {
+	cfg := b.workspace.Config
+	for _, c := range cfg.Controllers {
+		for _, name := range slices.Concat([]config.Text{c.For}, c.Owns, c.Reads) {
+			if t, err := catalog.Find(name.Value, b.workspace.Types); err == nil && strings.EqualFold(name.Value, b.Kind) {
+				b.errs = append(b.errs, fmt.Errorf("%s:%d:%d: %s could come to mean the new kind; write %s there first",
+					disk.Display(cfg.File), name.Line, name.Column, name.Value, catalog.FullName(t)))
+			}
+		}
+	}
+
+	kind := templates.Type{APIPath: b.API.Path, Group: b.Group, Version: b.Version, Kind: templates.Kind(b.Kind)}
+	own := append(slices.Clone(b.workspace.Types), kind)
+	entry := controller{For: catalog.ShortName(kind, own)}
+	for _, name := range starter.owns {
+		owned, err := catalog.Find(name, nil)
+		entry.Owns, b.errs = append(entry.Owns, catalog.ShortName(owned, own)), append(b.errs, err)
+	}
+	var additions []yamlEntry
+	if cfg.Operator.Value == "" {
+		additions = append(additions, yamlEntry{"operator", b.Operator})
+	}
+	if b.API.entry != nil {
+		additions = append(additions, yamlEntry{"resources", []resource{*b.API.entry}})
+	}
+	b.errs = append(b.errs, b.extend(cfg.File, append(additions, yamlEntry{"controllers", []controller{entry}})...))
+}
+
+// addDirective makes "go generate" run a new config.
+func (b *builder) addDirective(local []*load.Package) {
+	file, content := directive(b.workspace.Config.File, local)
+	if !disk.Exists(b.workspace.Config.File) && b.mayWrite(file) {
+		b.addition.Changes = append(b.addition.Changes, disk.Change{Path: file, New: content})
+	}
+}
+
+func (b *builder) addProgram() {
+	cfg := b.workspace.Config
+	b.addition.Image = "localhost/" + b.Operator + ":dev" // As in the kustomization.
+	for _, file := range []string{cfg.Abs("main.go"), cfg.Abs("Dockerfile"), b.manifest("account.yaml"), b.manifest("deployment.yaml"), b.manifest(kustomization)} {
+		if b.mayWrite(file) {
+			b.create(file, "operator/"+filepath.Base(file))
+		}
+	}
+}
+
+const kustomization = "kustomization.yaml"
+
+func (b *builder) joinProgram() {
+	b.leave("Pass %s.New%s() to operator.Main, or call its AddToScheme and Setup on your own manager.", controllerFolder, b.Kind)
+	listed, _ := os.ReadFile(b.manifest(kustomization))
+	// One that does not install the generated role is not the one that installs the operator.
+	if !strings.Contains(string(listed), manifests.RoleFile) || b.extend(b.manifest(kustomization), yamlEntry{"resources", []string{b.CRDFile}}) != nil {
+		b.leave("Install %s and %s with your operator.", disk.Display(b.manifest(b.CRDFile)), disk.Display(b.manifest(manifests.RoleFile)))
+	}
+}

@@ -1,0 +1,132 @@
+package generator
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/reconcilergen/reconciler-gen/generator/internal/config"
+	"github.com/reconcilergen/reconciler-gen/generator/internal/disk"
+	"github.com/reconcilergen/reconciler-gen/generator/internal/gomod"
+	"github.com/reconcilergen/reconciler-gen/generator/internal/scaffold"
+)
+
+func newNewCommand(configFile *string) *cobra.Command {
+	var gvk schema.GroupVersionKind
+	cmd := &cobra.Command{
+		Use:   "new KIND --group GROUP",
+		Short: "Write a kind, its renderer and their tests, and generate the rest",
+		Long: `Write the types of a kind, a renderer for it, tests and a sample, add the kind to
+codegen.yaml, and generate. In a module that has no program yet, also write main.go,
+a Dockerfile and the manifests that install the operator. No file is ever overwritten.`,
+		Example: `  go mod init example.com/web
+  go get -tool ` + toolPath + `
+  go tool reconciler-gen new Website --group web.example.com`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) != 1 {
+				return errors.New(`new takes one kind, as in "new Website --group web.example.com"`)
+			}
+			gvk.Kind = args[0]
+			return scaffold.CheckKind(gvk)
+		},
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return addKind(cmd.Context(), *configFile, gvk, scaffold.Workload, cmd.OutOrStdout(), cmd.ErrOrStderr())
+		},
+	}
+	cmd.Flags().StringVar(&gvk.Group, "group", "", "the API `group`, such as web.example.com (required)")
+	cmd.Flags().StringVar(&gvk.Version, "version", "v1", "the API `version`")
+	return cmd
+}
+
+// addKind scaffolds a kind and generates. If generating fails, it takes the scaffold back.
+func addKind(ctx context.Context, configFile string, gvk schema.GroupVersionKind, starter scaffold.Starter, out, warnings io.Writer) error {
+	workspace, err := readWorkspace(ctx, configFile)
+	if err != nil {
+		return err
+	}
+	module, err := gomod.Find(workspace.Config.Dir())
+	if err != nil {
+		return err
+	}
+	addition, err := scaffold.NewKind(ctx, workspace, gvk, starter)
+	if err != nil {
+		return err
+	}
+	if err := disk.Apply(addition.Changes); err != nil {
+		return err
+	}
+	if err := generate(ctx, configFile, warnings); err != nil {
+		if !module.HasTool(toolPath) {
+			err = fmt.Errorf("%w\nif a module is missing, run: go get -tool %s", err, toolPath)
+		}
+		return errors.Join(err, disk.Revert(addition.Changes))
+	}
+	_, err = fmt.Fprint(out, describe(addition, workspace.Config, module))
+	return err
+}
+
+func readWorkspace(ctx context.Context, configFile string) (scaffold.Workspace, error) {
+	if !disk.Exists(configFile) {
+		cfg, err := config.Default(configFile)
+		return scaffold.Workspace{Config: cfg}, err
+	}
+	cfg, report, err := config.Read(configFile)
+	if err != nil {
+		return scaffold.Workspace{}, err
+	}
+	entries, _, err := resolve(ctx, cfg, report)
+	workspace := scaffold.Workspace{Config: cfg, Types: typesOf(ctx, entries)}
+	for _, e := range entries {
+		workspace.Entries = append(workspace.Entries, scaffold.Entry{Resource: e.Resource, Package: e.pkg, Stem: e.code.Name})
+	}
+	return workspace, errors.Join(report.Err(), err)
+}
+
+// describe says what was written, and which commands come next.
+func describe(addition scaffold.Addition, cfg *config.Config, module gomod.Module) string {
+	var text strings.Builder
+	for _, change := range addition.Changes {
+		verb := "Wrote"
+		if change.Old != nil {
+			verb = "Added to"
+		}
+		fmt.Fprintln(&text, verb, disk.Display(change.Path))
+	}
+	if len(addition.Left) > 0 {
+		fmt.Fprintf(&text, "\n%s\n", strings.Join(addition.Left, "\n"))
+	}
+
+	text.WriteString("\nNext:\n\n")
+	if !module.HasTool(toolPath) {
+		fmt.Fprintf(&text, "  go get -tool %s\n", toolPath)
+	}
+	text.WriteString("  go mod tidy\n  go test ./...\n")
+	if addition.Image != "" {
+		program := disk.Display(cfg.Dir())
+		if program != "." && filepath.IsLocal(program) {
+			program = "./" + program
+		}
+		fmt.Fprintf(&text, "  go run %s render %s\n", shellWord(program), shellWord(disk.Display(addition.Sample)))
+		fmt.Fprintf(&text, "\nTo deploy it, build the image, load or push it where your cluster finds it, and apply:\n\n")
+		fmt.Fprintf(&text, "  docker build -t %s -f %s %s\n", addition.Image, shellWord(disk.Display(cfg.Abs("Dockerfile"))), shellWord(disk.Display(module.Dir)))
+		fmt.Fprintf(&text, "  kubectl apply -k %s\n", shellWord(disk.Display(cfg.Abs(cfg.Manifests.Value))))
+		fmt.Fprintf(&text, "  kubectl apply -f %s\n", shellWord(disk.Display(addition.Sample)))
+	}
+	return text.String()
+}
+
+var plainWord = regexp.MustCompile(`^[\w./-]+$`)
+
+func shellWord(path string) string {
+	if path = filepath.ToSlash(path); plainWord.MatchString(path) {
+		return path
+	}
+	return "'" + strings.ReplaceAll(path, "'", `'\''`) + "'"
+}
