@@ -62,9 +62,9 @@ func install(t *testing.T, version string, env []string) {
 	}
 	goCommand("mod", "init", "example.com/operator")
 	goCommand("get", "-tool", modulePath+"/generator/cmd/reconciler-gen")
-	goCommand("tool", "reconciler-gen", "init")
-	goCommand("generate", "./...")
+	goCommand("tool", "reconciler-gen", "new", "Website", "--group", "web.example.com")
 	goCommand("mod", "tidy")
+	goCommand("generate", "./...")
 	goCommand("tool", "reconciler-gen", "check")
 
 	if got, want := goCommand("tool", "reconciler-gen", "--version"), "reconciler-gen version "+version; got != want {
@@ -73,15 +73,15 @@ func install(t *testing.T, version string, env []string) {
 
 	// Building would compile all of Kubernetes again for the new module cache.
 	pkgs, err := packages.Load(
-		&packages.Config{Dir: dir, Env: append(os.Environ(), env...), Mode: packages.LoadSyntax | packages.NeedDeps},
-		"./generated/corev1ctrl", "./generated/corev1mock")
+		&packages.Config{Dir: dir, Env: append(os.Environ(), env...), Mode: packages.LoadSyntax | packages.NeedDeps, Tests: true},
+		"./...")
 	if err != nil {
 		t.Fatal(err)
 	}
 	if packages.PrintErrors(pkgs) > 0 {
-		t.Error("the generated code does not type-check")
+		t.Error("the module does not type-check")
 	}
-	for name, declared := range map[string]string{"corev1ctrl": "ConfigMapReconciler", "corev1mock": "MockConfigMapReconciler"} {
+	for name, declared := range map[string]string{"webv1ctrl": "WebsiteRenderer", "webv1mock": "MockWebsiteRenderer"} {
 		if !slices.ContainsFunc(pkgs, func(p *packages.Package) bool { return p.Name == name && p.Types.Scope().Lookup(declared) != nil }) {
 			t.Errorf("%s.%s was not generated", name, declared)
 		}
