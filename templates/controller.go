@@ -74,8 +74,8 @@ func (p Package) describeController(c Controller) controllerAPI {
 	a.renderer = iface{
 		name: expand("{Kind}Renderer"),
 		doc: expand("returns all that must exist for a {Kind}; what it no longer returns is pruned.\n" +
-			"After an error nothing is written or pruned. It must have no side effects, since the\n" +
-			"commands render and plan call it too."),
+			"After an error nothing is written or pruned. It must have no side effects, since it is\n" +
+			"called for several objects at once, and by the commands render and plan."),
 		methods: []method{a.render},
 	}
 

@@ -1,6 +1,7 @@
 package operator
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/tracked"
 	"github.com/reconcilergen/reconciler-gen/runtime/reconcile"
 )
 
@@ -20,7 +22,8 @@ import (
 type Options struct {
 	// Apply configures the applier. Its FieldManager is `operator` of codegen.yaml.
 	Apply apply.Options
-	// Loop configures the loop. Its Dependents must stay nil.
+	// Loop configures the loop. Its Dependents must stay nil. Unless it or the manager
+	// sets MaxConcurrentReconciles, 8 owners are reconciled at once.
 	Loop reconcile.Options
 }
 
@@ -103,15 +106,25 @@ func (c *controller[S, T]) setup(ctx context.Context, mgr manager.Manager) error
 	if err != nil {
 		return err
 	}
-	r := &reconciler[T]{core: &c.shared, observe: c.handler.observe, applier: applier, inputs: tracked{target}}
-	options := c.shared.options.Loop
+	r := &reconciler[T]{core: &c.shared, observe: c.handler.observe, cluster: target, applier: applier}
+	options, defaults := c.shared.options.Loop, mgr.GetControllerOptions()
 	options.Dependents = applier
+	options.Controller.MaxConcurrentReconciles = c.shared.workers(
+		defaults.GroupKindConcurrency[c.shared.For.gvk.GroupKind().String()], defaults.MaxConcurrentReconciles)
 	return reconcile.NewLoop[S, T](c.shared.Name, mgr, options).Run(ctx, reconcile.Handler[T]{
 		Reconcile: r.reconcile, FinalizerName: c.handler.finalizerName, Finalize: c.handler.finalize,
 	})
 }
 
 func (c *core) wrap(err error) error { return fmt.Errorf("controller for %s: %w", c.For.gvk.Kind, err) }
+
+// defaultWorkers is more than a loop's one, since a renderer has no side effects and a pass mostly waits for the server.
+const defaultWorkers = 8
+
+// workers returns how many owners are rendered at once: what the options say, or else the first of fallbacks that is set.
+func (c *core) workers(fallbacks ...int) int {
+	return max(1, cmp.Or(c.options.Loop.Controller.MaxConcurrentReconciles, cmp.Or(fallbacks...), defaultWorkers))
+}
 
 func (c *core) clusterOr(fallback cluster.Cluster) cluster.Cluster {
 	if c.options.Loop.Cluster != nil {
@@ -131,14 +144,15 @@ func (c *core) newApplier(target cluster.Cluster, namespaces []string) (*apply.A
 }
 
 // render returns the owner's dependents, none of them nil, or else an error.
-func (c *core) render(ctx context.Context, owner client.Object, inputs source) (objects []client.Object, err error) {
+// The renderer's calls to reconcile.Read get their answers from inputs too.
+func (c *core) render(ctx context.Context, owner client.Object, inputs ownerInputs) (objects []client.Object, err error) {
 	defer func() {
 		if value := recover(); value != nil {
 			objects, err = nil, fmt.Errorf("the renderer panicked: %v", value)
 			log.FromContext(ctx).Error(err, "Recovered from a panic", "stack", string(debug.Stack()))
 		}
 	}()
-	if objects, err = c.renderer(ctx, owner, c.reader(owner, inputs)); err != nil {
+	if objects, err = c.renderer(tracked.WithReader(ctx, inputs), owner, inputs.Read); err != nil {
 		return nil, err
 	}
 	return objects, c.checkOwned(objects)

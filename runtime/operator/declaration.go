@@ -9,9 +9,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	ctrlreconcile "sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/terminal"
 )
 
 // A Declaration is what codegen.yaml says about one controller.
@@ -49,17 +49,18 @@ type (
 
 func (k Kind) newObject() client.Object { return reflect.New(k.object).Interface().(client.Object) }
 
-func (k Kind) listKind() schema.GroupVersionKind {
-	return k.gvk.GroupVersion().WithKind(k.gvk.Kind + "List")
+func listKind(kind schema.GroupVersionKind) schema.GroupVersionKind {
+	return kind.GroupVersion().WithKind(kind.Kind + "List")
 }
 
-func (k Kind) id(key client.ObjectKey) apply.ID {
-	return apply.ID{Group: k.gvk.Group, Kind: k.gvk.Kind, Namespace: key.Namespace, Name: key.Name}
+func idOf(kind schema.GroupVersionKind, key client.ObjectKey) apply.ID {
+	return apply.ID{Group: kind.Group, Kind: kind.Kind, Namespace: key.Namespace, Name: key.Name}
 }
 
 // matches reports whether obj, typed or unstructured, is of the kind in any version.
 func (k Kind) matches(obj client.Object) bool {
-	return reflect.TypeOf(obj).Elem() == k.object || obj.GetObjectKind().GroupVersionKind().GroupKind() == k.gvk.GroupKind()
+	_, untyped := obj.(runtime.Unstructured)
+	return !untyped && reflect.TypeOf(obj).Elem() == k.object || obj.GetObjectKind().GroupVersionKind().GroupKind() == k.gvk.GroupKind()
 }
 
 // find returns the kind among kinds that obj is of.
@@ -80,7 +81,7 @@ func (d Declaration) addToScheme(scheme *runtime.Scheme) error {
 			return fmt.Errorf("the scheme has %s from %s, but the controller is generated for %s", k.gvk.GroupKind(), other.PkgPath(), k.object.PkgPath())
 		}
 		scheme.AddKnownTypeWithName(k.gvk, k.newObject())
-		scheme.AddKnownTypeWithName(k.listKind(), reflect.New(k.list).Interface().(runtime.Object))
+		scheme.AddKnownTypeWithName(listKind(k.gvk), reflect.New(k.list).Interface().(runtime.Object))
 		metav1.AddToGroupVersion(scheme, k.gvk.GroupVersion())
 	}
 	return nil
@@ -96,7 +97,7 @@ func (d Declaration) checkOwned(objects []client.Object) error {
 		if kind.Kind == "" {
 			kind.Kind = reflect.TypeOf(obj).Elem().Name()
 		}
-		return ctrlreconcile.TerminalError(fmt.Errorf("%s %q is among the Manifests, but its kind is not owned: "+
+		return terminal.Mark(fmt.Errorf("%s %q is among the Manifests, but its kind is not owned: "+
 			"add %s to `owns` of %s in codegen.yaml, and generate again", kind.Kind, obj.GetName(), kind, d.For.gvk.Kind))
 	}
 	return nil

@@ -6,5 +6,6 @@
 // renderer and returns a [Controller]. A pass of that controller renders, applies,
 // prunes, and sets the owner's Ready condition and observedGeneration.
 //
-// Programs use [Options], [Controller] and [Main]. The rest is there for generated code.
+// Programs use [Options], [Controller], [Main], [ErrNoDependents] and the reasons.
+// The rest is there for generated code.
 package operator

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"io"
 	"log/slog"
 	"os"
 	"slices"
@@ -34,7 +35,7 @@ var errChanges = errors.New("there are changes")
 //
 // A failure exits with 2. Every command also takes the flags that the program has defined with package flag.
 func Main(controllers ...Controller) {
-	p := &program{controllers: controllers, setLogger: func(logger logr.Logger) {
+	p := &program{controllers: controllers, isTerminal: isTerminal, setLogger: func(logger logr.Logger) {
 		log.SetLogger(logger)
 		klog.SetLogger(logger)
 	}}
@@ -45,7 +46,8 @@ func Main(controllers ...Controller) {
 type program struct {
 	controllers []Controller
 	// setLogger sets the process's loggers, which can be done only once.
-	setLogger func(logr.Logger)
+	setLogger  func(logr.Logger)
+	isTerminal func(io.Writer) bool
 
 	verbosity int
 	// name and scheme are set before any command runs.

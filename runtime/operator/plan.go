@@ -5,11 +5,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"os"
-	"sync"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/operator/internal/report"
@@ -38,7 +35,11 @@ func (p *program) planCommand() *cobra.Command {
 			if err != nil {
 				return fmt.Errorf("connecting to %s: %w", config.Host, err)
 			}
-			found, err := p.plan(cmd.Context(), target, to.namespaces, cmd.ErrOrStderr())
+			terminal := io.Discard
+			if p.isTerminal(cmd.ErrOrStderr()) {
+				terminal = cmd.ErrOrStderr()
+			}
+			found, err := p.plan(cmd.Context(), target, to.namespaces, terminal)
 			if err != nil {
 				return err
 			}
@@ -53,12 +54,12 @@ func (p *program) planCommand() *cobra.Command {
 	return cmd
 }
 
-func (p *program) plan(ctx context.Context, target cluster.Cluster, namespaces []string, stderr io.Writer) (report.Report, error) {
+func (p *program) plan(ctx context.Context, target cluster.Cluster, namespaces []string, terminal io.Writer) (report.Report, error) {
 	var all []report.Owner
 	for _, controller := range p.controllers {
 		c := controller.core()
 		target := c.clusterOr(target)
-		progress := newProgress(stderr, c.For.gvk.Kind)
+		progress := newProgress(terminal, c.For.gvk.Kind)
 		owners, err := c.plan(ctx, target, namespaces, progress)
 		progress.clear()
 		if err != nil {
@@ -89,32 +90,3 @@ func verdict(s report.Summary) error {
 	}
 	return nil
 }
-
-// progress counts planned owners on one line of a terminal.
-type progress struct {
-	terminal io.Writer
-	kind     string
-
-	mu   sync.Mutex
-	done int
-}
-
-const clearLine = "\r\x1b[K"
-
-// newProgress writes nothing unless w is a terminal.
-func newProgress(w io.Writer, kind string) *progress {
-	if file, ok := w.(*os.File); !ok || !term.IsTerminal(int(file.Fd())) {
-		w = io.Discard
-	}
-	fmt.Fprintf(w, "%s: listing", kind)
-	return &progress{terminal: w, kind: kind}
-}
-
-func (p *progress) advance(total int) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.done++
-	fmt.Fprintf(p.terminal, "%s%s: planned %d of %d", clearLine, p.kind, p.done, total)
-}
-
-func (p *progress) clear() { fmt.Fprint(p.terminal, clearLine) }

@@ -2,6 +2,7 @@ package operator
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
@@ -10,8 +11,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/tracked"
 	"github.com/reconcilergen/reconciler-gen/runtime/operator/internal/report"
-	"github.com/reconcilergen/reconciler-gen/runtime/operator/internal/rights"
 )
 
 // A planner finds what one controller would do, from lists that it makes once.
@@ -28,7 +29,7 @@ func (c *core) plan(ctx context.Context, target cluster.Cluster, namespaces []st
 		return nil, err
 	}
 	p := planner{c, applier, newSnapshot(target, namespaces)}
-	owners, err := p.lists.all(ctx, c.For)
+	owners, err := p.lists.all(ctx, c.For.gvk)
 	if meta.IsNoMatchError(err) && c.options.Loop.Optional {
 		return nil, nil
 	}
@@ -38,8 +39,7 @@ func (c *core) plan(ctx context.Context, target cluster.Cluster, namespaces []st
 
 	plans := make([]report.Owner, len(owners))
 	var workers errgroup.Group
-	// A renderer need be no safer for concurrent use than its loop asks.
-	workers.SetLimit(max(1, c.options.Loop.Controller.MaxConcurrentReconciles))
+	workers.SetLimit(c.workers())
 	for i, owner := range owners {
 		workers.Go(func() error {
 			if ctx.Err() == nil {
@@ -57,7 +57,7 @@ func (c *core) plan(ctx context.Context, target cluster.Cluster, namespaces []st
 
 // planOwner returns the zero value for an owner that the loop does not manage.
 func (p planner) planOwner(ctx context.Context, listed client.Object) report.Owner {
-	id, owner := p.For.id(client.ObjectKeyFromObject(listed)), p.For.newObject()
+	id, owner := idOf(p.For.gvk, client.ObjectKeyFromObject(listed)), p.For.newObject()
 	if err := copyInto(owner, listed); err != nil {
 		return report.Unplanned(id, report.Failed, "decoding it: "+err.Error())
 	}
@@ -67,14 +67,26 @@ func (p planner) planOwner(ctx context.Context, listed client.Object) report.Own
 	if owner.GetDeletionTimestamp() != nil {
 		return report.Unplanned(id, report.Waiting, "it is being deleted, and its dependents go with it")
 	}
-	objects, err := p.render(ctx, owner, p.lists)
+	inputs := ownerInputs{p.lists, owner.GetNamespace(), p.lists.cluster.GetScheme()}
+	objects, err := p.render(ctx, owner, inputs)
 	switch {
+	case isNoDependents(err):
+		return p.planDeletion(ctx, id, owner)
 	case isInputMissing(err):
 		return report.Unplanned(id, report.Waiting, err.Error())
 	case err != nil:
 		return report.Unplanned(id, report.Failed, err.Error())
 	}
-	return report.Planned(id, p.steps(ctx, owner, objects))
+	return report.Planned(id, p.steps(tracked.WithReader(ctx, inputs), owner, objects))
+}
+
+// planDeletion uses that the applier refuses an empty set just when that would prune.
+func (p planner) planDeletion(ctx context.Context, id apply.ID, owner client.Object) report.Owner {
+	plan, err := p.applier.Plan(ctx, owner)
+	if errors.Is(err, apply.ErrEmptySet) {
+		return report.Unplanned(id, report.Changed, "all of its dependents would be deleted, and those that are kept released")
+	}
+	return report.Planned(id, []apply.Plan{plan})
 }
 
 // steps returns the plans of the owner's next passes. One plan ends at the first hook
@@ -82,7 +94,7 @@ func (p planner) planOwner(ctx context.Context, listed client.Object) report.Own
 // So the objects that have had their turn are marked Skip, and the rest planned again.
 func (p planner) steps(ctx context.Context, owner client.Object, objects []client.Object) []apply.Plan {
 	plan, err := p.applier.Plan(ctx, owner, objects...)
-	plan.Err = rights.Explain(err)
+	plan.Err = explain(err)
 	var steps []apply.Plan
 	for plan.Err == nil && slices.ContainsFunc(plan.Objects, isHeld) {
 		objects = p.skipAllButHeld(objects, owner, plan)
@@ -118,7 +130,7 @@ func (p planner) skipAllButHeld(objects []client.Object, owner client.Object, pl
 	objects = slices.Clone(objects)
 	for i, obj := range objects {
 		kind, _ := find(p.Owns, obj)
-		id := kind.id(client.ObjectKeyFromObject(obj))
+		id := idOf(kind.gvk, client.ObjectKeyFromObject(obj))
 		if _, planned := held[id]; !planned && id.Namespace == "" {
 			id.Namespace = owner.GetNamespace()
 		}

@@ -5,12 +5,15 @@ import (
 	"errors"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/tracked"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/terminal"
 	"github.com/reconcilergen/reconciler-gen/runtime/operator/internal/rights"
 	"github.com/reconcilergen/reconciler-gen/runtime/operator/internal/status"
 	"github.com/reconcilergen/reconciler-gen/runtime/reconcile"
@@ -24,40 +27,71 @@ const (
 	ReasonRenderFailed = "RenderFailed"
 )
 
+// ErrNoDependents is what a renderer returns, as it is, for an owner that must have no
+// dependents: those that it has are deleted. No objects and no error is more often a
+// bug than a wish, so that prunes nothing.
+var ErrNoDependents = errors.New("the owner has no dependents")
+
 // A reconciler is a controller that has been set up.
 type reconciler[T client.Object] struct {
 	*core
 	observe func(ctx context.Context, owner T, result apply.Result) error
+	cluster cluster.Cluster
 	applier *apply.Applier
-	inputs  source
 }
 
 // reconcile is one pass: render, apply, and say in the status how that went.
 func (r *reconciler[T]) reconcile(ctx context.Context, owner T) (reconcile.Result, error) {
 	state := status.Of(owner)
 	defer state.KeepTransitionTime()
+	loop, _ := tracked.ReaderFrom(ctx) // Every pass has one.
 
-	objects, err := r.render(ctx, owner, r.inputs)
+	var result apply.Result
+	objects, err := r.render(ctx, owner, ownerInputs{watched{r.cluster, loop}, owner.GetNamespace(), r.cluster.GetScheme()})
 	switch {
+	case err == nil:
+		result, err = r.applier.Apply(ctx, owner, objects...)
+	case isNoDependents(err):
+		result, err = r.applier.Delete(ctx, owner)
 	case isInputMissing(err):
 		log.FromContext(ctx).Info("Waiting for an input", "cause", err.Error())
 		state.Set(notReady(owner, ReasonInputMissing, err))
 		return reconcile.Result{}, nil
-	case err != nil:
+	default:
 		state.Set(notReady(owner, ReasonRenderFailed, err))
 		return reconcile.Result{}, err
 	}
 
-	result, err := r.applier.Apply(ctx, owner, objects...)
-	result.Err = rights.Explain(err)
+	for _, outcome := range result.Objects {
+		if outcome.Action != apply.Unchanged {
+			tracked.Written(ctx, outcome.ID.GroupKind(), client.ObjectKey{Namespace: outcome.ID.Namespace, Name: outcome.ID.Name})
+		}
+	}
+	result.Err = explain(err)
 	state.Set(result.Condition())
 	if r.observe == nil {
 		return reconcile.Result{}, result.Err
 	}
-	if err = r.observe(ctx, owner, result); result.Err == nil {
-		return reconcile.Result{}, err // Not joined, so that it may be a RetryAfter.
+	return reconcile.Result{}, terminal.Join(result.Err, r.observe(ctx, owner, result))
+}
+
+// isNoDependents does not unwrap, so that no report of a failure can delete anything.
+func isNoDependents(err error) bool { return err == ErrNoDependents } //nolint:errorlint // See above.
+
+// explain puts the applier's errors in the terms of a renderer's author.
+func explain(err error) error {
+	if errors.Is(err, apply.ErrEmptySet) {
+		return terminal.Mark(emptyRenderError{})
 	}
-	return reconcile.Result{}, errors.Join(result.Err, err)
+	return rights.Explain(err)
+}
+
+type emptyRenderError struct{}
+
+func (emptyRenderError) Unwrap() error { return apply.ErrEmptySet }
+
+func (emptyRenderError) Error() string {
+	return "the renderer returned no object to apply, which would prune everything; return operator.ErrNoDependents if that is meant"
 }
 
 func notReady(owner client.Object, reason string, err error) metav1.Condition {
@@ -66,15 +100,16 @@ func notReady(owner client.Object, reason string, err error) metav1.Condition {
 	return condition
 }
 
-// tracked is the source of a running controller.
-type tracked struct {
+// watched is the source of a running controller: the tracked reads of one pass.
+type watched struct {
 	cluster cluster.Cluster
+	loop    tracked.Reader
 }
 
-func (t tracked) namespaced(kind Kind) (bool, error) {
-	return apiutil.IsGVKNamespaced(kind.gvk, t.cluster.GetRESTMapper())
+func (w watched) namespaced(kind schema.GroupVersionKind) (bool, error) {
+	return apiutil.IsGVKNamespaced(kind, w.cluster.GetRESTMapper())
 }
 
-func (t tracked) get(ctx context.Context, _ Kind, key client.ObjectKey, obj client.Object) error {
-	return t.cluster.GetAPIReader().Get(ctx, key, obj)
+func (w watched) get(ctx context.Context, _ schema.GroupVersionKind, key client.ObjectKey, obj client.Object) error {
+	return w.loop.Read(ctx, key, obj)
 }

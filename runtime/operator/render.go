@@ -93,9 +93,9 @@ func (p *program) render(ctx context.Context, documents []document, namespace st
 		if key.Namespace == "" {
 			key.Namespace = namespace
 		}
-		fmt.Fprintf(&text, "# %s\n", c.For.id(key))
-		if err := c.renderDocument(ctx, &text, d.object, inputs); err != nil {
-			errs = append(errs, fmt.Errorf("%s: %s: %w", d.file, c.For.id(key), err))
+		fmt.Fprintf(&text, "# %s\n", idOf(c.For.gvk, key))
+		if err := c.renderDocument(ctx, &text, d.object, ownerInputs{inputs, key.Namespace, p.scheme}); err != nil {
+			errs = append(errs, fmt.Errorf("%s: %s: %w", d.file, idOf(c.For.gvk, key), err))
 		}
 	}
 	if text.Len() == 0 {
@@ -112,7 +112,7 @@ func (p *program) kinds() []string {
 	return kinds
 }
 
-func (c *core) renderDocument(ctx context.Context, w io.Writer, decoded client.Object, inputs inMemory) error {
+func (c *core) renderDocument(ctx context.Context, w io.Writer, decoded client.Object, inputs ownerInputs) error {
 	if version := decoded.GetObjectKind().GroupVersionKind().GroupVersion(); version != c.For.gvk.GroupVersion() {
 		return fmt.Errorf("its apiVersion is %s, and only a cluster can convert that to %s", version, c.For.gvk.GroupVersion())
 	}
@@ -122,21 +122,19 @@ func (c *core) renderDocument(ctx context.Context, w io.Writer, decoded client.O
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(runtime.DeepCopyJSON(content), owner, refuseUnknownFields); err != nil {
 		return err
 	}
-	if owner.GetNamespace() == "" {
-		owner.SetNamespace(inputs.defaultNamespace)
-	}
+	owner.SetNamespace(inputs.namespace)
 
 	objects, err := c.render(ctx, owner, inputs)
 	if isInputMissing(err) {
 		return fmt.Errorf("%w: add it to the files", err)
 	}
-	if err != nil {
+	if err != nil && !isNoDependents(err) {
 		return err
 	}
 	for _, obj := range objects {
 		kind, _ := find(c.Owns, obj)
 		if err := report.Manifest(w, obj, kind.gvk); err != nil {
-			return fmt.Errorf("printing %s: %w", kind.id(client.ObjectKeyFromObject(obj)), err)
+			return fmt.Errorf("printing %s: %w", idOf(kind.gvk, client.ObjectKeyFromObject(obj)), err)
 		}
 	}
 	return nil

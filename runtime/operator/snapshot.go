@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/tools/pager"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
@@ -25,20 +26,23 @@ type snapshot struct {
 	namespaces []string
 
 	mu    sync.Mutex
-	lists map[Kind]func() ([]client.Object, error)
+	lists map[schema.GroupVersionKind]func() ([]client.Object, error)
 }
 
 func newSnapshot(target cluster.Cluster, namespaces []string) *snapshot {
-	return &snapshot{cluster: target, namespaces: namespaces, lists: map[Kind]func() ([]client.Object, error){}}
+	return &snapshot{cluster: target, namespaces: namespaces, lists: map[schema.GroupVersionKind]func() ([]client.Object, error){}}
 }
 
-func (s *snapshot) namespaced(kind Kind) (bool, error) {
-	return apiutil.IsGVKNamespaced(kind.gvk, s.cluster.GetRESTMapper())
+func (s *snapshot) namespaced(kind schema.GroupVersionKind) (bool, error) {
+	return apiutil.IsGVKNamespaced(kind, s.cluster.GetRESTMapper())
 }
 
-func (s *snapshot) get(ctx context.Context, kind Kind, key client.ObjectKey, obj client.Object) error {
+func (s *snapshot) get(ctx context.Context, kind schema.GroupVersionKind, key client.ObjectKey, obj client.Object) error {
 	if key.Namespace != "" && len(s.namespaces) > 0 && !slices.Contains(s.namespaces, key.Namespace) {
-		return fmt.Errorf("--namespace does not include %s", key.Namespace)
+		return fmt.Errorf("reading %s: --namespace does not include its namespace", idOf(kind, key))
+	}
+	if namespaced, _ := s.namespaced(kind); namespaced && key.Namespace == "" {
+		return fmt.Errorf("reading %s: the key needs a namespace, since the owner has none", idOf(kind, key))
 	}
 	objects, err := s.all(ctx, kind)
 	if err != nil {
@@ -48,12 +52,15 @@ func (s *snapshot) get(ctx context.Context, kind Kind, key client.ObjectKey, obj
 	if !found {
 		return notFound(kind, key.Name)
 	}
-	return copyInto(obj, objects[i])
+	if err := copyInto(obj, objects[i]); err != nil {
+		return fmt.Errorf("reading %s: %w", idOf(kind, key), err)
+	}
+	return nil
 }
 
 // all returns the objects of a kind, sorted by namespace and name. They are
 // unstructured, so that one which does not fit the Go type spoils no other.
-func (s *snapshot) all(ctx context.Context, kind Kind) ([]client.Object, error) {
+func (s *snapshot) all(ctx context.Context, kind schema.GroupVersionKind) ([]client.Object, error) {
 	s.mu.Lock()
 	list, ok := s.lists[kind]
 	if !ok {
@@ -64,10 +71,10 @@ func (s *snapshot) all(ctx context.Context, kind Kind) ([]client.Object, error) 
 	return list()
 }
 
-func (s *snapshot) list(ctx context.Context, kind Kind) ([]client.Object, error) {
+func (s *snapshot) list(ctx context.Context, kind schema.GroupVersionKind) ([]client.Object, error) {
 	namespaced, err := s.namespaced(kind)
 	if meta.IsNoMatchError(err) {
-		return nil, fmt.Errorf("%w: install the CustomResourceDefinition of %s", err, kind.gvk.Kind)
+		return nil, fmt.Errorf("%w: install the CustomResourceDefinition of %s", err, kind.Kind)
 	}
 	if err != nil {
 		return nil, err
@@ -80,7 +87,7 @@ func (s *snapshot) list(ctx context.Context, kind Kind) ([]client.Object, error)
 	for _, namespace := range namespaces {
 		pages := pager.New(func(ctx context.Context, page metav1.ListOptions) (runtime.Object, error) {
 			list := &unstructured.UnstructuredList{}
-			list.SetGroupVersionKind(kind.listKind())
+			list.SetGroupVersionKind(listKind(kind))
 			return list, s.cluster.GetAPIReader().List(ctx, list, client.InNamespace(namespace), client.Limit(page.Limit), client.Continue(page.Continue))
 		})
 		err := pages.EachListItem(ctx, metav1.ListOptions{}, func(item runtime.Object) error {
@@ -88,7 +95,7 @@ func (s *snapshot) list(ctx context.Context, kind Kind) ([]client.Object, error)
 			return nil
 		})
 		if err != nil {
-			return nil, fmt.Errorf("listing %s: %w", kind.gvk.GroupKind(), err)
+			return nil, fmt.Errorf("listing %s: %v", kind.GroupKind(), err) //nolint:errorlint // A kind's NotFound must not pass for an object's.
 		}
 	}
 	slices.SortFunc(objects, func(a, b client.Object) int { return compareKey(a, client.ObjectKeyFromObject(b)) })

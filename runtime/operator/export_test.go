@@ -1,0 +1,26 @@
+package operator
+
+import (
+	"context"
+	"io"
+
+	"github.com/go-logr/logr"
+)
+
+// A Terminal is a writer that [Execute] takes for one.
+type Terminal struct{ io.Writer }
+
+// Execute is Main without the parts that belong to the process: arguments, signals, loggers and the exit.
+func Execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer, controllers ...Controller) int {
+	p := &program{controllers: controllers, setLogger: func(logr.Logger) {}}
+	p.isTerminal = func(w io.Writer) bool {
+		_, ok := w.(Terminal)
+		return ok || isTerminal(w)
+	}
+	root := p.command()
+	root.SetArgs(args)
+	root.SetIn(stdin)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	return p.execute(ctx, root)
+}
