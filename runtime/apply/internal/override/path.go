@@ -1,0 +1,93 @@
+package override
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
+
+func join(path, key string) string {
+	switch {
+	case strings.ContainsAny(key, "./"):
+		return path + "[" + key + "]"
+	case path == "":
+		return key
+	}
+	return path + "." + key
+}
+
+// A depth says how far atFault narrows.
+type depth bool
+
+const (
+	toField depth = true
+	// toListItem is for a merge, which fails in another way on an item that has lost its key.
+	toListItem depth = false
+)
+
+// atFault adds a path to an error that has none. It narrows patch to the smallest part on which try still fails.
+func atFault(patch map[string]any, err error, limit depth, try func(part map[string]any) error) error {
+	path, value := "", any(patch)
+	// within returns a patch that has only part, at path.
+	within := func(part any) map[string]any { return part.(map[string]any) }
+	for narrowed := true; narrowed; {
+		narrowed = false
+		if empty := emptied(value); empty == nil || try(within(empty)) != nil {
+			break // It has no parts, or it is wrong whatever they are.
+		}
+		for _, c := range children(path, value) {
+			outer := within
+			inner := func(part any) map[string]any { return outer(c.alone(part)) }
+			if partErr := try(inner(c.value)); partErr != nil {
+				path, value, within, err = c.path, c.value, inner, partErr
+				narrowed = limit == toField || !c.item
+				break
+			}
+		}
+	}
+	if path == "" {
+		return err
+	}
+	return fmt.Errorf("%s: %w", path, err)
+}
+
+// A child is a field of an object, or an item of a list.
+type child struct {
+	path, key string
+	item      bool
+	value     any
+}
+
+// alone returns the child's parent with value as its only child.
+func (c child) alone(value any) any {
+	if c.item {
+		return []any{value}
+	}
+	return map[string]any{c.key: value}
+}
+
+func children(path string, parent any) (all []child) {
+	switch parent := parent.(type) {
+	case map[string]any:
+		for _, key := range slices.Sorted(maps.Keys(parent)) {
+			all = append(all, child{path: join(path, key), key: key, value: parent[key]})
+		}
+	case []any:
+		for i, item := range parent {
+			all = append(all, child{path: fmt.Sprintf("%s[%d]", path, i), item: true, value: item})
+		}
+	}
+	return all
+}
+
+// emptied returns an empty object for an object, an empty list for a list, and otherwise nil.
+func emptied(value any) any {
+	switch value.(type) {
+	case map[string]any:
+		return map[string]any{}
+	case []any:
+		return []any{}
+	}
+	return nil
+}
