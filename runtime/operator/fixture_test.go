@@ -29,8 +29,9 @@ type (
 )
 
 var sharedCluster = reconciletest.Shared(reconciletest.Options{
-	AddToScheme: []func(*runtime.Scheme) error{controllerOf(render(nil)).AddToScheme},
-	CRDPaths:    []string{"internal/fixture/config/test.example.com_widgets.yaml"},
+	AddToScheme:    []func(*runtime.Scheme) error{controllerOf(render(nil)).AddToScheme},
+	CRDPaths:       []string{"internal/fixture/config/test.example.com_widgets.yaml"},
+	APIServerFlags: map[string]string{"enable-admission-plugins": "OwnerReferencesPermissionEnforcement"},
 })
 
 func controllerOf(r testv1ctrl.WidgetRenderer) operator.Controller {

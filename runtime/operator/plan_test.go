@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/http/httptest"
 	"slices"
 	"strings"
 	"sync"
@@ -153,14 +152,6 @@ func TestPlanGoesOnPastOwnersThatItCannotPlan(t *testing.T) {
 	options.Loop.Manages = func(obj client.Object) bool { return obj.GetName() == "new" }
 	execute(t, "", []string{"plan", "--kubeconfig", s.Kubeconfig, "-n", s.namespace}, testv1ctrl.NewWidgetController(copies, options)).
 		expect(t, 1, "1 owner: 1 to change")
-}
-
-// serve returns a kubeconfig for a server on loopback, and its address.
-func serve(t *testing.T, handler http.Handler) (kubeconfig, address string) {
-	server := httptest.NewServer(handler)
-	t.Cleanup(server.Close)
-	return writeFile(t, "kubeconfig", fmt.Sprintf(
-		"{clusters: [{name: c, cluster: {server: %q}}], contexts: [{name: c, context: {cluster: c}}], current-context: c}", server.URL)), server.URL
 }
 
 func TestPlanNamesTheClusterThatItCannotRead(t *testing.T) {

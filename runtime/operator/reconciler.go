@@ -12,8 +12,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply"
-	"github.com/reconcilergen/reconciler-gen/runtime/internal/tracked"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/terminal"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/tracked"
 	"github.com/reconcilergen/reconciler-gen/runtime/operator/internal/rights"
 	"github.com/reconcilergen/reconciler-gen/runtime/operator/internal/status"
 	"github.com/reconcilergen/reconciler-gen/runtime/reconcile"
