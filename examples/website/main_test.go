@@ -69,27 +69,45 @@ func TestProgramRunsAsDeployed(t *testing.T) {
 	})
 }
 
+func TestSampleRendersWithNoCluster(t *testing.T) {
+	output, err := command(t, "render", "sample.yaml").CombinedOutput()
+	kinds := regexp.MustCompile(`(?m)^kind: (.*)$`).FindAllString(string(output), -1)
+	want := []string{"kind: ConfigMap", "kind: Secret", "kind: Service", "kind: Deployment", "kind: Job", "kind: Ingress"}
+	if err != nil || !slices.Equal(kinds, want) || !strings.Contains(string(output), "password: (hidden)") {
+		t.Errorf("want %q and a hidden password; error: %v; output:\n%s", want, err, output)
+	}
+}
+
 // A process is the operator, with the arguments and the account of its Deployment.
 type process struct {
 	cmd     *exec.Cmd
 	logFile string
 }
 
-func start(t *testing.T, in installation) *process {
+// command returns the operator's program with the given arguments.
+func command(t *testing.T, args ...string) *exec.Cmd {
 	t.Helper()
 	self, err := os.Executable()
 	if err != nil {
 		t.Fatal(err)
 	}
+	cmd := exec.CommandContext(t.Context(), self, args...)
+	cmd.Env = append(os.Environ(), runMain+"=true")
+	return cmd
+}
+
+func start(t *testing.T, in installation) *process {
+	t.Helper()
 	log, err := os.Create(filepath.Join(t.TempDir(), "log"))
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer log.Close()
 
-	local := []string{"--kubeconfig=" + in.account.Kubeconfig, "--probe-address=127.0.0.1:0", "--metrics-address=127.0.0.1:0"}
-	cmd := exec.CommandContext(t.Context(), self, slices.Concat(in.pod.Containers[0].Args, local)...)
-	cmd.Env, cmd.Stderr = append(os.Environ(), runMain+"=true"), log
+	// In a pod, the Lease's namespace would be the pod's.
+	local := []string{"--kubeconfig=" + in.account.Kubeconfig, "--lease-namespace=website-system", "--probe-address=127.0.0.1:0"}
+	cmd := command(t, slices.Concat(in.pod.Containers[0].Args, local)...)
+	cmd.Stderr = log
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
 	}

@@ -7,38 +7,40 @@ import (
 	"strings"
 	"testing"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	webv1 "github.com/reconcilergen/reconciler-gen/examples/website/api/v1"
-	"github.com/reconcilergen/reconciler-gen/examples/website/controller"
+	"github.com/reconcilergen/reconciler-gen/examples/website/generated/webv1ctrl"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply"
+	"github.com/reconcilergen/reconciler-gen/runtime/operator"
 	"github.com/reconcilergen/reconciler-gen/runtime/reconciletest"
 )
 
 // A site is the Website of sample.yaml, in a namespace of its own, and the operator that runs it.
 type site struct {
 	installation
-	auditor
+	witness
+	// life is the test that outlasts the steps.
+	life      *testing.T
 	namespace string
 	operator  *reconciletest.Manager
+	nodes     *reconciletest.Nodes
+	// release lets the nodes start the pods of a component, which are held between steps.
+	release map[string]func()
 	// log is that of the operators before this one.
 	log string
 }
 
 func newSite(t *testing.T) *site {
 	t.Helper()
-	s := &site{installation: install(t), auditor: auditor{t: t}}
+	s := &site{installation: install(t), life: t, release: map[string]func(){}}
 	s.namespace = s.Namespace(t)
 	s.Kubectl(t, "label", "namespace", s.namespace, "pod-security.kubernetes.io/enforce=restricted")
-	s.operator = s.account.Run(t, func(ctx context.Context, mgr manager.Manager) (err error) {
-		if s.Applier, err = apply.New(mgr, apply.Options{FieldManager: controller.Name}); err != nil {
-			return err
-		}
-		return controller.Run(ctx, mgr, &s.auditor)
-	}, neverForbidden(t))
+	s.nodes = reconciletest.PlayNodes(t, s.Cluster, s.namespace)
+	s.hold("migration")
+	s.hold("server")
+	s.operator = s.account.Run(t, webv1ctrl.NewWebsiteController(&s.witness, operator.Options{}).Setup, neverForbidden(t))
 	return s
 }
 
@@ -94,48 +96,26 @@ func (s *site) settles(t *testing.T, reason, words string) {
 	s.operator.Converges(t, s.says(t.Context(), reason, words))
 }
 
-// migrate ends the migration's pod in phase, and touches no other pod.
-func (s *site) migrate(t *testing.T, phase corev1.PodPhase) {
-	t.Helper()
-	s.settles(t, apply.ReasonProgressing, "waiting for Job")
-	reconciletest.Eventually(t, func() error {
-		var pods corev1.PodList
-		if err := s.Client.List(t.Context(), &pods, s.waiting("migration")...); err != nil {
-			return err
-		}
-		if len(pods.Items) != 1 {
-			return fmt.Errorf("%d pods wait to migrate, want one", len(pods.Items))
-		}
-		pods.Items[0].Status.Phase = phase
-		return s.Client.Status().Update(t.Context(), &pods.Items[0])
-	})
+func podsOf(component string) func(client.Object) bool {
+	return func(obj client.Object) bool { return obj.GetLabels()["app.kubernetes.io/component"] == component }
 }
 
-// serve makes the servers' pods ready as they appear, until the site is ready.
+func (s *site) hold(component string) { s.release[component] = s.nodes.Hold(podsOf(component)) }
+
+// migrate lets the migration that the site waits for succeed.
+func (s *site) migrate(t *testing.T) {
+	t.Helper()
+	s.settles(t, apply.ReasonProgressing, "waiting for Job")
+	s.release["migration"]()
+	defer s.hold("migration")
+	reconciletest.Eventually(t, s.says(t.Context(), apply.ReasonProgressing, "waiting for Deployment"))
+}
+
+// serve lets the servers that the site waits for become ready.
 func (s *site) serve(t *testing.T) {
 	t.Helper()
 	s.settles(t, apply.ReasonProgressing, "waiting for Deployment")
-	s.operator.Converges(t, func() error {
-		var pods corev1.PodList
-		if err := s.Client.List(t.Context(), &pods, s.waiting("server")...); err != nil {
-			return err
-		}
-		for _, pod := range pods.Items {
-			pod.Status.Phase = corev1.PodRunning
-			pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
-			if err := s.Client.Status().Update(t.Context(), &pod); err != nil {
-				return err
-			}
-		}
-		return s.says(t.Context(), apply.ReasonReady, "")()
-	})
-}
-
-// waiting selects the pods of a component that no kubelet has started.
-func (s *site) waiting(component string) []client.ListOption {
-	return []client.ListOption{
-		client.InNamespace(s.namespace),
-		client.MatchingLabels{"app.kubernetes.io/component": component},
-		client.MatchingFields{"status.phase": string(corev1.PodPending)},
-	}
+	s.release["server"]()
+	defer s.hold("server")
+	s.settles(t, apply.ReasonReady, "")
 }

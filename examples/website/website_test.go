@@ -8,10 +8,9 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
-	corev1 "k8s.io/api/core/v1"
 
-	"github.com/reconcilergen/reconciler-gen/examples/website/controller"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply"
+	"github.com/reconcilergen/reconciler-gen/runtime/operator"
 	"github.com/reconcilergen/reconciler-gen/runtime/reconciletest"
 )
 
@@ -55,7 +54,7 @@ func (s *site) isCreated(t *testing.T) {
 
 	s.settles(t, apply.ReasonProgressing, "waiting for Job")
 	s.wrote(t, "Created Job")
-	s.migrate(t, corev1.PodSucceeded)
+	s.migrate(t)
 	s.settles(t, apply.ReasonProgressing, "waiting for Deployment")
 	s.wrote(t, "Created Secret", "Created ConfigMap", "Created Service", "Created Deployment", "Created Ingress")
 	select {
@@ -122,7 +121,7 @@ func (s *site) followsSecret(t *testing.T) {
 
 func (s *site) awaitsSecret(t *testing.T) {
 	s.kubectl(t, "delete", "secret/blog-env")
-	s.settles(t, controller.ReasonSecretMissing, `"blog-env"`)
+	s.settles(t, operator.ReasonInputMissing, "spec.envSecretName: Secret "+s.namespace+"/blog-env")
 	s.wrote(t)
 
 	s.kubectl(t, "create", "secret", "generic", "blog-env", "--from-literal=DATABASE_PASSWORD=restored-value")
@@ -134,13 +133,15 @@ func (s *site) upgrades(t *testing.T) {
 	const imagePath = ".spec.template.spec.containers[0].image"
 	before := s.field(t, "deployment/blog", imagePath)
 	s.setSpec(t, `"image": "blog:2"`)
-	s.migrate(t, corev1.PodFailed)
+	s.settles(t, apply.ReasonProgressing, "waiting for Job")
+	mend := s.nodes.Fail(podsOf("migration"))
 	s.settles(t, apply.ReasonHookFailed, apply.RetryAnnotation)
+	mend()
 	s.wrote(t, "Created Job")
 	s.expect(t, "deployment/blog", imagePath, before)
 
 	s.kubectl(t, "annotate", "website/blog", apply.RetryAnnotation+"=1")
-	s.migrate(t, corev1.PodSucceeded)
+	s.migrate(t)
 	s.serve(t)
 	s.wrote(t, "Created Job", "Updated Deployment")
 	s.expect(t, "deployment/blog", imagePath, "blog:2")
@@ -160,7 +161,7 @@ func (s *site) survivesRestart(t *testing.T) {
 	s.operator.Stop()
 	s.log += s.operator.Log()
 	s.passes.Store(0)
-	s.operator = s.operator.Restart(s.t)
+	s.operator = s.operator.Restart(s.life)
 	reconciletest.Eventually(t, func() error {
 		if s.passes.Load() == 0 {
 			return errors.New("the new operator has made no pass")

@@ -36,8 +36,7 @@ type Act func(context.Context, Stage) error
 // A Stage is a control plane with the operator running.
 type Stage struct {
 	*reconciletest.Cluster
-	Manager manager.Manager
-	Out     io.Writer
+	Out io.Writer
 }
 
 // Main plays the script on standard output, and exits if that fails.
@@ -72,7 +71,7 @@ func (s Script) Play(ctx context.Context, cluster *reconciletest.Cluster, out io
 		defer stop()
 		for _, act := range s.Acts {
 			ctx, cancel := context.WithTimeout(ctx, patience)
-			err := act(ctx, Stage{Cluster: cluster, Manager: mgr, Out: out})
+			err := act(ctx, Stage{Cluster: cluster, Out: out})
 			cancel()
 			if err != nil {
 				return err

@@ -22,8 +22,8 @@ subjects:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
-  name: website-operator
+  name: website-operator-leader-election
   namespace: website-system
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: website-operator}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: website-operator-leader-election}
 subjects:
   - {kind: ServiceAccount, name: website-operator, namespace: website-system}

@@ -17,9 +17,7 @@ spec:
       containers:
         - name: operator
           image: website-operator
-          args: ["--probe-address=:8081", "--metrics-address=:8080"]
           ports:
-            - {name: metrics, containerPort: 8080}
             - {name: probes, containerPort: 8081}
           livenessProbe:
             httpGet: {path: /healthz, port: probes}

@@ -3,17 +3,20 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"os"
+	"os/exec"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/reconcilergen/reconciler-gen/examples/internal/demo"
 	webv1 "github.com/reconcilergen/reconciler-gen/examples/website/api/v1"
 	"github.com/reconcilergen/reconciler-gen/examples/website/controller"
-	"github.com/reconcilergen/reconciler-gen/runtime/apply"
+	"github.com/reconcilergen/reconciler-gen/examples/website/generated/webv1ctrl"
+	"github.com/reconcilergen/reconciler-gen/runtime/operator"
 	"github.com/reconcilergen/reconciler-gen/runtime/reconciletest"
 )
 
@@ -31,13 +34,7 @@ var script = demo.Script{
 		CRDPaths:    []string{"examples/website/config/web.example.com_websites.yaml"},
 		Controllers: []string{"garbagecollector"},
 	},
-	Setup: func(ctx context.Context, mgr manager.Manager) error {
-		applier, err := newApplier(mgr)
-		if err != nil {
-			return err
-		}
-		return controller.Run(ctx, mgr, applier)
-	},
+	Setup: webv1ctrl.NewWebsiteController(controller.Renderer{}, operator.Options{}).Setup,
 	Acts: []demo.Act{
 		demo.Say("Create. The migration runs first, and nothing else exists until it succeeds."),
 		demo.Kubectl("apply -f examples/website/sample.yaml"),
@@ -60,9 +57,10 @@ var script = demo.Script{
 		demo.Show(`get configmap blog -o jsonpath={.data.index\.html}`, "Hello"),
 		demo.Show(getEvents+"Updated", "changed by kubectl-patch"),
 
-		demo.Say("Plan. What would a new page and no host do? Reconciler.Plan writes nothing."),
+		demo.Say("Plan. The next build gives the servers a time zone, and drops the Ingress. What would it do? Nothing is written."),
 		plan,
-		demo.Say("The same edit, for real."),
+
+		demo.Say("Edit. A new page, and no host."),
 		demo.Kubectl("patch website blog --type merge -p " + edit),
 		demo.Show(getSite, `blog\.default\.svc`),
 		demo.Kubectl(getObjects),
@@ -73,10 +71,22 @@ var script = demo.Script{
 	},
 }
 
-func main() { script.Main() }
+// With arguments, the demo is the operator's next build.
+func main() {
+	if len(os.Args) > 1 {
+		operator.Main(webv1ctrl.NewWebsiteController(webv1ctrl.WebsiteRendererFunc(renderNextBuild), operator.Options{}))
+	}
+	script.Main()
+}
 
-func newApplier(mgr manager.Manager) (*apply.Applier, error) {
-	return apply.New(mgr, apply.Options{FieldManager: controller.Name})
+func renderNextBuild(ctx context.Context, site *webv1.Website, read webv1ctrl.WebsiteReader) (webv1ctrl.WebsiteObjects, error) {
+	objects, err := controller.Renderer{}.RenderWebsite(ctx, site, read)
+	for _, deployment := range objects.Deployments {
+		server := &deployment.Spec.Template.Spec.Containers[0]
+		server.Env = append(server.Env, corev1.EnvVar{Name: "TZ", Value: "UTC"})
+	}
+	objects.Ingresses = nil
+	return objects, err
 }
 
 func report(status func(context.Context, client.Client, client.ObjectKey) error, name string) demo.Act {
@@ -85,22 +95,16 @@ func report(status func(context.Context, client.Client, client.ObjectKey) error,
 	}
 }
 
-// plan has an applier of its own, as a command-line tool would.
 func plan(ctx context.Context, stage demo.Stage) error {
-	site := &webv1.Website{}
-	site.Namespace, site.Name = "default", "blog"
-	if err := stage.Client.Patch(ctx, site, client.RawPatch(types.MergePatchType, []byte(edit)), client.DryRunAll); err != nil {
-		return err
-	}
-	applier, err := newApplier(stage.Manager)
+	self, err := os.Executable()
 	if err != nil {
 		return err
 	}
-	reconciler := controller.Reconciler{Applier: applier, Cache: stage.Client}
-	changes, err := reconciler.Plan(ctx, site)
-	if err != nil {
-		return err
+	cmd := exec.CommandContext(ctx, self, "plan", "--kubeconfig", stage.Kubeconfig)
+	output, err := cmd.CombinedOutput()
+	if cmd.ProcessState.ExitCode() != 1 {
+		return errors.Join(fmt.Errorf("plan did not exit with 1, for changes:\n%s", output), err)
 	}
-	_, err = fmt.Fprint(stage.Out, changes)
+	_, err = fmt.Fprintf(stage.Out, "$ website-operator plan\n%s", output)
 	return err
 }

@@ -62,6 +62,10 @@ type WebsiteStatus struct {
 	// +optional
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 
+	// ObservedGeneration is the generation that the conditions describe.
+	// +optional
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+
 	// URL is where the Website answered when it was last ready.
 	// +optional
 	URL string `json:"url,omitempty"`
