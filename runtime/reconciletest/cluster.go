@@ -155,24 +155,6 @@ func (c *Cluster) startAPIServer(options Options) error {
 	return err
 }
 
-// RestartAPIServer kills the API server, and returns when a new one serves the same
-// data at the same address. Use it on a Cluster that no other test shares.
-func (c *Cluster) RestartAPIServer(t testing.TB) {
-	t.Helper()
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	server := c.env.ControlPlane.GetAPIServer()
-	require(t, c.processes.kill(apiServer))
-	_ = server.Stop() // It waits for the exit, or fails because that is over.
-	output, err := c.processes.output(apiServer)
-	require(t, err)
-	defer output.Close()
-	server.Err = output
-	if err := server.Start(); err != nil {
-		t.Fatal(c.processes.explain(apiServer, err))
-	}
-}
-
 // Namespace creates a namespace with a new name, and returns the name.
 func (c *Cluster) Namespace(t testing.TB) string {
 	t.Helper()
