@@ -2,56 +2,58 @@ package reconcile
 
 import (
 	"context"
-	"slices"
 
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
-	"sigs.k8s.io/controller-runtime/pkg/predicate"
+
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/versions"
 )
+
+// pausedAnnotation on an owner stops its appliers.
+const pausedAnnotation = "reconciler-gen.dev/paused"
 
 type queue = workqueue.TypedRateLimitingInterface[Request]
 
-// events feeds every event of the loop's own kind to the view, with a way to wake
-// the loop if the event passes filter.
-func (r *reconciler[T]) events(filter predicate.Predicate) handler.EventHandler {
-	waker := func(q queue, obj client.Object, passes bool) func() {
-		if waitsForUs := terminating(obj) && r.holds(obj); !passes && !waitsForUs {
-			return func() {}
-		}
-		req := requestFor(obj)
-		return func() { q.Add(req) }
-	}
+// events puts every event of the loop's own kind in the store, and queues a pass for those that need one.
+func (r *reconciler[T]) events() handler.EventHandler {
 	return handler.Funcs{
 		CreateFunc: func(ctx context.Context, e event.CreateEvent, q queue) {
-			r.view.arrived(ctx, e.Object.(T), "", waker(q, e.Object, filter.Create(e)))
+			if r.store.update(ctx, e.Object.(T), "", r.filter.Create(e) || terminating(e.Object)) {
+				q.Add(requestFor(e.Object))
+			}
 		},
 		UpdateFunc: func(ctx context.Context, e event.UpdateEvent, q queue) {
-			r.view.arrived(ctx, e.ObjectNew.(T), e.ObjectOld.GetResourceVersion(), waker(q, e.ObjectNew, filter.Update(e)))
+			wanted := r.filter.Update(e) || r.overridesPredicates(e.ObjectOld, e.ObjectNew)
+			if r.store.update(ctx, e.ObjectNew.(T), e.ObjectOld.GetResourceVersion(), wanted) {
+				q.Add(requestFor(e.ObjectNew))
+			}
 		},
 		DeleteFunc: func(ctx context.Context, e event.DeleteEvent, q queue) {
-			gone := departure[T]{report: filter.Delete(e) && r.handler.Deletion != nil && r.manages(e.Object)}
-			if !e.DeleteStateUnknown && !terminating(e.Object) && r.holds(e.Object) {
+			gone := deletion[T]{report: r.filter.Delete(e) && r.handler.Deletion != nil && r.manages(e.Object)}
+			if !e.DeleteStateUnknown && !terminating(e.Object) && r.finalizers.hasAny(e.Object) {
 				gone.unfinalized = new(e.Object.(T))
 			}
 			// The pass runs in any case, to drop what the loop knows about the object.
-			r.view.left(ctx, requestFor(e.Object), gone, waker(q, e.Object, true))
+			if r.store.delete(ctx, requestFor(e.Object), gone) {
+				q.Add(requestFor(e.Object))
+			}
 		},
 	}
 }
 
-// holds reports whether obj has a finalizer that the loop removes.
-func (r *reconciler[T]) holds(obj client.Object) bool {
-	return r.carriesFinalizer(obj) || r.hasDependents(obj)
-}
-
-func (r *reconciler[T]) carriesFinalizer(obj client.Object) bool {
-	return r.handler.Finalize != nil && slices.Contains(obj.GetFinalizers(), r.handler.FinalizerName)
-}
-
-func (r *reconciler[T]) hasDependents(obj client.Object) bool {
-	return r.Dependents != nil && slices.Contains(obj.GetFinalizers(), r.Dependents.FinalizerName())
+// overridesPredicates reports whether an update needs a pass whatever the predicates say of it.
+func (r *reconciler[T]) overridesPredicates(before, after client.Object) bool {
+	if terminating(after) || r.finalizers.anyLost(before, after) || r.finalizers.recordLost(before, after) {
+		return true
+	}
+	// A new list can show another object under the name or, after etcd is restored, an
+	// earlier state. Like a pause, neither need change the generation. Predicates
+	// that would accept the object if it were new must not hide these.
+	replaced := after.GetUID() != before.GetUID() || versions.Older(after.GetResourceVersion(), before.GetResourceVersion())
+	pauseChanged := after.GetAnnotations()[pausedAnnotation] != before.GetAnnotations()[pausedAnnotation]
+	return (replaced || pauseChanged) && r.filter.Create(event.CreateEvent{Object: after})
 }
 
 func (r *reconciler[T]) manages(obj client.Object) bool {

@@ -210,3 +210,38 @@ func TestRetryAfterDoesNotHideAFailureJoinedToIt(t *testing.T) {
 	f.awaitGone("w")
 	f.awaitLog(m, "disk full")
 }
+
+func TestPreviousFinalizersAreHonouredAndRemoved(t *testing.T) {
+	const previous, earlier = "example.com/previous", "deletion.finalizers.apps.example.com"
+	for name, hasFinalizer := range map[string]bool{"renamed": true, "given up": false} {
+		t.Run(name, func(t *testing.T) {
+			f := parallelFixture(t)
+			f.options.PreviousFinalizers = []string{previous, earlier}
+			want, calls := []string{theirs}, []string(nil)
+			if hasFinalizer {
+				f.onFinalize, want, calls = succeed, []string{theirs, ours}, []string{"finalize"}
+			}
+			f.create("live", previous, theirs, earlier)
+			f.create("doomed", previous, theirs, earlier)
+			f.delete("doomed")
+			m := f.run()
+			f.awaitFinalizers("live", want...)
+			f.awaitFinalizers("doomed", theirs)
+			f.expect(differ("writes", 2, len(m.Requests(reconciletest.Write))))
+			f.wantCalls("doomed", calls...)
+		})
+	}
+}
+
+func TestFinalizerNeedsNoSlash(t *testing.T) {
+	const name = "deletion.finalizers.apps.example.com"
+	f := parallelFixture(t)
+	f.onFinalize = succeed
+	handler := f.handler()
+	handler.FinalizerName = name
+	f.must(reconcile.NewLoop[Widget]("widgets", f.runWith(noLoop), f.options).Run(t.Context(), handler))
+	f.create("w")
+	f.awaitFinalizers("w", name)
+	f.delete("w")
+	f.awaitCalls("reconcile w", "finalize w", "deletion w")
+}

@@ -31,10 +31,12 @@ const (
 	theirs = "example.com/theirs"
 )
 
-var shared = reconciletest.Shared(reconciletest.Options{
+var controlPlane = reconciletest.Options{
 	AddToScheme: []func(*runtime.Scheme) error{addToScheme},
 	CRDs:        []*apiextensionsv1.CustomResourceDefinition{definition("Widget"), definition("Plain")},
-})
+}
+
+var shared = reconciletest.Shared(controlPlane)
 
 // A fixture is a namespace, and a loop on its Widgets that notes each call of its handler.
 type fixture struct {
@@ -55,7 +57,11 @@ type fixture struct {
 
 func newFixture(t *testing.T) *fixture {
 	t.Helper()
-	c := shared(t)
+	return fixtureOn(t, shared(t))
+}
+
+func fixtureOn(t *testing.T, c *reconciletest.Cluster) *fixture {
+	t.Helper()
 	return &fixture{Cluster: c, t: t, namespace: c.Namespace(t), onReconcile: succeed, onDeletion: func() error { return nil }}
 }
 
@@ -124,21 +130,22 @@ func (f *fixture) awaitCalls(want ...string) {
 // so far. A marker's event follows those, and so does its pass.
 func (f *fixture) wantCalls(name string, want ...string) {
 	f.t.Helper()
-	check := func() error {
-		var got []string
-		for _, call := range f.called() {
-			if verb, ok := strings.CutSuffix(call, " "+name); ok {
-				got = append(got, verb)
-			}
-		}
-		return differ("calls for "+name, want, got)
-	}
+	check := func() error { return differ("calls for "+name, want, f.callsOf(name)) }
 	reconciletest.Eventually(f.t, check)
 	marker := f.widget("")
 	marker.GenerateName, marker.Labels = "marker-", map[string]string{"shard": "a"}
 	f.must(f.Client.Create(f.t.Context(), marker))
 	f.awaitCall("reconcile " + marker.Name)
 	f.must(check())
+}
+
+func (f *fixture) callsOf(name string) (verbs []string) {
+	for _, call := range f.called() {
+		if verb, ok := strings.CutSuffix(call, " "+name); ok {
+			verbs = append(verbs, verb)
+		}
+	}
+	return verbs
 }
 
 func (f *fixture) awaitCall(call string) {

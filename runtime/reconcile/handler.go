@@ -2,9 +2,12 @@ package reconcile
 
 import (
 	"context"
+	"errors"
 	"reflect"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/methods"
 )
 
 // A Handler is what a loop calls. Only Reconcile is required.
@@ -24,10 +27,14 @@ type Handler[T client.Object] struct {
 	// Finalize cleans up after a terminating object, which stays until it returns
 	// nil. It may be called again after that.
 	Finalize func(ctx context.Context, obj T) error
+
+	// err is a mistake that Bind found.
+	err error
 }
 
 // Bind makes a Handler of rec, given the methods of the three interfaces R, D and
-// F as method expressions. It leaves out those that rec does not implement.
+// F as method expressions. It leaves out those that rec does not implement. If
+// rec has only a part of one, or a method of the wrong type, [Loop.Run] fails.
 func Bind[T client.Object, R, D, F any](
 	rec R,
 	reconcile func(R, context.Context, T) (Result, error),
@@ -39,13 +46,16 @@ func Bind[T client.Object, R, D, F any](
 	if any(rec) != nil {
 		h.Reconcile = func(ctx context.Context, obj T) (Result, error) { return reconcile(rec, ctx, obj) }
 	}
-	if d, ok := any(rec).(D); ok {
+	d, ok, deletionFault := methods.Optional[D](rec)
+	if ok {
 		h.Deletion = func(ctx context.Context, req Request) error { return deletion(d, ctx, req) }
 	}
-	if f, ok := any(rec).(F); ok {
+	f, ok, finalizerFault := methods.Optional[F](rec)
+	if ok {
 		h.FinalizerName = finalizerName(f)
 		h.Finalize = func(ctx context.Context, obj T) error { return finalize(f, ctx, obj) }
 	}
+	h.err = errors.Join(deletionFault, finalizerFault)
 	return h
 }
 

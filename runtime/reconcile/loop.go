@@ -1,15 +1,14 @@
 package reconcile
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"math"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -20,7 +19,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/loopctx"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/tracked"
+	"github.com/reconcilergen/reconciler-gen/runtime/reconcile/internal/claims"
+	"github.com/reconcilergen/reconciler-gen/runtime/reconcile/internal/primary"
 )
 
 // A Loop reconciles the objects of one kind.
@@ -44,8 +46,8 @@ func NewLoop[S any, T interface {
 // while the manager leads, until ctx or the manager ends. After that it may be
 // run again.
 //
-// An event of the loop's own kind wakes it if all predicates pass, or if the
-// object is terminating and waits for the loop.
+// An event of the loop's own kind wakes it if all predicates pass. They cannot hide
+// that an object is terminating, or has lost a finalizer or record of the loop's.
 func (l *Loop[T]) Run(ctx context.Context, handler Handler[T], predicates ...predicate.Predicate) error {
 	if err := l.register(ctx, handler, predicate.And(predicates...)); err != nil {
 		return fmt.Errorf("loop %q: %w", l.name, err)
@@ -54,50 +56,21 @@ func (l *Loop[T]) Run(ctx context.Context, handler Handler[T], predicates ...pre
 }
 
 func (l *Loop[T]) register(ctx context.Context, handler Handler[T], filter predicate.Predicate) error {
-	if err := l.check(handler); err != nil {
+	r, err := l.newReconciler(handler, filter)
+	if err != nil {
 		return err
 	}
-	r := &reconciler[T]{
-		Options:   l.options,
-		handler:   handler,
-		newObject: l.newObject,
-		view:      newView[T](),
-	}
-	if r.Cluster == nil {
-		r.Cluster = l.mgr
-	}
-	var err error
-	if r.kind, err = servedKind(r.Cluster, l.newObject()); err != nil {
-		if !meta.IsNoMatchError(err) {
-			return err
-		}
-		if !r.Optional {
-			return fmt.Errorf("%w, or set Options.Optional", err)
-		}
-	}
-	if r.references, err = checkReferences[T](r.Cluster, r.References); err != nil {
-		return err
-	}
-	if r.tracker, err = tracked.New(r.Cluster); err != nil {
-		return err
-	}
-
 	ctrl, err := controller.NewUnmanaged(l.name, l.controllerOptions(r))
 	if err != nil {
 		return err
 	}
-	for _, src := range r.sources(filter) {
+	for _, src := range r.sources() {
 		if err := ctrl.Watch(src); err != nil {
 			return err
 		}
 	}
-	runner := &runner{
-		managedController: ctrl.(managedController),
-		claim:             claim{l.mgr, l.name},
-		remote:            l.options.Cluster != nil,
-		nextPasses:        r.view.nextPasses,
-	}
-	if err := runner.add(ctx); err != nil {
+	runner := &runner{Controller: ctrl, name: loopName{l.mgr, l.name}, remote: l.options.Cluster != nil, nextPasses: r.store.nextPasses}
+	if err := runner.add(loopctx.WithLoop(ctx, r.finalizers), r.claims.Join); err != nil {
 		return err
 	}
 	// A misspelt optional method compiles, so say which ones were found.
@@ -106,26 +79,50 @@ func (l *Loop[T]) register(ctx context.Context, handler Handler[T], filter predi
 	return nil
 }
 
+func (l *Loop[T]) newReconciler(handler Handler[T], filter predicate.Predicate) (*reconciler[T], error) {
+	r := &reconciler[T]{
+		Options:    l.options,
+		handler:    handler,
+		filter:     filter,
+		newObject:  l.newObject,
+		store:      newStore[T](),
+		finalizers: newFinalizers(handler.FinalizerName, l.options),
+	}
+	err := cmp.Or(l.check(handler), r.finalizers.check(handler.Finalize != nil))
+	if err != nil {
+		return nil, err
+	}
+	if r.Cluster == nil {
+		r.Cluster = l.mgr
+	}
+	switch r.kind, err = servedKind(r.Cluster, l.newObject()); {
+	case meta.IsNoMatchError(err) && !r.Optional:
+		return nil, fmt.Errorf("%w, or set Options.Optional", err)
+	case err != nil && !meta.IsNoMatchError(err):
+		return nil, err
+	}
+	if r.references, err = checkReferences[T](r.Cluster, r.References); err != nil {
+		return nil, err
+	}
+	scope := claims.Scope{Cache: r.Cluster.GetCache(), Kind: r.kind}
+	r.claims = &claims.Loop{Scope: scope, Name: l.name, Manages: r.manages, MayApply: r.mayApply, Wake: r.wake}
+	r.tracker, err = tracked.New(r.Cluster)
+	return r, err
+}
+
 // check finds the mistakes that need no cluster to see.
 func (l *Loop[T]) check(handler Handler[T]) error {
-	name := handler.FinalizerName
 	switch {
 	case l.mgr == nil:
 		return errors.New("the manager is nil")
+	case handler.err != nil:
+		return handler.err
 	case handler.Reconcile == nil:
 		return errors.New("the reconciler is nil")
 	case l.options.Controller.Reconciler != nil:
 		return errors.New("the loop is the controller's reconciler: leave Options.Controller.Reconciler nil")
 	case slices.Contains(l.options.Sources, nil):
 		return errors.New("an entry of Options.Sources is nil")
-	case handler.Finalize == nil && name == "":
-		return nil
-	case handler.Finalize == nil:
-		return fmt.Errorf("finalizer %q has no Finalize func", name)
-	case !strings.Contains(name, "/") || len(content.IsLabelKey(name)) > 0:
-		return fmt.Errorf(`finalizer name %q is invalid: use a domain, a slash and up to 63 characters, as in "example.com/cleanup"`, name)
-	case l.options.Dependents != nil && name == l.options.Dependents.FinalizerName():
-		return fmt.Errorf("finalizer name %q is taken by Options.Dependents: choose another", name)
 	}
 	return nil
 }
@@ -137,26 +134,38 @@ func (l *Loop[T]) controllerOptions(r *reconciler[T]) controller.Options {
 	}
 	options.DefaultFromConfig(defaults)
 	options.Reconciler = r
-	options.SkipNameValidation = new(true) // It never frees a name; see claims.
+	options.SkipNameValidation = new(true) // It never frees a name; see runningLoops.
 	if l.options.Cluster != nil {
 		options.CacheSyncTimeout = math.MaxInt64
 	}
 	return options
 }
 
-func (r *reconciler[T]) sources(filter predicate.Predicate) []source.Source {
-	events := r.events(filter)
-	own := Watch[client.Object](r.Cluster.GetCache(), r.newObject(), events)
+func (r *reconciler[T]) sources() []source.Source {
+	own := &primary.Source[T]{Cluster: r.Cluster, Kind: r.kind, NewObject: r.newObject, Events: r.events(), Store: r.store}
+	sources := []source.Source{own, source.Func(r.startWakeUps)}
 	if r.Optional {
-		own = &optionalSource{cluster: r.Cluster, kind: r.kind, object: r.newObject(), events: events, removed: r.view.reset}
+		sources[0] = &primary.Optional[T]{Source: own}
 	}
-	sources := append([]source.Source{own}, r.Sources...)
 	if r.Dependents != nil {
 		dependents := r.Dependents.Source(r.kind.GroupKind())
-		r.remembering, _ = dependents.(forgetter)
+		if old, ok := dependents.(interface{ Forget(client.ObjectKey) }); ok {
+			r.finalizers.Register(loopctx.Dependents{Finalizers: []string{r.Dependents.FinalizerName()}, Forget: old.Forget})
+		}
 		sources = append(sources, dependents)
 	}
-	return append(sources, source.Func(r.startReads))
+	return append(sources, r.Sources...)
+}
+
+// startWakeUps is the source of the passes that the loop asks for itself, those for changed inputs among them.
+func (r *reconciler[T]) startWakeUps(ctx context.Context, q queue) error {
+	r.queue.Store(&q)
+	kinds := make([]schema.GroupVersionKind, len(r.references))
+	for i, reference := range r.references {
+		kinds[i] = reference.kind
+	}
+	r.tracker.Start(ctx, r.wake, kinds)
+	return nil
 }
 
 // servedKind returns the kind of obj, and an error unless the cluster serves it. The

@@ -34,8 +34,8 @@ func TestSetUpMistakesNameTheCauseAndTheFix(t *testing.T) {
 	with := func(options reconcile.Options) error {
 		return reconcile.NewLoop[Widget]("test", m, options).Run(ctx, f.handler())
 	}
-	finalizer := func(name string) error {
-		return reconcile.NewLoop[Widget]("test", m, reconcile.Options{Dependents: &dependents{}}).
+	finalizer := func(name string, previous ...string) error {
+		return reconcile.NewLoop[Widget]("test", m, reconcile.Options{Dependents: &dependents{}, PreviousFinalizers: previous}).
 			Run(ctx, reconcile.Handler[*Widget]{Reconcile: idle[*Widget], FinalizerName: name, Finalize: succeed})
 	}
 	refers := func(reference reconcile.Reference) error {
@@ -53,16 +53,19 @@ func TestSetUpMistakesNameTheCauseAndTheFix(t *testing.T) {
 			reconcile.NewLoop[Absent]("test", m, reconcile.Options{}).Run(ctx, reconcile.Handler[*Absent]{Reconcile: idle[*Absent]}),
 			[]string{"does not serve example.com/v1 Absent", "install its CustomResourceDefinition, or set Options.Optional"},
 		},
-		"no reconciler":            {reconcile.NewLoop[Widget]("test", m, reconcile.Options{}).Run(ctx, reconcile.Handler[*Widget]{}), []string{"reconciler is nil"}},
-		"no manager":               {reconcile.NewLoop[Widget]("test", nil, reconcile.Options{}).Run(ctx, f.handler()), []string{"manager is nil"}},
-		"no name":                  {reconcile.NewLoop[Widget]("", m, reconcile.Options{}).Run(ctx, f.handler()), []string{"must specify Name"}},
-		"name in use":              {f.setup(ctx, m), []string{`loop "widgets"`, "choose another name"}},
-		"nil source":               {with(reconcile.Options{Sources: []source.Source{nil}}), []string{"Options.Sources"}},
-		"empty finalizer":          {finalizer(""), []string{`finalizer name "" is invalid`, "example.com/cleanup"}},
-		"finalizer with no domain": {finalizer("cleanup"), []string{`"cleanup" is invalid`}},
-		"finalizer with a space":   {finalizer("example.com/clean up"), []string{`"example.com/clean up" is invalid`}},
-		"finalizer too long":       {finalizer("example.com/" + strings.Repeat("x", 64)), []string{"is invalid", "63"}},
-		"finalizer of dependents":  {finalizer(dependentsFinalizer), []string{"taken by Options.Dependents"}},
+		"no reconciler":                      {reconcile.NewLoop[Widget]("test", m, reconcile.Options{}).Run(ctx, reconcile.Handler[*Widget]{}), []string{"reconciler is nil"}},
+		"no manager":                         {reconcile.NewLoop[Widget]("test", nil, reconcile.Options{}).Run(ctx, f.handler()), []string{"manager is nil"}},
+		"no name":                            {reconcile.NewLoop[Widget]("", m, reconcile.Options{}).Run(ctx, f.handler()), []string{"must specify Name"}},
+		"name in use":                        {f.setup(ctx, m), []string{`loop "widgets"`, "choose another name"}},
+		"nil source":                         {with(reconcile.Options{Sources: []source.Source{nil}}), []string{"Options.Sources"}},
+		"empty finalizer":                    {finalizer(""), []string{`finalizer name "" is invalid`, "example.com/cleanup"}},
+		"finalizer of the garbage collector": {finalizer("orphan"), []string{`"orphan" is the garbage collector's`}},
+		"previous finalizer in use":          {finalizer(ours, ours), []string{"still in use", "Options.PreviousFinalizers"}},
+		"previous finalizer of dependents":   {finalizer(ours, dependentsFinalizer), []string{"taken by Options.Dependents"}},
+		"empty previous finalizer":           {finalizer(ours, ""), []string{`"" is invalid`}},
+		"finalizer with a space":             {finalizer("example.com/clean up"), []string{`"example.com/clean up" is invalid`}},
+		"finalizer too long":                 {finalizer("example.com/" + strings.Repeat("x", 64)), []string{"is invalid", "63"}},
+		"finalizer of dependents":            {finalizer(dependentsFinalizer), []string{"taken by Options.Dependents"}},
 		"reference of another kind": {
 			refers(reconcile.RefersTo(&corev1.Secret{}, func(*Plain) []client.ObjectKey { return nil })),
 			[]string{"Options.References", "func(*reconcile_test.Widget)"},
@@ -215,6 +218,35 @@ func TestBindFindsTheOptionalInterfaces(t *testing.T) {
 	got := fmt.Sprintln(err, h.Deletion(t.Context(), reconcile.Request{}), h.FinalizerName, h.Finalize(t.Context(), nil))
 	if err := differ("results", "reconciled deleted example.com/ours finalized\n", got); err != nil {
 		t.Error(err)
+	}
+}
+
+type (
+	byPointer      struct{ minimal }
+	wrongSignature struct{ minimal }
+	nameless       struct{ minimal }
+	wrongDeletion  struct{ minimal }
+)
+
+func (byPointer) Name() string                               { return ours }
+func (*byPointer) Finalize(context.Context, *Widget) error   { return nil }
+func (wrongSignature) Name() string                          { return ours }
+func (wrongSignature) Finalize(*Widget) error                { return nil }
+func (nameless) Finalize(context.Context, *Widget) error     { return nil }
+func (wrongDeletion) Deleted(context.Context, *Widget) error { return nil }
+
+func TestOptionalMethodThatIsWrittenWronglyIsNamed(t *testing.T) {
+	f := parallelFixture(t)
+	m := f.runWith(noLoop)
+	for want, rec := range map[string]basic{
+		"its method Finalize has a pointer receiver":                byPointer{},
+		"its method Finalize is func(*reconcile_test.Widget) error": wrongSignature{},
+		"it lacks the method Name":                                  nameless{},
+		"its method Deleted is":                                     wrongDeletion{},
+		"<nil>":                                                     &byPointer{},
+	} {
+		handler := reconcile.Bind(rec, basic.Reconcile, withDeletion.Deleted, withFinalize.Name, withFinalize.Finalize)
+		f.expect(holds(fmt.Sprint(reconcile.NewLoop[Widget](want, m, reconcile.Options{}).Run(t.Context(), handler)), want))
 	}
 }
 

@@ -27,7 +27,13 @@ type Options struct {
 	// Dependents, usually an *apply.Applier, wake their owner and go when it goes.
 	Dependents Dependents
 
-	// Sources are further watches. See [Watch] for one that ends with the loop.
+	// PreviousFinalizers are names that the handler's finalizer had before. A live object
+	// gets the current one in their place. A terminating one that has any of them is
+	// finalized, and then they are removed, also if the handler no longer has a finalizer.
+	PreviousFinalizers []string
+
+	// Sources are further watches. See [Watch] for one that ends with the loop. The
+	// Source of a second applier makes that work as Dependents does.
 	Sources []source.Source
 
 	// References wake an object when another one that it names changes.

@@ -2,84 +2,93 @@ package reconcile
 
 import (
 	"context"
-	"errors"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/loopctx"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/terminal"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/tracked"
 )
 
-// A pass is one turn of the loop over an object that exists.
+// A pass is one turn of the loop over one name.
 type pass[T client.Object] struct {
-	*reconciler[T]
-	req Request
-	// stored is the object as last seen on the server. It may be the informer's, so it is never changed.
+	loop *reconciler[T]
+	req  Request
+	// stored is the object as last seen on the server, if it exists. It may be the informer's, so it is never changed.
 	stored T
-	reads  tracked.Reads
+	// first is the state that the pass began with. Unlike stored, any goroutine may read it.
+	first snapshot[T]
+	reads tracked.Reads
 }
 
 func (p *pass[T]) run(ctx context.Context) (Result, error) {
-	if p.needsFinalizer() {
-		if err := p.addFinalizer(ctx); err != nil {
+	switch gone := p.first.deletion; {
+	case !p.first.present && gone == nil:
+		return Result{}, nil
+	case !p.first.present:
+		return Result{}, p.loop.handleDeleted(ctx, p.req, gone)
+	case gone != nil: // The name is in use again.
+		p.loop.store.clearDeletion(p.req, gone)
+	}
+	if p.first.stale {
+		if err := p.refresh(ctx); err != nil {
 			return Result{}, err
 		}
+		if p.stored.GetResourceVersion() == p.first.object.GetResourceVersion() {
+			p.loop.store.clearWrites(p.req)
+		}
 	}
-	// Adding the finalizer may have brought a later version to light.
+	if err := p.ensureFinalizer(ctx); err != nil {
+		return Result{}, err
+	}
+	// Storing the finalizer may have brought a later version to light.
 	if terminating(p.stored) {
 		return Result{}, p.finalize(ctx)
 	}
-	if !p.manages(p.stored) {
+	if !p.loop.manages(p.stored) {
 		return Result{}, nil
 	}
 	var result Result
 	err := p.call(ctx, func(ctx context.Context, obj T) (err error) {
-		result, err = p.handler.Reconcile(ctx, obj)
+		result, err = p.loop.handler.Reconcile(ctx, obj)
 		return err
 	})
 	return result, err
 }
 
-func (p *pass[T]) needsFinalizer() bool {
-	return p.handler.Finalize != nil && !terminating(p.stored) && !p.carriesFinalizer(p.stored) && p.manages(p.stored)
-}
-
+// finalize calls the handler first. The appliers that follow do not wait for each other.
 func (p *pass[T]) finalize(ctx context.Context) error {
-	if p.carriesFinalizer(p.stored) {
-		if err := p.call(ctx, p.handler.Finalize); err != nil {
-			return err
-		}
-		if err := p.removeFinalizer(ctx, p.handler.FinalizerName); err != nil {
+	finalizers := p.loop.finalizers
+	if finalize := p.loop.handler.Finalize; finalize != nil && finalizers.hasHandlers(p.stored) {
+		if err := p.call(ctx, finalize); err != nil {
 			return err
 		}
 	}
-	if done, err := p.tearDown(ctx, p.stored); !done || !p.hasDependents(p.stored) {
+	if err := p.removeFinalizers(ctx, finalizers.isHandlers); err != nil {
 		return err
 	}
-	return p.removeFinalizer(ctx, p.Dependents.FinalizerName())
+	var failures error
+	for _, d := range finalizers.registered() {
+		done, err := p.loop.tearDown(ctx, p.stored, d)
+		if done {
+			err = p.removeFinalizers(ctx, oneOf(d.Finalizers))
+		}
+		failures = terminal.Join(failures, err)
+	}
+	return failures
 }
 
 // call gives a copy of the object to one of the handler's funcs, and stores the status that it set.
 func (p *pass[T]) call(ctx context.Context, f func(context.Context, T) error) error {
-	obj := p.copyOf(p.stored)
+	obj := p.loop.copyOf(p.stored)
 	unfollowed := p.followReferences(ctx, obj)
 	failure := f(ctx, obj)
-	err := p.saveStatus(ctx, obj)
-	if unfollowed != nil {
-		err = errors.Join(err, unfollowed)
-	}
-	switch {
-	case err == nil:
-		return failure
-	case failure == nil:
-		return err
-	default:
-		return errors.Join(failure, err)
-	}
+	return terminal.Join(failure, p.saveStatus(ctx, obj), unfollowed)
 }
 
-// refresh reads the object from the API server. One that only has its name is not ours to touch.
+// refresh reads the object from the API server. A new object of the same name is not this pass's to touch.
 func (p *pass[T]) refresh(ctx context.Context) error {
-	live, err := p.read(ctx, p.req)
+	live, err := p.loop.getLive(ctx, p.req)
 	if err != nil {
 		return err
 	}
@@ -89,3 +98,21 @@ func (p *pass[T]) refresh(ctx context.Context) error {
 	p.stored = live
 	return nil
 }
+
+// Wrote implements loopctx.Pass.
+func (p *pass[T]) Wrote(write loopctx.Write) {
+	if p.first.present && write.UID == p.first.object.GetUID() && write.From != write.To {
+		p.loop.store.addWrite(p.req, write)
+	}
+}
+
+// Claim implements loopctx.Pass.
+func (p *pass[T]) Claim(finalizer, set string) loopctx.Claim {
+	if !p.first.present {
+		return loopctx.Claim{}
+	}
+	return p.loop.claims.Claim(p.first.object, finalizer, set)
+}
+
+// Reads implements tracked.Pass.
+func (p *pass[T]) Reads() *tracked.Reads { return &p.reads }

@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
 
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/terminal"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/tracked"
 )
 
@@ -74,27 +75,14 @@ func checkReferences[T client.Object](c cluster.Cluster, references []Reference)
 	return checked, nil
 }
 
-// startReads is the source that wakes objects for their inputs.
-func (r *reconciler[T]) startReads(ctx context.Context, q queue) error {
-	kinds := make([]schema.GroupVersionKind, len(r.references))
-	for i, reference := range r.references {
-		kinds[i] = reference.kind
-	}
-	r.tracker.Start(ctx, func(owner client.ObjectKey) { q.Add(Request{NamespacedName: owner}) }, kinds)
-	return nil
-}
-
-// Reads implements tracked.Pass.
-func (p *pass[T]) Reads() *tracked.Reads { return &p.reads }
-
 // followReferences makes inputs of the objects that obj names. It runs before the
 // handler, so that no change after the handler's own read can be missed.
 func (p *pass[T]) followReferences(ctx context.Context, obj T) error {
 	var failures []error
-	for _, reference := range p.references {
+	for _, reference := range p.loop.references {
 		for _, key := range reference.keys(obj) {
 			failures = append(failures, p.reads.Refer(ctx, reference.kind, key))
 		}
 	}
-	return errors.Join(failures...)
+	return terminal.Join(failures...)
 }

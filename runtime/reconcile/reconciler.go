@@ -4,39 +4,63 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/loopctx"
-	"github.com/reconcilergen/reconciler-gen/runtime/internal/ownwrite"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/terminal"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/tracked"
+	"github.com/reconcilergen/reconciler-gen/runtime/reconcile/internal/claims"
 )
 
-// cachePatience is how long a pass waits for the watch to show the loop's last
+// watchLagLimit is how long a pass waits for the watch to show the loop's last
 // write before it spends a request on the object.
-const cachePatience = time.Second
+const watchLagLimit = time.Second
 
 // A reconciler is one run of a Loop.
 type reconciler[T client.Object] struct {
 	Options
 	handler    Handler[T]
+	filter     predicate.Predicate
 	kind       schema.GroupVersionKind
 	newObject  func() T
-	view       *view[T]
 	references []reference[T]
+
+	store      *store[T]
+	finalizers *finalizers
 	tracker    *tracked.Tracker
-	// remembering is the source of the Dependents, if that is a forgetter.
-	remembering forgetter
+	claims     *claims.Loop
+	// These slow down the writes that another writer keeps undoing.
+	statusBackoff, finalizerBackoff backoff
+
+	// queue is set when the sources start, and running by the first pass, which follows the last of them.
+	queue   atomic.Pointer[queue]
+	running atomic.Bool
 }
 
 // Reconcile runs one pass.
 func (r *reconciler[T]) Reconcile(ctx context.Context, req Request) (Result, error) {
-	defer r.view.begin(req)()
-	result, err := r.dispatch(ctx, req)
+	r.running.Store(true)
+	r.store.beginPass(req)
+	defer func() {
+		if r.store.endPass(req) {
+			r.wake(req.NamespacedName)
+		}
+	}()
+	first := r.store.get(ctx, req, watchLagLimit)
+	p := &pass[T]{loop: r, req: req, stored: first.object, first: first, reads: tracked.Reads{Tracker: r.tracker, Owner: req.NamespacedName}}
+	defer p.reads.End(first.present)
+
+	result, err := p.run(loopctx.WithPass(ctx, p))
+	if mayHaveAppliers := r.Dependents != nil || len(r.Sources) > 0; first.present && mayHaveAppliers {
+		r.claims.EndPass(first.object, err == nil)
+	}
 	if delay, ok := retryDelay(err); ok {
 		return Result{RequeueAfter: delay}, nil
 	}
@@ -50,31 +74,19 @@ func (r *reconciler[T]) Reconcile(ctx context.Context, req Request) (Result, err
 	}
 }
 
-func (r *reconciler[T]) dispatch(ctx context.Context, req Request) (Result, error) {
-	seen := r.view.look(ctx, req, cachePatience)
-	p := &pass[T]{reconciler: r, req: req, stored: seen.object, reads: tracked.Reads{Tracker: r.tracker, Owner: req.NamespacedName}}
-	defer p.reads.End(seen.present)
-	ctx = loopctx.WithPass(ctx, p)
-	if !seen.present {
-		return Result{}, r.seeOff(ctx, req, seen.departed)
-	}
-	if seen.departed != nil { // The name is in use again.
-		r.view.settle(req, seen.departed)
-	}
+// wake queues a pass. Before the loop has started it does nothing, since every object gets one then.
+func (r *reconciler[T]) wake(key client.ObjectKey) { r.wakeAfter(key, 0) }
 
-	if seen.stale {
-		if err := p.refresh(ctx); err != nil {
-			return Result{}, err
-		}
-		if p.stored.GetResourceVersion() == seen.object.GetResourceVersion() {
-			r.view.caughtUp(req)
-		}
+func (r *reconciler[T]) wakeAfter(key client.ObjectKey, delay time.Duration) {
+	if q := r.queue.Load(); q != nil {
+		(*q).AddAfter(Request{NamespacedName: key}, delay)
 	}
-	return p.run(ownwrite.Listen(ctx, func(write ownwrite.Write) {
-		if write.UID == seen.object.GetUID() && write.From != write.To {
-			r.view.wrote(req, write)
-		}
-	}))
+}
+
+// mayApply reports whether the loop is expected to give obj to the applier that has
+// the finalizer. Until its sources have started, any of them may turn out to be that applier's.
+func (r *reconciler[T]) mayApply(obj client.Object, finalizer string) bool {
+	return (r.finalizers.isAppliers(finalizer) || len(r.Sources) > 0 && !r.running.Load()) && r.filter.Create(event.CreateEvent{Object: obj})
 }
 
 func (r *reconciler[T]) copyOf(stored T) T {
@@ -83,8 +95,8 @@ func (r *reconciler[T]) copyOf(stored T) T {
 	return obj
 }
 
-// read gets an object from the API server.
-func (r *reconciler[T]) read(ctx context.Context, req Request) (T, error) {
+// getLive gets an object from the API server.
+func (r *reconciler[T]) getLive(ctx context.Context, req Request) (T, error) {
 	obj := r.newObject()
 	err := r.Cluster.GetAPIReader().Get(ctx, req.NamespacedName, obj)
 	if apierrors.IsNotFound(err) {
@@ -95,13 +107,3 @@ func (r *reconciler[T]) read(ctx context.Context, req Request) (T, error) {
 	}
 	return obj, nil
 }
-
-// Wrote implements loopctx.Pass.
-func (p *pass[T]) Wrote(write loopctx.Write) {
-	if write.From != write.To {
-		p.view.wrote(p.req, ownwrite.Write(write))
-	}
-}
-
-// Claim implements loopctx.Pass.
-func (p *pass[T]) Claim(_, _ string) loopctx.Claim { return loopctx.Claim{} }

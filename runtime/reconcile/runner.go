@@ -12,46 +12,42 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 )
 
-// managedController is what a manager asks of a controller-runtime controller.
-type managedController interface {
-	controller.Controller
-	manager.LeaderElectionRunnable
-	Warmup(ctx context.Context) error
-}
-
 // A runner stands in for a controller on the manager, so that the controller can
 // end, or fail, while the manager goes on.
 type runner struct {
-	managedController
-	claim  claim
+	controller.Controller
+	name   loopName
 	remote bool
-	// nextPasses is that of the loop's view.
+	// nextPasses is that of the loop's store.
 	nextPasses func() map[Request]<-chan struct{}
 
 	life context.Context //nolint:containedctx // The loop's lifetime, which the manager's calls join.
 	end  context.CancelFunc
-	// turn is shared by the runners of one claim: a new one waits for the last pass of the old.
-	turn *sync.Mutex
+	// turn holds a token while a runner of this name runs, so that a new one waits for the last pass of the old.
+	turn chan struct{}
 }
 
-type claim struct {
+// A loopName is unique among running loops.
+type loopName struct {
 	mgr  manager.Manager
-	name string
+	text string
 }
 
-// claims holds the latest runner of each name until it has finished.
-var claims = struct {
+// runningLoops holds the latest runner of each name until it has finished.
+var runningLoops = struct {
 	sync.Mutex
-	holders map[claim]*runner
-}{holders: map[claim]*runner{}}
+	byName map[loopName]*runner
+}{byName: map[loopName]*runner{}}
 
-// add puts the runner on its manager, for as long as ctx lasts.
-func (r *runner) add(ctx context.Context) error {
+// add puts the runner on its manager, for as long as ctx lasts. Just before, it calls
+// join with a context that ends with the loop.
+func (r *runner) add(ctx context.Context, join func(context.Context)) error {
 	r.life, r.end = context.WithCancel(log.IntoContext(ctx, r.GetLogger()))
-	r.turn = new(sync.Mutex)
+	r.turn = make(chan struct{}, 1)
 	err := r.takeName()
 	if err == nil {
-		err = r.claim.mgr.Add(r)
+		join(r.life)
+		err = r.name.mgr.Add(r)
 	}
 	if err != nil {
 		r.finish()
@@ -60,44 +56,54 @@ func (r *runner) add(ctx context.Context) error {
 }
 
 func (r *runner) takeName() error {
-	claims.Lock()
-	defer claims.Unlock()
-	if holder, ok := claims.holders[r.claim]; ok {
+	runningLoops.Lock()
+	defer runningLoops.Unlock()
+	if holder, ok := runningLoops.byName[r.name]; ok {
 		if holder.life.Err() == nil {
 			return errors.New("a loop of that name is running: end its context, or choose another name")
 		}
 		r.turn = holder.turn
 	}
-	claims.holders[r.claim] = r
+	runningLoops.byName[r.name] = r
 	return nil
 }
 
 func (r *runner) finish() {
 	r.end()
-	claims.Lock()
-	defer claims.Unlock()
-	if claims.holders[r.claim] == r {
-		delete(claims.holders, r.claim)
+	runningLoops.Lock()
+	defer runningLoops.Unlock()
+	if runningLoops.byName[r.name] == r {
+		delete(runningLoops.byName, r.name)
 	}
+}
+
+// NeedLeaderElection implements manager.LeaderElectionRunnable.
+func (r *runner) NeedLeaderElection() bool {
+	elected, ok := r.Controller.(manager.LeaderElectionRunnable)
+	return !ok || elected.NeedLeaderElection()
 }
 
 // Warmup starts the watches ahead of the election, if the controller's options ask for it.
 func (r *runner) Warmup(ctx context.Context) error {
+	warm, ok := r.Controller.(interface{ Warmup(context.Context) error })
+	if !ok {
+		return nil
+	}
 	unlink := context.AfterFunc(ctx, r.end)
 	context.AfterFunc(r.life, func() { unlink() })
-	return r.contain(r.managedController.Warmup(r.life))
+	return r.contain(warm.Warmup(r.life))
 }
 
 // Start runs the controller until the manager or the loop ends.
 func (r *runner) Start(ctx context.Context) error {
 	defer context.AfterFunc(ctx, r.end)()
-	r.turn.Lock()
-	defer r.turn.Unlock()
+	r.turn <- struct{}{}
+	defer func() { <-r.turn }()
 	defer r.finish()
 	if r.life.Err() != nil {
 		return nil
 	}
-	return r.contain(r.managedController.Start(r.life))
+	return r.contain(r.Controller.Start(r.life))
 }
 
 // contain returns err only if it should stop the manager.
@@ -116,18 +122,18 @@ func (r *runner) contain(err error) error {
 // Resync waits for the loop to start, runs another pass over every object and waits
 // for those. The test kit finds this method on what is added to its manager.
 func (r *runner) Resync(ctx context.Context) error {
+	// A first source may start beside the controller's own. A second one starts when those have synced.
+	if err := r.withQueue(ctx, func(queue) {}); err != nil {
+		return err
+	}
 	var passes map[Request]<-chan struct{}
-	queued := make(chan struct{})
-	wakeAll := source.Func(func(_ context.Context, q queue) error {
+	err := r.withQueue(ctx, func(q queue) {
 		passes = r.nextPasses()
 		for req := range passes {
 			q.Add(req)
 		}
-		close(queued)
-		return nil
 	})
-	go r.Watch(wakeAll) //nolint:errcheck // It blocks while caches sync, and fails only if the source does.
-	if err := r.await(ctx, queued, "start"); err != nil || r.life.Err() != nil {
+	if err != nil || r.life.Err() != nil {
 		return err
 	}
 	for req, over := range passes {
@@ -138,12 +144,23 @@ func (r *runner) Resync(ctx context.Context) error {
 	return nil
 }
 
+// withQueue has the controller start f as a source, and waits for that.
+func (r *runner) withQueue(ctx context.Context, f func(queue)) error {
+	done := make(chan struct{})
+	go r.Watch(source.Func(func(_ context.Context, q queue) error { //nolint:errcheck // It blocks while caches sync, and fails only if the source does.
+		defer close(done)
+		f(q)
+		return nil
+	}))
+	return r.await(ctx, done, "start")
+}
+
 func (r *runner) await(ctx context.Context, done <-chan struct{}, what string) error {
 	select {
 	case <-done:
 	case <-r.life.Done():
 	case <-ctx.Done():
-		return fmt.Errorf("waiting for loop %q to %s: %w", r.claim.name, what, ctx.Err())
+		return fmt.Errorf("waiting for loop %q to %s: %w", r.name.text, what, ctx.Err())
 	}
 	return nil
 }

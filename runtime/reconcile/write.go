@@ -12,8 +12,11 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/reconcilergen/reconciler-gen/runtime/internal/ownwrite"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/conflict"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/dryrun"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/loopctx"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/redact"
 	"github.com/reconcilergen/reconciler-gen/runtime/reconcile/internal/status"
 )
@@ -35,25 +38,46 @@ type patch struct {
 		Finalizers      *[]string `json:"finalizers,omitempty"`
 	} `json:"metadata"`
 	Status json.RawMessage `json:"status,omitempty"`
+
+	// stored, if set, is called once the server has stored the patch.
+	stored func()
 }
 
-func (p *pass[T]) addFinalizer(ctx context.Context) error {
-	name := p.handler.FinalizerName
-	return p.editFinalizers(ctx, "adding finalizer "+name, func(finalizers []string) []string {
-		if !p.needsFinalizer() {
-			return finalizers
+// ensureFinalizer gives a live object the handler's finalizer, in place of any previous ones.
+func (p *pass[T]) ensureFinalizer(ctx context.Context) error {
+	f := p.loop.finalizers
+	if f.current == "" && len(f.previous) == 0 {
+		return nil
+	}
+	doing := "adding finalizer " + f.current
+	if f.current == "" {
+		doing = "removing previous finalizers"
+	}
+	return p.write(ctx, doing, func() (*patch, error) {
+		if terminating(p.stored) || !p.loop.manages(p.stored) {
+			return nil, nil
 		}
-		return append(finalizers, name)
+		names := slices.Clone(p.stored.GetFinalizers())
+		if f.current != "" && !slices.Contains(names, f.current) {
+			names = append(names, f.current)
+		}
+		// The handler's own finalizer never waits, since an object could be deleted without it.
+		const hasPrevious = true
+		if !slices.ContainsFunc(names, f.isPrevious) || p.mustWait(ctx, &p.loop.finalizerBackoff, hasPrevious) {
+			return p.finalizersPatch(names), nil
+		}
+		change := p.finalizersPatch(slices.DeleteFunc(names, f.isPrevious))
+		change.stored = func() { p.loop.finalizerBackoff.record(p.stored, hasPrevious, !hasPrevious, time.Now()) }
+		return change, nil
 	})
 }
 
-func (p *pass[T]) removeFinalizer(ctx context.Context, name string) error {
-	return p.editFinalizers(ctx, "removing finalizer "+name, func(finalizers []string) []string {
-		return slices.DeleteFunc(finalizers, func(f string) bool { return f == name })
-	})
-}
-
-func (p *pass[T]) editFinalizers(ctx context.Context, doing string, edit func([]string) []string) error {
+func (p *pass[T]) removeFinalizers(ctx context.Context, unwanted func(name string) bool) error {
+	i := slices.IndexFunc(p.stored.GetFinalizers(), unwanted)
+	if i < 0 {
+		return nil
+	}
+	doing := "removing finalizer " + p.stored.GetFinalizers()[i]
 	// A write by the applier may have changed the list.
 	if p.version() != p.stored.GetResourceVersion() {
 		if err := p.refresh(ctx); err != nil {
@@ -61,14 +85,18 @@ func (p *pass[T]) editFinalizers(ctx context.Context, doing string, edit func([]
 		}
 	}
 	return p.write(ctx, doing, func() (*patch, error) {
-		finalizers := edit(slices.Clone(p.stored.GetFinalizers()))
-		if slices.Equal(finalizers, p.stored.GetFinalizers()) {
-			return nil, nil
-		}
-		var change patch
-		change.Metadata.Finalizers = &finalizers
-		return &change, nil
+		return p.finalizersPatch(slices.DeleteFunc(slices.Clone(p.stored.GetFinalizers()), unwanted)), nil
 	})
+}
+
+// finalizersPatch returns nil if the object has just those finalizers.
+func (p *pass[T]) finalizersPatch(names []string) *patch {
+	if slices.Equal(names, p.stored.GetFinalizers()) {
+		return nil
+	}
+	var change patch
+	change.Metadata.Finalizers = &names
+	return &change
 }
 
 // saveStatus stores what the handler changed in the status of edited, its copy of the stored object.
@@ -95,39 +123,56 @@ func (p *pass[T]) saveStatus(ctx context.Context, edited T) error {
 			return nil, err
 		}
 		merged := status.Merge(before, after, current)
-		if reflect.DeepEqual(merged, current) {
+		if reflect.DeepEqual(merged, current) || p.mustWait(ctx, &p.loop.statusBackoff, current) {
 			return nil, nil
 		}
 		body, err := json.Marshal(status.Patch(current, merged))
-		return &patch{Status: body}, err
+		return &patch{Status: body, stored: func() {
+			// The answer counts, and not what was sent, so that defaults are not taken for another writer.
+			if answer, err := status.Of(p.stored); err == nil {
+				p.loop.statusBackoff.record(p.stored, current, answer, time.Now())
+			}
+		}}, err
 	})
+}
+
+// mustWait reports whether b holds a write back. If so, another pass follows when it no longer does.
+func (p *pass[T]) mustWait(ctx context.Context, b *backoff, current any) bool {
+	delay := b.remaining(p.stored, current, time.Now())
+	if delay == 0 {
+		return false
+	}
+	log.FromContext(ctx).Info("Another writer keeps undoing a write to the object; backing off", "delay", delay.Round(time.Millisecond).String())
+	p.loop.wakeAfter(p.req.NamespacedName, delay)
+	return true
 }
 
 // write sends the patch that plan makes for the stored object, unless that is nil.
 // After a conflict it reads the object and plans again.
 func (p *pass[T]) write(ctx context.Context, doing string, plan func() (*patch, error)) error {
-	for range writeAttempts {
-		change, err := plan()
-		if change == nil || err != nil {
+	var change *patch
+	var refusal error
+	err := conflict.Retry(writeAttempts, func() (err error) {
+		if change, err = plan(); change == nil || err != nil {
 			return err
 		}
-		err = p.send(ctx, change)
-		if err == nil {
-			return nil
+		refusal = p.send(ctx, change)
+		return refusal
+	}, apierrors.IsConflict, func() error { return p.refresh(ctx) })
+	switch {
+	case err == nil || !errors.Is(err, refusal):
+		return err
+	case apierrors.IsConflict(err):
+		return RetryAfter(contendedPause)
+	case apierrors.IsNotFound(err):
+		if err := p.refresh(ctx); err != nil {
+			return err
 		}
-		if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
-			if err := p.refresh(ctx); err != nil {
-				return err
-			}
-		}
-		if apierrors.IsNotFound(err) && change.Status != nil {
-			return fmt.Errorf("%s: %s has no status subresource: enable it in the CustomResourceDefinition: %w", doing, p.kind.Kind, err)
-		}
-		if !apierrors.IsConflict(err) {
-			return fmt.Errorf("%s: %w", doing, redact.Error(p.kind.GroupKind(), err))
+		if change.Status != nil {
+			return fmt.Errorf("%s: %s has no status subresource: enable it in the CustomResourceDefinition: %w", doing, p.loop.kind.Kind, err)
 		}
 	}
-	return RetryAfter(contendedPause)
+	return fmt.Errorf("%s: %w", doing, redact.Error(p.loop.kind.GroupKind(), err))
 }
 
 func (p *pass[T]) send(ctx context.Context, change *patch) error {
@@ -137,26 +182,32 @@ func (p *pass[T]) send(ctx context.Context, change *patch) error {
 	if err != nil {
 		return err
 	}
-	answer := p.newObject()
+	answer := p.loop.newObject()
 	answer.SetNamespace(p.req.Namespace)
 	answer.SetName(p.req.Name)
+	var probe dryrun.Probe
 	if raw := client.RawPatch(types.MergePatchType, body); change.Status != nil {
-		err = p.Cluster.GetClient().Status().Patch(ctx, answer, raw)
+		err = p.loop.Cluster.GetClient().Status().Patch(ctx, answer, raw, &probe)
 	} else {
-		err = p.Cluster.GetClient().Patch(ctx, answer, raw)
+		err = p.loop.Cluster.GetClient().Patch(ctx, answer, raw, &probe)
 	}
 	if err != nil {
 		return err
 	}
+	if p.stored = answer; probe.DryRun() {
+		return nil
+	}
 	// The patch that removes the last finalizer deletes the object, and is answered with the old version.
 	if to := answer.GetResourceVersion(); to != from || change.Status == nil {
-		p.view.wrote(p.req, ownwrite.Write{UID: answer.GetUID(), From: from, To: to})
+		p.loop.store.addWrite(p.req, loopctx.Write{UID: answer.GetUID(), From: from, To: to})
 	}
-	p.stored = answer
+	if change.stored != nil {
+		change.stored()
+	}
 	return nil
 }
 
 // version is the resourceVersion of the stored object, advanced by the applier's writes.
 func (p *pass[T]) version() string {
-	return p.view.latest(p.req, p.stored.GetResourceVersion())
+	return p.loop.store.latestVersion(p.req, p.stored.GetResourceVersion())
 }

@@ -2,6 +2,7 @@ package discovery
 
 import (
 	"context"
+	"errors"
 	"strings"
 	"time"
 
@@ -29,18 +30,21 @@ var crdResource = schema.GroupVersionResource{Group: "apiextensions.k8s.io", Ver
 // Await calls served once, from another goroutine, when kind is served, unless ctx
 // ends first. It returns as soon as it is watching and has asked for the kind once
 // more, or with the reason why it cannot watch.
+//
+// It needs the rights to list and watch CustomResourceDefinitions, and shares one
+// watch of those with all others that use the cluster's connection.
 func (k *Kinds) Await(ctx context.Context, kind schema.GroupVersionKind, served func()) error {
 	ctx, stop := context.WithCancel(ctx)
-	monitor, err := k.Monitor(ctx, kind)
-	if err != nil {
+	m := k.newMonitor(kind)
+	if err := m.watch(ctx); err != nil {
 		stop()
 		return err
 	}
-	resource, err := monitor.Check(ctx)
+	err := m.check(ctx)
 	go func() {
 		defer stop()
-		for resource == nil && monitor.Wait(ctx, err) {
-			if resource, err = monitor.Check(ctx); err != nil {
+		for !m.served && m.wait(ctx, err != nil) {
+			if err = m.check(ctx); err != nil {
 				log.FromContext(ctx).V(1).Info("Could not ask for a missing kind", "error", err)
 			}
 		}
@@ -51,10 +55,28 @@ func (k *Kinds) Await(ctx context.Context, kind schema.GroupVersionKind, served 
 	return nil
 }
 
-// A Monitor says whether a kind is served, and when to ask again. It is for one goroutine.
-type Monitor struct {
-	kinds   *Kinds
-	kind    schema.GroupVersionKind
+// Follow tells update whether kind is served, at once and whenever that may have
+// changed, until ctx ends. It logs and retries failures, also those of update. It
+// needs the same rights as [Kinds.Await], and polls while it lacks them.
+func (k *Kinds) Follow(ctx context.Context, kind schema.GroupVersionKind, update func(served bool) error) {
+	for m, more := k.newMonitor(kind), true; more; {
+		unwatched := m.watch(ctx)
+		err := m.check(ctx)
+		if err == nil {
+			err = update(m.served)
+		}
+		if err = errors.Join(unwatched, err); err != nil && ctx.Err() == nil {
+			log.FromContext(ctx).Error(err, "Could not follow the optional kind", "kind", kind.String())
+		}
+		more = m.wait(ctx, err != nil)
+	}
+}
+
+// A monitor says whether a kind is served, and when to ask again. It is for one goroutine.
+type monitor struct {
+	kinds *Kinds
+	kind  schema.GroupVersionKind
+	// crds is nil until the definitions are watched. changed is signalled for those of the kind's group.
 	crds    *metawatch.Watch
 	changed chan struct{}
 
@@ -63,46 +85,50 @@ type Monitor struct {
 	recheck time.Duration
 }
 
-// Monitor watches the CustomResourceDefinitions of kind's group until ctx ends. It
-// needs the rights to list and watch them, and shares one watch with all others of the cluster.
-func (k *Kinds) Monitor(ctx context.Context, kind schema.GroupVersionKind) (*Monitor, error) {
-	changed := make(chan struct{}, 1)
-	crds, err := k.watches.Watch(ctx, crdResource, "", func(crd types.NamespacedName) {
-		if _, group, _ := strings.Cut(crd.Name, "."); group == kind.Group {
+func (k *Kinds) newMonitor(kind schema.GroupVersionKind) *monitor {
+	return &monitor{kinds: k, kind: kind, changed: make(chan struct{}, 1)}
+}
+
+// watch follows the definitions until ctx ends, unless it does so already.
+func (m *monitor) watch(ctx context.Context) (err error) {
+	if m.crds != nil {
+		return nil
+	}
+	m.crds, err = m.kinds.watches.Watch(ctx, crdResource, "", func(crd types.NamespacedName) {
+		if _, group, _ := strings.Cut(crd.Name, "."); group == m.kind.Group {
 			select {
-			case changed <- struct{}{}:
+			case m.changed <- struct{}{}:
 			default:
 			}
 		}
 	})
-	if err != nil {
-		return nil, err
-	}
-	return &Monitor{kinds: k, kind: kind, crds: crds, changed: changed}, nil
-}
-
-// Check asks the server where the kind is served now. It returns nil if it is not.
-func (m *Monitor) Check(ctx context.Context) (*Resource, error) {
-	resource, err := m.kinds.discover(ctx, m.kind)
-	if !m.checked && resource == nil && m.seemsDefined() {
-		m.recheck = firstRecheck // The definition may have come just before the watch began.
-	}
-	m.checked, m.served = true, resource != nil
-	return resource, err
+	return err
 }
 
 // seemsDefined reports whether a definition has the name that the kind's usually would.
-func (m *Monitor) seemsDefined() bool {
+func (m *monitor) seemsDefined() bool {
+	if m.crds == nil {
+		return false
+	}
 	plural, _ := meta.UnsafeGuessKindToResource(m.kind)
 	version, _ := m.crds.Version(types.NamespacedName{Name: plural.GroupResource().String()})
 	return version != ""
 }
 
-// Wait returns true when another Check is due, and false when ctx ends. failure is
-// that of the last Check, or of what the caller did about its answer.
-func (m *Monitor) Wait(ctx context.Context, failure error) bool {
+// check asks the server whether the kind is served now.
+func (m *monitor) check(ctx context.Context) error {
+	resource, err := m.kinds.discover(ctx, m.kind)
+	if !m.checked && resource == nil && m.seemsDefined() {
+		m.recheck = firstRecheck // The definition may have come just before the watch began.
+	}
+	m.checked, m.served = true, resource != nil
+	return err
+}
+
+// wait returns true when another check is due, and false when ctx ends.
+func (m *monitor) wait(ctx context.Context, failed bool) bool {
 	var due <-chan time.Time
-	if pause := m.nextPause(failure != nil); pause > 0 {
+	if pause := m.nextPause(failed); pause > 0 {
 		due = time.After(pause)
 	}
 	select {
@@ -114,8 +140,8 @@ func (m *Monitor) Wait(ctx context.Context, failure error) bool {
 	return ctx.Err() == nil
 }
 
-// nextPause returns 0 if only a changed definition calls for another Check.
-func (m *Monitor) nextPause(failed bool) time.Duration {
+// nextPause returns 0 if only a changed definition calls for another check.
+func (m *monitor) nextPause(failed bool) time.Duration {
 	switch pause := m.recheck; {
 	case pause > 0 && pause <= lastRecheck:
 		m.recheck *= 2

@@ -35,5 +35,10 @@ type Probe struct{ options *client.PatchOptions }
 // ApplyToPatch implements client.PatchOption.
 func (p *Probe) ApplyToPatch(options *client.PatchOptions) { p.options = options }
 
+// ApplyToSubResourcePatch implements client.SubResourcePatchOption.
+func (p *Probe) ApplyToSubResourcePatch(options *client.SubResourcePatchOptions) {
+	p.options = &options.PatchOptions
+}
+
 // DryRun reports, after the patch, whether it was a dry run.
 func (p *Probe) DryRun() bool { return p.options != nil && len(p.options.DryRun) > 0 }

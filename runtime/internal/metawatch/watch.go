@@ -15,6 +15,8 @@ import (
 	"k8s.io/client-go/metadata"
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/relist"
 )
 
 const openTimeout = time.Minute
@@ -41,7 +43,7 @@ func start(resource metadata.ResourceInterface, name string) *Watch {
 	ctx, stop := context.WithCancel(log.IntoContext(context.Background(), log.Log))
 	w := &Watch{stop: stop, answered: make(chan struct{})}
 	// A reflector retries for ever and returns no error, so failures are taken from its requests.
-	requests := toolscache.ToListWatcherWithWatchListSemantics(&toolscache.ListWatch{
+	requests := toolscache.ToListWatcherWithWatchListSemantics(relist.Consistent(&toolscache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 			list, err := resource.List(ctx, options)
 			if err != nil {
@@ -54,7 +56,7 @@ func start(resource metadata.ResourceInterface, name string) *Watch {
 			w.noteAnswer(err)
 			return events, err
 		},
-	}, listThenWatch{})
+	}, nil), listThenWatch{})
 	options := toolscache.ReflectorOptions{Name: name, TypeDescription: "the metadata of " + name}
 	go toolscache.NewReflectorWithOptions(requests, &metav1.PartialObjectMetadata{}, store{w}, options).RunWithContext(ctx)
 	return w

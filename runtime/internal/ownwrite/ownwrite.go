@@ -5,26 +5,15 @@ package ownwrite
 import (
 	"context"
 
-	"k8s.io/apimachinery/pkg/types"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/loopctx"
 )
 
-// A Write took the object with UID from one resourceVersion to the next. It was
-// locked on From, so it hides no change by anyone else.
-type Write struct {
-	UID      types.UID
-	From, To string
-}
+// A Write took an object from one resourceVersion to the next.
+type Write = loopctx.Write
 
-type listenerKey struct{}
-
-// Listen returns a context whose reports go to listener.
-func Listen(ctx context.Context, listener func(Write)) context.Context {
-	return context.WithValue(ctx, listenerKey{}, listener)
-}
-
-// Report passes write to the listener of ctx, if it has one.
+// Report passes write to the pass of ctx, if it has one.
 func Report(ctx context.Context, write Write) {
-	if listener, ok := ctx.Value(listenerKey{}).(func(Write)); ok {
-		listener(write)
+	if pass, ok := loopctx.PassFrom(ctx); ok {
+		pass.Wrote(write)
 	}
 }

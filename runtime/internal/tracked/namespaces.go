@@ -9,14 +9,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 )
 
-// namespacesOf returns the namespaces in which c would cache kind, or just metav1.NamespaceAll.
+// CachedNamespaces returns the namespaces in which c would cache kind, or just metav1.NamespaceAll.
 //
 // A cache does not reveal its options, and its own metadata informers keep
 // annotations and obey label selectors, so they cannot serve reads. This looks,
 // read-only, at the keys of the maps in which controller-runtime keeps its inner
-// caches. A cache of any other shape counts as unlimited; see [Tracker.watchFor] for
-// what happens if the rights are narrower.
-func namespacesOf(c cache.Cache, kind schema.GroupVersionKind) []string {
+// caches. A cache of any other shape counts as unlimited; a read then falls
+// back to its own namespace if the rights are narrower.
+func CachedNamespaces(c cache.Cache, kind schema.GroupVersionKind) []string {
 	inner := reflect.ValueOf(c)
 	if byKind := field(inner, "caches"); byKind.Kind() == reflect.Map && byKind.Type().Key() == reflect.TypeOf(kind) {
 		if own := byKind.MapIndex(reflect.ValueOf(kind)); own.IsValid() {

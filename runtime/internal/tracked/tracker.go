@@ -100,7 +100,7 @@ func (t *Tracker) kind(gvk schema.GroupVersionKind) (*watchedKind, error) {
 	}
 	kind = &watchedKind{RESTMapping: mapping, namespaces: []string{metav1.NamespaceAll}, watches: map[string]*pendingWatch{}}
 	if kind.namespaced() {
-		kind.namespaces = namespacesOf(t.cluster.GetCache(), gvk)
+		kind.namespaces = CachedNamespaces(t.cluster.GetCache(), gvk)
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
