@@ -20,10 +20,12 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/reconciletest"
 )
 
-var controlPlane = reconciletest.Shared(reconciletest.Options{
+var controlPlaneOptions = reconciletest.Options{
 	AddToScheme: []func(*runtime.Scheme) error{webv1.AddToScheme},
 	CRDPaths:    []string{"../../examples/website/config/web.example.com_websites.yaml"},
-})
+}
+
+var controlPlane = reconciletest.Shared(controlPlaneOptions)
 
 // A setting is what an operator is started in.
 type setting struct {
