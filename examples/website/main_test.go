@@ -1,6 +1,7 @@
 package main
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -35,7 +36,7 @@ func TestProgramRunsAsDeployed(t *testing.T) {
 	// The operator's pods exist only if the namespace's Pod Security level admits them.
 	in.Kubectl(t, "wait", "--namespace=website-system", "deployment/website-operator", "--for=jsonpath={.status.replicas}=2", "--timeout=2m")
 
-	leader := start(t, in)
+	leader := start(t, in, "--metrics-address=127.0.0.1:0")
 	leader.awaitLog(t, `(?i)successfully acquired lease`)
 	standby := start(t, in)
 	for _, p := range []*process{leader, standby} {
@@ -56,8 +57,14 @@ func TestProgramRunsAsDeployed(t *testing.T) {
 	in.Kubectl(t, "patch", "website/blog", "--type=merge", `--patch={"spec": {"migration": null}}`)
 	in.Kubectl(t, "wait", "deployment/blog", "--for=create", "--timeout=2m")
 	standby.stop(t)
-	if log := leader.log(t) + standby.log(t); strings.Contains(log, "forbidden") {
-		t.Errorf("the shipped roles are not enough:\n%s", log)
+	for line := range strings.Lines(leader.log(t) + standby.log(t)) {
+		if !json.Valid([]byte(line)) || strings.Contains(line, "forbidden") {
+			t.Errorf("want JSON and no missing right, but the log has: %s", line)
+		}
+	}
+	const metrics = "Serving metrics server"
+	if asked, unasked := strings.Contains(leader.log(t), metrics), strings.Contains(standby.log(t), metrics); !asked || unasked {
+		t.Errorf("metrics are served with the flag: %t; without it: %t", asked, unasked)
 	}
 
 	t.Run("a name that its Service could not have is refused", func(t *testing.T) {
@@ -96,7 +103,7 @@ func command(t *testing.T, args ...string) *exec.Cmd {
 	return cmd
 }
 
-func start(t *testing.T, in installation) *process {
+func start(t *testing.T, in installation, args ...string) *process {
 	t.Helper()
 	log, err := os.Create(filepath.Join(t.TempDir(), "log"))
 	if err != nil {
@@ -106,7 +113,7 @@ func start(t *testing.T, in installation) *process {
 
 	// In a pod, the Lease's namespace would be the pod's.
 	local := []string{"--kubeconfig=" + in.account.Kubeconfig, "--lease-namespace=website-system", "--probe-address=127.0.0.1:0"}
-	cmd := command(t, slices.Concat(in.pod.Containers[0].Args, local)...)
+	cmd := command(t, slices.Concat(in.pod.Containers[0].Args, local, args)...)
 	cmd.Stderr = log
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)

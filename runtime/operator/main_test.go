@@ -115,8 +115,8 @@ func TestRunLeadsInItsNamespacesUntilItIsStopped(t *testing.T) {
 	log, err := os.ReadFile(logFile.Name())
 	s.must(err)
 	for line := range strings.Lines(string(log)) {
-		if !json.Valid([]byte(line)) || strings.Contains(line, "metrics") {
-			t.Errorf("want JSON, and no metrics server, but the log has: %s", line)
+		if !json.Valid([]byte(line)) {
+			t.Errorf("want JSON, but the log has: %s", line)
 		}
 	}
 	expectWords(t, string(log), fmt.Sprintf("%q:%q", "controller", "widget"))

@@ -82,6 +82,16 @@ func TestOwnerFollowsTheSecretThatItReads(t *testing.T) {
 	expectPasses("once it was no longer read", 0)
 }
 
+// readOrMakeToken is how a renderer keeps a value that it has made up.
+func readOrMakeToken(ctx context.Context, read reader, made *atomic.Int64) (*corev1.ConfigMap, error) {
+	token, err := read.GetConfigMap(ctx, client.ObjectKey{Name: "token"})
+	if apierrors.IsNotFound(err) {
+		made.Add(1)
+		return configMap("token", rand.Text()), nil
+	}
+	return token, err
+}
+
 // slowBody delays each event of a watch.
 type slowBody struct{ io.ReadCloser }
 
@@ -90,6 +100,15 @@ func (b slowBody) Read(p []byte) (int, error) {
 	time.Sleep(300 * time.Millisecond)
 	return n, err
 }
+
+// laggingReads delays the reader's watch of ConfigMaps. Only the applier's selects by label.
+var laggingReads = reconciletest.Intercept(func(r reconciletest.Request, send func() (*http.Response, error)) (*http.Response, error) {
+	response, err := send()
+	if err == nil && r.Class == reconciletest.Watch && strings.HasSuffix(r.Path, "/configmaps") && !r.Query.Has("labelSelector") {
+		response.Body = slowBody{response.Body}
+	}
+	return response, err
+})
 
 func TestReaderSeesTheControllersOwnWritesAndIsThenQuiet(t *testing.T) {
 	s := newSpace(t)
@@ -102,11 +121,7 @@ func TestReaderSeesTheControllersOwnWritesAndIsThenQuiet(t *testing.T) {
 		if err != nil {
 			return objects{}, err
 		}
-		token, err := read.GetConfigMap(ctx, client.ObjectKey{Name: "token"})
-		if apierrors.IsNotFound(err) {
-			generated.Add(1)
-			token, err = configMap("token", rand.Text()), nil
-		}
+		token, err := readOrMakeToken(ctx, read, &generated)
 		if err != nil {
 			return objects{}, err
 		}
@@ -114,15 +129,7 @@ func TestReaderSeesTheControllersOwnWritesAndIsThenQuiet(t *testing.T) {
 			configMap("token", token.Data["text"]), configMap("seen", namespace.Name+token.Annotations["note"]),
 		}}, nil
 	}), s.options())
-	// Only the applier's watches select by label, so this delays the reader's.
-	lag := reconciletest.Intercept(func(r reconciletest.Request, send func() (*http.Response, error)) (*http.Response, error) {
-		response, err := send()
-		if err == nil && r.Class == reconciletest.Watch && strings.HasSuffix(r.Path, "/configmaps") && !r.Query.Has("labelSelector") {
-			response.Body = slowBody{response.Body}
-		}
-		return response, err
-	})
-	mgr := s.Run(t, controller.Setup, reconciletest.InNamespaces(s.namespace), lag)
+	mgr := s.Run(t, controller.Setup, reconciletest.InNamespaces(s.namespace), laggingReads)
 
 	s.create(&widget{ObjectMeta: named("w")})
 	reconciletest.Eventually(t, s.holds("seen", s.namespace))
