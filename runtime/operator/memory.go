@@ -3,6 +3,7 @@ package operator
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"reflect"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	k8sjson "sigs.k8s.io/json"
 )
 
 // InMemoryReader returns a Reader that finds objects, typed or unstructured, and
@@ -56,11 +58,21 @@ func copyInto(dst, src client.Object) error {
 		reflect.ValueOf(dst).Elem().Set(reflect.ValueOf(src.DeepCopyObject()).Elem())
 		return nil
 	}
-	content, ok := src.(runtime.Unstructured)
-	if !ok {
+	if _, ok := src.(runtime.Unstructured); !ok {
 		return fmt.Errorf("it is a %T, and not a %T", src, dst)
 	}
-	return runtime.DefaultUnstructuredConverter.FromUnstructured(runtime.DeepCopyJSON(content.UnstructuredContent()), dst)
+	_, err := decodeInto(dst, src)
+	return err
+}
+
+// decodeInto goes through JSON, whose errors name the field. Those of apimachinery's converter do not.
+func decodeInto(dst, src client.Object) (unknownFields []error, err error) {
+	text, err := json.Marshal(src)
+	if err != nil {
+		return nil, err
+	}
+	reflect.ValueOf(dst).Elem().SetZero()
+	return k8sjson.UnmarshalStrict(text, dst, k8sjson.DisallowUnknownFields)
 }
 
 // mergeStringData does what the API server does when it stores a Secret.

@@ -10,7 +10,6 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply"
@@ -117,10 +116,8 @@ func (c *core) renderDocument(ctx context.Context, w io.Writer, decoded client.O
 		return fmt.Errorf("its apiVersion is %s, and only a cluster can convert that to %s", version, c.For.gvk.GroupVersion())
 	}
 	owner := c.For.newObject()
-	const refuseUnknownFields = true
-	content := decoded.(runtime.Unstructured).UnstructuredContent()
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(runtime.DeepCopyJSON(content), owner, refuseUnknownFields); err != nil {
-		return err
+	if unknownFields, err := decodeInto(owner, decoded); err != nil || len(unknownFields) > 0 {
+		return errors.Join(append(unknownFields, err)...)
 	}
 	owner.SetNamespace(inputs.namespace)
 

@@ -86,7 +86,8 @@ func TestRenderHidesSecretsAndTheAppliersNotes(t *testing.T) {
 
 func TestRenderNamesWhatItCannotRead(t *testing.T) {
 	for text, words := range map[string]string{
-		owners:        "Widget default/first: spec.secret: Secret default/input does not exist: add it to the files",
+		owners: "Widget default/first: spec.secret: Secret default/input does not exist: add it to the files",
+		strings.Replace(owners, `"a: b"`, "2", 1): "spec.text of type string",
 		"kind: [open": "reading ",
 		strings.Replace(owners, "text:", "txet:", 1):                       `unknown field "spec.txet"`,
 		strings.Replace(owners, "/v1", "/v1alpha1", 1):                     "only a cluster can convert",
