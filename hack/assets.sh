@@ -5,7 +5,7 @@
 #
 # KUBEBUILDER_ASSETS wins if it is set. Otherwise Kubernetes comes from conda-forge where
 # micromamba is on PATH, else from setup-envtest, which has no kube-controller-manager.
-# KUBERNETES_VERSION picks a minor version. They are kept in the user's cache folder.
+# KUBERNETES_VERSION picks a minor version. The test kit finds either without KUBEBUILDER_ASSETS.
 set -euo pipefail
 
 if [[ -n ${KUBEBUILDER_ASSETS:-} ]]; then
@@ -18,14 +18,16 @@ if [[ ! $version =~ ^1\.[0-9]+$ ]]; then
 	echo "KUBERNETES_VERSION is \"$version\": want a minor version such as 1.34" >&2
 	exit 2
 fi
-cache=${XDG_CACHE_HOME:-$HOME/.cache}/reconciler-gen
 
-if ! command -v micromamba >/dev/null; then
-	exec "$(dirname "$0")/tool.sh" setup-envtest use "$version.x" --bin-dir "$cache/envtest" --print path
-fi
+# The test kit looks here too, by Go's os.UserCacheDir.
+cache=${XDG_CACHE_HOME:-$HOME/.cache}
+[[ $(uname) != Darwin ]] || cache=$HOME/Library/Caches
+prefix=$cache/reconciler-gen/kubernetes-$version
 
-prefix=$cache/kubernetes-$version
 if [[ ! -e $prefix/complete ]]; then
+	if ! command -v micromamba >/dev/null; then
+		exec "$(dirname "$0")/tool.sh" setup-envtest use "$version.x" --print path
+	fi
 	echo "installing Kubernetes $version in $prefix" >&2
 	rm -rf "$prefix"
 	micromamba create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge \

@@ -60,6 +60,7 @@ type Cluster struct {
 // Start returns a control plane that ends with the test.
 func Start(t testing.TB, options Options) *Cluster {
 	t.Helper()
+	skipShortWithoutBinaries(t, options)
 	c, err := Launch(options)
 	require(t, err)
 	t.Cleanup(c.Stop)
@@ -72,6 +73,7 @@ func Shared(options Options) func(testing.TB) *Cluster {
 	launch := sync.OnceValues(func() (*Cluster, error) { return Launch(options) })
 	return func(t testing.TB) *Cluster {
 		t.Helper()
+		skipShortWithoutBinaries(t, options)
 		c, err := launch()
 		require(t, err)
 		return c
@@ -93,11 +95,7 @@ func Launch(options Options) (*Cluster, error) {
 	if err != nil {
 		return nil, fmt.Errorf("building the scheme: %w", err)
 	}
-	binaries := []string{etcd, apiServer}
-	if len(options.Controllers) > 0 {
-		binaries = append(binaries, controllerManager)
-	}
-	if c.processes, err = supervise(binaries); err != nil {
+	if c.processes, err = supervise(options.binaries()); err != nil {
 		return nil, err
 	}
 	err = c.startAPIServer(options)
@@ -163,12 +161,8 @@ func (c *Cluster) Namespace(t testing.TB) string {
 	return namespace.Name
 }
 
-// require ends the test on an error. A missing binary only skips it, except in CI.
 func require(t testing.TB, err error) {
 	t.Helper()
-	if errors.Is(err, errMissingBinary) && os.Getenv("CI") != "true" {
-		t.Skip(err)
-	}
 	if err != nil {
 		t.Fatal(err)
 	}

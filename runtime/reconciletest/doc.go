@@ -5,8 +5,11 @@
 // [Manager.Converges] asserts that a reconciler reaches a state and then sends
 // nothing more, and [FailEachWrite] repeats a test with each write failing in turn.
 //
-// The binaries are looked for in the folder named by KUBEBUILDER_ASSETS. A test
-// that needs a missing one is skipped, or fails if CI is "true". The control plane
-// listens on loopback, and no kubeconfig of the user's is ever read. It needs a
-// POSIX shell, which ends the binaries however the test process ends.
+// The binaries come from the folder that KUBEBUILDER_ASSETS names. If that is not set,
+// they come from setup-envtest's folder, and are downloaded into it if need be. A test
+// that cannot get one fails with the command to run; with -short it is skipped, and
+// nothing is downloaded.
+//
+// The control plane listens on loopback, and no kubeconfig of the user's is ever read.
+// It needs a POSIX shell, which ends the binaries however the test process ends.
 package reconciletest

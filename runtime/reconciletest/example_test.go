@@ -3,49 +3,17 @@ package reconciletest_test
 import (
 	"context"
 	"fmt"
-	"testing"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 
-	"github.com/reconcilergen/reconciler-gen/generated/corev1ctrl"
-	"github.com/reconcilergen/reconciler-gen/runtime/reconcile"
 	"github.com/reconcilergen/reconciler-gen/runtime/reconciletest"
 )
 
-// setup is the code under test. It gives each ConfigMap a team.
-func setup(ctx context.Context, mgr manager.Manager) error {
-	return corev1ctrl.NewConfigMapReconcileLoop("teams", mgr, reconcile.Options{}).RunConfigMapReconciler(ctx, &corev1ctrl.ConfigMapReconcilerFuncs{
-		OnReconcileConfigMap: func(ctx context.Context, cm *corev1.ConfigMap) (reconcile.Result, error) {
-			if cm.Labels["team"] != "" {
-				return reconcile.Result{}, nil
-			}
-			metav1.SetMetaDataLabel(&cm.ObjectMeta, "team", "platform")
-			return reconcile.Result{}, mgr.GetClient().Update(ctx, cm)
-		},
-	})
-}
-
-func testConfigMapGetsATeam(t *testing.T) {
-	cluster := reconciletest.Start(t, reconciletest.Options{})
-	reconciletest.FailEachWrite(t, func(t *testing.T, fault reconciletest.Option) {
-		cm := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: cluster.Namespace(t), Name: "settings"}}
-		if err := cluster.Client.Create(t.Context(), cm); err != nil {
-			t.Fatal(err)
-		}
-		mgr := cluster.Run(t, setup, reconciletest.InNamespaces(cm.Namespace), fault)
-		mgr.Converges(t, func() error {
-			if err := cluster.Client.Get(t.Context(), client.ObjectKeyFromObject(cm), cm); err != nil || cm.Labels["team"] == "platform" {
-				return err
-			}
-			return fmt.Errorf("the labels are %v", cm.Labels)
-		})
-	})
-}
-
-// A test that a reconciler converges and goes quiet, whichever of its writes fails.
-func Example() {
-	_ = testConfigMapGetsATeam // Name it TestConfigMapGetsATeam, and go test runs it.
+// The error of a check is what a test prints if it gives up waiting.
+func ExampleGone() {
+	held := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "token", Finalizers: []string{"example.com/revoke"}}}
+	fmt.Println(reconciletest.Gone(context.Background(), fake.NewClientBuilder().WithObjects(held).Build(), held))
+	// Output: *v1.Secret shop/token still exists, with finalizers ["example.com/revoke"]
 }

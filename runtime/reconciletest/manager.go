@@ -7,11 +7,13 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/go-logr/logr/funcr"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/config"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
@@ -45,16 +47,19 @@ func inNamespaces(names []string) map[string]cache.Config {
 // A Manager is a running manager that records its requests and its log.
 type Manager struct {
 	manager.Manager
-	user     *User
-	setup    Setup
-	options  []Option
-	elects   bool
-	recorder recorder
-	stop     func()
+	user          *User
+	setup         Setup
+	options       []Option
+	elects        bool
+	recorder      recorder
+	subscriptions subscriptions
+	stop          func()
 
 	mu    sync.Mutex
 	log   strings.Builder
 	loops []resyncer
+	// plain says that there is a controller which is not a loop.
+	plain bool
 }
 
 // A resyncer is a loop of package reconcile.
@@ -89,10 +94,19 @@ func (u *User) Run(t testing.TB, setup Setup, options ...Option) *Manager {
 			t.Errorf("the manager failed: %v", err)
 		}
 	})
-	if !m.GetCache().WaitForCacheSync(ctx) {
-		t.FailNow()
+	// One long wait would go on for an informer that has been removed since it began.
+	for !m.syncsWithin(ctx, time.Second) {
+		if ctx.Err() != nil {
+			t.FailNow()
+		}
 	}
 	return m
+}
+
+func (m *Manager) syncsWithin(ctx context.Context, limit time.Duration) bool {
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	return m.GetCache().WaitForCacheSync(ctx)
 }
 
 func (m *Manager) build() (err error) {
@@ -110,6 +124,7 @@ func (m *Manager) build() (err error) {
 	for _, option := range m.options {
 		option(connection, &options)
 	}
+	m.subscriptions.observe(&options.Cache)
 	m.elects = options.LeaderElection
 	connection.Wrap(Interceptor(m.recorder.record).wrap)
 	m.Manager, err = manager.New(connection, options)
@@ -126,15 +141,18 @@ func (m *Manager) Restart(t testing.TB) *Manager {
 	return m.user.Run(t, m.setup, m.options...)
 }
 
-// Add implements manager.Manager, and notes the loops for Resync.
+// Add implements manager.Manager, and notes the controllers for Resync.
 func (m *Manager) Add(runnable manager.Runnable) error {
 	if err := m.Manager.Add(runnable); err != nil {
 		return err
 	}
-	if loop, ok := runnable.(resyncer); ok {
-		m.mu.Lock()
-		defer m.mu.Unlock()
-		m.loops = append(m.loops, loop)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	switch runnable := runnable.(type) {
+	case resyncer:
+		m.loops = append(m.loops, runnable)
+	case controller.Controller:
+		m.plain = true
 	}
 	return nil
 }
@@ -142,6 +160,9 @@ func (m *Manager) Add(runnable manager.Runnable) error {
 // Resync has each loop make one more pass over every object that it has seen,
 // whatever its predicates say, and waits for the passes. It does nothing on a
 // manager that is waiting to lead.
+//
+// A plain controller-runtime controller gets the events of a periodic resync, which
+// its predicates may drop. It does not say when it is done, so it is given a second.
 func (m *Manager) Resync(t testing.TB) {
 	t.Helper()
 	select {
@@ -151,13 +172,17 @@ func (m *Manager) Resync(t testing.TB) {
 			return
 		}
 	}
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), waitTimeout)
 	defer cancel()
 	m.mu.Lock()
-	loops := slices.Clone(m.loops)
+	loops, plain := slices.Clone(m.loops), m.plain
 	m.mu.Unlock()
 	for _, loop := range loops {
 		require(t, loop.Resync(ctx))
+	}
+	if plain {
+		m.subscriptions.resync()
+		time.Sleep(quietPeriod)
 	}
 }
 

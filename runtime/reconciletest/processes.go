@@ -11,13 +11,6 @@ import (
 	"syscall"
 )
 
-const (
-	etcd              = "etcd"
-	apiServer         = "kube-apiserver"
-	controllerManager = "kube-controller-manager"
-	kubectl           = "kubectl"
-)
-
 // launcher notes its process id and becomes the binary. envtest does not reveal the id.
 const launcher = `#!/bin/sh
 echo $$ >"$0.pid" && exec "$0.bin" "$@"
@@ -31,15 +24,19 @@ kill -9 $(cat "$0"/*.pid)
 rm -rf "$0" || { sleep 1; rm -rf "$0"; }
 `
 
-var errMissingBinary = errors.New("a control plane binary is missing")
-
 // processes is the folder of a control plane, and the watchdog that ends what was started from it.
 type processes struct {
-	dir  string
-	stop func()
+	dir string
+	// assets is the folder of the binaries.
+	assets string
+	stop   func()
 }
 
 func supervise(binaries []string) (*processes, error) {
+	assets, err := obtainAssets(binaries)
+	if err != nil {
+		return nil, err
+	}
 	dir, err := os.MkdirTemp("", "reconciletest-")
 	if err != nil {
 		return nil, err
@@ -55,7 +52,7 @@ func supervise(binaries []string) (*processes, error) {
 	// Waiting also keeps input from being collected, and so closed, once nobody refers to p.
 	var running sync.WaitGroup
 	running.Go(func() { _ = cmd.Wait() }) // At worst, a temporary folder is left.
-	p := &processes{dir: dir, stop: func() {
+	p := &processes{dir: dir, assets: assets, stop: func() {
 		_ = input.Close()
 		running.Wait()
 	}}
@@ -69,14 +66,10 @@ func supervise(binaries []string) (*processes, error) {
 }
 
 func (p *processes) install(name string) error {
-	binary, err := findBinary(name)
-	if err != nil {
-		return err
-	}
 	// A child forked while the file is open would make it too busy to execute.
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
-	return errors.Join(os.Symlink(binary, p.command(name)+".bin"), os.WriteFile(p.command(name), []byte(launcher), 0o700))
+	return errors.Join(os.Symlink(filepath.Join(p.assets, name), p.command(name)+".bin"), os.WriteFile(p.command(name), []byte(launcher), 0o700))
 }
 
 func (p *processes) path(name string) string { return filepath.Join(p.dir, name) }
@@ -96,21 +89,6 @@ func (p *processes) kill(name string) error {
 func (p *processes) explain(name string, err error) error {
 	output, _ := os.ReadFile(p.path(name + ".log"))
 	return fmt.Errorf("starting %s: %w; its output ends:\n%s", name, err, lastLines(string(output), 10))
-}
-
-func findBinary(name string) (string, error) {
-	dir := os.Getenv("KUBEBUILDER_ASSETS")
-	if dir == "" {
-		return "", fmt.Errorf("%w: set KUBEBUILDER_ASSETS to a folder that holds %s", errMissingBinary, name)
-	}
-	path, err := filepath.Abs(filepath.Join(dir, name))
-	if err == nil {
-		_, err = exec.LookPath(path)
-	}
-	if err != nil {
-		return "", fmt.Errorf("%w from KUBEBUILDER_ASSETS: %w", errMissingBinary, err)
-	}
-	return path, nil
 }
 
 func lastLines(text string, n int) string {

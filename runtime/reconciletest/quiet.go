@@ -18,9 +18,9 @@ import (
 )
 
 const (
-	// lull is over a second because timestamps count whole seconds, which hides a handler that stores the time.
-	lull = 1100 * time.Millisecond
-	// settleRounds is how many lulls a manager may take to finish what it was doing.
+	// quietPeriod is over a second because timestamps count whole seconds, which hides a handler that stores the time.
+	quietPeriod = 1100 * time.Millisecond
+	// settleRounds is how many quiet periods a manager may take to finish what it was doing.
 	settleRounds = 6
 )
 
@@ -42,21 +42,21 @@ func (m *Manager) Quiet(t testing.TB) {
 	server, err := discovery.NewDiscoveryClientForConfig(m.user.cluster.Config)
 	require(t, err)
 	defer m.recorder.inspect(nil)
-	var noise *noise
+	var sent *traffic
 	for range settleRounds {
-		noise = newNoise(t.Context(), server.RESTClient())
-		m.recorder.inspect(noise.hear)
-		time.Sleep(lull)
+		sent = newTraffic(t.Context(), server.RESTClient())
+		m.recorder.inspect(sent.intercept)
+		time.Sleep(quietPeriod)
 		m.Resync(t)
-		if noise.String() == "" {
+		if sent.String() == "" {
 			return
 		}
 	}
-	t.Fatalf("the manager does not go quiet; it keeps sending:\n%s", noise)
+	t.Fatalf("the manager does not go quiet; it keeps sending:\n%s", sent)
 }
 
-// noise is what a manager sends when it should be at rest.
-type noise struct {
+// traffic is what a manager sends when it should be at rest.
+type traffic struct {
 	// fetch returns the JSON at a path.
 	fetch func(path string) []byte
 
@@ -65,8 +65,8 @@ type noise struct {
 	fields map[string]sets.Set[string]
 }
 
-func newNoise(ctx context.Context, admin rest.Interface) *noise {
-	return &noise{fields: map[string]sets.Set[string]{}, fetch: func(path string) []byte {
+func newTraffic(ctx context.Context, admin rest.Interface) *traffic {
+	return &traffic{fields: map[string]sets.Set[string]{}, fetch: func(path string) []byte {
 		data, err := admin.Get().AbsPath(path).DoRaw(ctx)
 		if err != nil {
 			return []byte("{}")
@@ -75,36 +75,36 @@ func newNoise(ctx context.Context, admin rest.Interface) *noise {
 	}}
 }
 
-func (n *noise) hear(r Request, send func() (*http.Response, error)) (*http.Response, error) {
+func (tr *traffic) intercept(r Request, send func() (*http.Response, error)) (*http.Response, error) {
 	if r.Class == Watch || r.Class == Election {
 		return send()
 	}
-	n.note(r)
+	tr.note(r)
 	if r.Class != Write || r.Method == http.MethodPost || r.Method == http.MethodDelete {
 		return send()
 	}
-	before := n.fetch(r.Path)
+	before := tr.fetch(r.Path)
 	response, err := send()
-	changes, _ := jsondiff.CompareJSON(before, n.fetch(r.Path), jsondiff.Ignores("/metadata/resourceVersion", "/metadata/generation", "/metadata/managedFields"))
+	changes, _ := jsondiff.CompareJSON(before, tr.fetch(r.Path), jsondiff.Ignores("/metadata/resourceVersion", "/metadata/generation", "/metadata/managedFields"))
 	for _, change := range changes {
-		n.note(r, change.Path)
+		tr.note(r, change.Path)
 	}
 	return response, err
 }
 
-func (n *noise) note(r Request, fields ...string) {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	n.fields[r.String()] = n.fields[r.String()].Union(sets.New(fields...))
+func (tr *traffic) note(r Request, fields ...string) {
+	tr.mu.Lock()
+	defer tr.mu.Unlock()
+	tr.fields[r.String()] = tr.fields[r.String()].Union(sets.New(fields...))
 }
 
-func (n *noise) String() string {
-	n.mu.Lock()
-	defer n.mu.Unlock()
+func (tr *traffic) String() string {
+	tr.mu.Lock()
+	defer tr.mu.Unlock()
 	var text strings.Builder
-	for _, request := range slices.Sorted(maps.Keys(n.fields)) {
+	for _, request := range slices.Sorted(maps.Keys(tr.fields)) {
 		fmt.Fprintf(&text, "\t%s", request)
-		if fields := n.fields[request]; fields.Len() > 0 {
+		if fields := tr.fields[request]; fields.Len() > 0 {
 			fmt.Fprintf(&text, ", which changes %s", strings.Join(sets.List(fields), ", "))
 		}
 		text.WriteByte('\n')

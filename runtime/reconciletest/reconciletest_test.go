@@ -23,9 +23,11 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
+	ctrlreconcile "sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/reconcile"
@@ -81,7 +83,7 @@ type spy struct {
 func (s *spy) end(verdict string)                { s.verdict = verdict; runtime.Goexit() }
 func (s *spy) Fatal(args ...any)                 { s.end("failed: " + fmt.Sprint(args...)) }
 func (s *spy) Fatalf(format string, args ...any) { s.end("failed: " + fmt.Sprintf(format, args...)) }
-func (s *spy) Skip(args ...any)                  { s.end("skipped: " + fmt.Sprint(args...)) }
+func (s *spy) Skipf(format string, args ...any)  { s.end("skipped: " + fmt.Sprintf(format, args...)) }
 
 func wantVerdict(t *testing.T, assert func(testing.TB), parts ...string) {
 	t.Helper()
@@ -96,16 +98,6 @@ func wantVerdict(t *testing.T, assert func(testing.TB), parts ...string) {
 			t.Errorf("the verdict is %q, want it to hold %q", s.verdict, part)
 		}
 	}
-}
-
-func TestMissingBinarySkipsButFailsInCI(t *testing.T) {
-	start := func(t testing.TB) { reconciletest.Start(t, reconciletest.Options{}) }
-	t.Setenv("CI", "")
-	t.Setenv("KUBEBUILDER_ASSETS", "")
-	wantVerdict(t, start, "skipped: ", "set KUBEBUILDER_ASSETS")
-	t.Setenv("CI", "true")
-	t.Setenv("KUBEBUILDER_ASSETS", t.TempDir())
-	wantVerdict(t, start, "failed: ", "etcd")
 }
 
 func TestControlPlaneIsLocalAndEndsWithAKilledProcess(t *testing.T) {
@@ -177,9 +169,8 @@ func TestGarbageCollectorRuns(t *testing.T) {
 func TestUnknownControllerIsNamed(t *testing.T) {
 	t.Parallel()
 	options := reconciletest.Options{Controllers: []string{"garbage"}}
-	shared(t)
-	if _, err := os.Stat(filepath.Join(os.Getenv("KUBEBUILDER_ASSETS"), "kube-controller-manager")); err != nil {
-		reconciletest.Start(t, options) // Skips, or fails in CI.
+	if testing.Short() {
+		t.Skip("it needs kube-controller-manager")
 	}
 	wantVerdict(t, func(t testing.TB) { reconciletest.Start(t, options) }, "failed: ", "garbage", "is not in the list of known controllers")
 }
@@ -244,6 +235,20 @@ func TestQuietNamesTheObjectAndTheField(t *testing.T) {
 	wantVerdict(t, func(spy testing.TB) {
 		m.Converges(spy, func() error { return hasData(t, c, cm, "seen") })
 	}, "failed: ", "PATCH /api/v1/namespaces/"+ns+"/configmaps/clock, which changes /data/seen")
+}
+
+func TestQuietHearsAPlainControllerThatWritesInEveryPass(t *testing.T) {
+	t.Parallel()
+	c := shared(t)
+	cm := configMap(c.Namespace(t), "plain")
+	must(t, c.Client.Create(t.Context(), cm))
+	m := c.Run(t, func(_ context.Context, mgr manager.Manager) error {
+		// The write changes nothing, so no event follows it.
+		return builder.ControllerManagedBy(mgr).For(cm).Complete(ctrlreconcile.Func(func(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
+			return reconcile.Result{}, mgr.GetClient().Update(ctx, cm.DeepCopy())
+		}))
+	}, reconciletest.InNamespaces(cm.Namespace))
+	wantVerdict(t, m.Quiet, "failed: ", "PUT /api/v1/namespaces/"+cm.Namespace+"/configmaps/plain")
 }
 
 func hasData(t *testing.T, c *reconciletest.Cluster, cm *corev1.ConfigMap, key string) error {
@@ -355,9 +360,4 @@ func TestWorkloadsReachTheStatesThatKubectlWaitsFor(t *testing.T) {
 		must(t, finish(ctx, c.Client, client.ObjectKeyFromObject(job)))
 		c.Kubectl(t, "wait", "job/"+condition, "-n", ns, "--for=condition="+condition, "--timeout=1m")
 	}
-}
-
-func TestExamplePasses(t *testing.T) {
-	t.Parallel()
-	testConfigMapGetsATeam(t)
 }

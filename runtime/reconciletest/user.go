@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -75,9 +76,7 @@ func (u *User) Kubectl(t testing.TB, args ...string) string {
 
 // KubectlCommand returns the command behind Kubectl, for giving it input or expecting it to fail.
 func (u *User) KubectlCommand(ctx context.Context, args ...string) *exec.Cmd {
-	path, err := findBinary(kubectl)
-	cmd := exec.CommandContext(ctx, path, args...)
+	cmd := exec.CommandContext(ctx, filepath.Join(u.cluster.processes.assets, kubectl), args...)
 	cmd.Env = append(os.Environ(), "KUBECONFIG="+u.Kubeconfig, "KUBECACHEDIR="+u.cluster.processes.path("kubectl-cache"), "KUBERC=off")
-	cmd.Err = err
 	return cmd
 }

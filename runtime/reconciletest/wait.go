@@ -10,15 +10,15 @@ import (
 )
 
 const (
-	// patience only delays a test that fails, so it allows for a loaded machine.
-	patience     = time.Minute
+	// waitTimeout only delays a test that fails, so it allows for a loaded machine.
+	waitTimeout  = time.Minute
 	pollInterval = 25 * time.Millisecond
 )
 
 // Eventually calls check until it returns nil. After a minute, it ends the test with the last error.
 func Eventually(t testing.TB, check func() error) {
 	t.Helper()
-	require(t, poll(t.Context(), patience, check))
+	require(t, poll(t.Context(), waitTimeout, check))
 }
 
 // Gone is a check for Eventually: it returns nil if no object has the kind and name of obj.
