@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Runs the tests with the race detector, on a control plane that it installs if need be.
+# The last line counts the tests and subtests: N passed, N failed, N skipped.
 #
 #   hack/test.sh                                    every module
 #   hack/test.sh -count=1 -v                        the same, with flags for go test
@@ -7,20 +8,50 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-KUBEBUILDER_ASSETS=$(hack/assets.sh)
-export KUBEBUILDER_ASSETS
-
-# Most tests wait for a server rather than for a core.
-go_test=(go test -race -timeout=30m -parallel=8)
-
-for argument; do
-	if [[ $argument == ./* ]]; then
-		exec "${go_test[@]}" "$@"
+need() {
+	if ! command -v "$1" >/dev/null; then
+		echo "hack/test.sh: $1 is missing: $2" >&2
+		exit 2
 	fi
+}
+need go "install Go 1.26 or later"
+need git "the generator's tests install it from a git repository"
+read -r compiler _ < <(go env CC)
+need "$compiler" "the race detector needs a C compiler"
+export CGO_ENABLED=1
+
+if ! KUBEBUILDER_ASSETS=$(hack/assets.sh); then
+	echo "hack/test.sh: could not install a control plane: set KUBEBUILDER_ASSETS to a folder that holds one" >&2
+	exit 2
+fi
+export KUBEBUILDER_ASSETS
+for binary in etcd kube-apiserver kubectl; do
+	need "$KUBEBUILDER_ASSETS/$binary" "unset KUBEBUILDER_ASSETS, and a control plane is installed"
+done
+if [[ ! -x $KUBEBUILDER_ASSETS/kube-controller-manager ]]; then
+	echo "hack/test.sh: $KUBEBUILDER_ASSETS has no kube-controller-manager, so tests that need the garbage collector will fail." >&2
+	echo "To get it, install micromamba and unset KUBEBUILDER_ASSETS. To skip those tests, pass -short." >&2
+fi
+
+modules=$(hack/modules.sh --code) packages=./... verbose=false
+for argument; do
+	case $argument in
+	./*) modules=. packages= ;;
+	-v) verbose=true ;;
+	esac
 done
 
-status=0
-for module in $(hack/modules.sh --code); do
-	(cd "$module" && "${go_test[@]}" ./... "$@") || status=1
-done
-exit $status
+run() {
+	local status=0
+	for module in $modules; do
+		# Most tests wait for a server rather than for a core.
+		go -C "$module" test -json -race -timeout=30m -parallel=8 $packages "$@" 2>&1 || status=1
+	done
+	return $status
+}
+
+# go run would print a failure's exit status after the last line.
+bin=$(mktemp -d)
+trap 'rm -rf "$bin"' EXIT
+go build -o "$bin/summary" ./hack/internal/summary
+run "$@" | "$bin/summary" -v=$verbose
