@@ -31,14 +31,15 @@ func Example() {
 	// Output: loop "accounts": the manager is nil
 }
 
-func ExampleRefersTo() {
-	pullSecrets := func(account *corev1.ServiceAccount) (keys []client.ObjectKey) {
-		for _, secret := range account.ImagePullSecrets {
-			keys = append(keys, client.ObjectKey{Name: secret.Name})
-		}
-		return keys
+func ExampleRead() {
+	handle := func(ctx context.Context, account *corev1.ServiceAccount) error {
+		var secret corev1.Secret
+		// The account is woken when the Secret appears, so its absence needs no retry.
+		return client.IgnoreNotFound(reconcile.Read(ctx, client.ObjectKey{Name: account.Name + "-token"}, &secret))
 	}
-	_ = reconcile.Options{References: []reconcile.Reference{reconcile.RefersTo(&corev1.Secret{}, pullSecrets)}}
+	// Only a loop can call such a handler.
+	fmt.Println(handle(context.Background(), &corev1.ServiceAccount{}))
+	// Output: reconcile.Read needs the context that a loop gave to its handler
 }
 
 func ExampleRetryAfter() {

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/config"
@@ -128,6 +130,35 @@ func TestOptionalLoopFollowsItsDefinition(t *testing.T) {
 		reconciletest.Eventually(t, func() error { return reconciletest.Gone(t.Context(), f.Client, crd) })
 	}
 	f.wantCalls("none")
+}
+
+func TestReadOfAMissingKindIsQuietAndWakesWhenTheKindArrives(t *testing.T) {
+	f := parallelFixture(t)
+	crd := definition("Gadget")
+	crd.Name, crd.Spec.Group = "gadgets."+f.namespace+".example.com", f.namespace+".example.com"
+	gadget := func() *unstructured.Unstructured {
+		obj := f.untyped("g")
+		obj.SetAPIVersion(crd.Spec.Group + "/v1")
+		obj.SetKind("Gadget")
+		return obj
+	}
+	f.onReconcile = func(ctx context.Context, w *Widget) error {
+		err := reconcile.Read(ctx, client.ObjectKey{Name: "g"}, gadget())
+		if w.Status.Note = "found"; meta.IsNoMatchError(err) {
+			w.Status.Note, err = "no such kind", nil
+		} else if err != nil {
+			w.Status.Note = "no such object"
+		}
+		return client.IgnoreNotFound(err)
+	}
+	f.create("w")
+	m := f.run()
+	f.awaitNote("w", "no such kind")
+	m.Quiet(t)
+	f.must(f.Client.Create(t.Context(), crd))
+	f.awaitNote("w", "no such object")
+	f.must(f.Client.Create(t.Context(), gadget()))
+	f.awaitNote("w", "found")
 }
 
 func TestOptionalLoopNamesTheRightThatItLacks(t *testing.T) {

@@ -23,7 +23,9 @@ var ErrOutsidePass = errors.New("reconcile.Read needs the context that a loop ga
 //
 // A key without a namespace means that of the object being reconciled. If there is
 // no such object, the error names it and satisfies apierrors.IsNotFound; there is no
-// need to retry. Like a cache, Read may lag the server for a moment.
+// need to retry. Like a cache, Read may lag a change for a moment. If the kind is not
+// served, the error satisfies meta.IsNoMatchError, and its arrival wakes the object too,
+// given the rights to list and watch CustomResourceDefinitions.
 //
 // The kind is watched in the namespaces of the manager's cache, as names and
 // versions only. Content is fetched once for each version and kept only while some

@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -75,7 +76,13 @@ func (r *Reads) End(ownerExists bool) {
 
 // resolve returns the kind, and the key with the namespace that it stands for.
 func (r *Reads) resolve(gvk schema.GroupVersionKind, key client.ObjectKey) (*watchedKind, client.ObjectKey, error) {
-	kind, err := r.Tracker.kind(gvk)
+	kind, err := r.Tracker.kindOrAwait(gvk)
+	if meta.IsNoMatchError(err) {
+		// The second look is for a kind that came before the owner was in the index.
+		if _, err = r.add(kindInput(gvk)); err == nil {
+			kind, err = r.Tracker.kindOrAwait(gvk)
+		}
+	}
 	switch {
 	case err != nil:
 	case !kind.namespaced():
@@ -94,17 +101,21 @@ func (r *Reads) track(ctx context.Context, kind *watchedKind, key client.ObjectK
 	if err != nil {
 		return nil, nil, err
 	}
+	e, err := r.add(input{kind.GroupVersionKind, key})
+	return e, watch, err
+}
+
+func (r *Reads) add(in input) (*entry, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.ended {
-		return nil, nil, errPassOver
+		return nil, errPassOver
 	}
 	if r.inputs == nil {
 		r.inputs = sets.New[input]()
 	}
-	in := input{kind.GroupVersionKind, key}
 	r.inputs.Insert(in)
-	return r.Tracker.index.add(r.Owner, in), watch, nil
+	return r.Tracker.index.add(r.Owner, in), nil
 }
 
 func (r *Reads) read(ctx context.Context, kind *watchedKind, key client.ObjectKey, obj client.Object) error {

@@ -11,10 +11,12 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/discovery"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/metawatch"
 )
 
@@ -22,9 +24,10 @@ var errOutsideCache = errors.New("its namespace is not among those of the manage
 
 // A Tracker holds the inputs of one loop's owners, and the watches on their kinds.
 type Tracker struct {
-	cluster cluster.Cluster
-	client  *metawatch.Client
-	index   index
+	cluster   cluster.Cluster
+	client    *metawatch.Client
+	discovery *discovery.Kinds
+	index     index
 
 	// Start sets these before any pass.
 	life context.Context //nolint:containedctx // It is the lifetime of watches that passes start.
@@ -32,6 +35,8 @@ type Tracker struct {
 
 	mu    sync.Mutex // taken before the index's
 	kinds map[schema.GroupVersionKind]*watchedKind
+	// awaited are the kinds that were read and are not served.
+	awaited sets.Set[schema.GroupVersionKind]
 }
 
 type watchedKind struct {
@@ -57,11 +62,17 @@ func New(c cluster.Cluster) (*Tracker, error) {
 	if err != nil {
 		return nil, err
 	}
+	kinds, err := discovery.New(c)
+	if err != nil {
+		return nil, err
+	}
 	return &Tracker{
-		cluster: c,
-		client:  watches,
-		index:   index{byOwner: map[client.ObjectKey][]input{}, byInput: map[input]*entry{}},
-		kinds:   map[schema.GroupVersionKind]*watchedKind{},
+		discovery: kinds,
+		awaited:   sets.New[schema.GroupVersionKind](),
+		cluster:   c,
+		client:    watches,
+		index:     index{byOwner: map[client.ObjectKey][]input{}, byInput: map[input]*entry{}},
+		kinds:     map[schema.GroupVersionKind]*watchedKind{},
 	}, nil
 }
 
@@ -108,6 +119,12 @@ func (t *Tracker) kind(gvk schema.GroupVersionKind) (*watchedKind, error) {
 		t.kinds[gvk] = kind
 	}
 	return t.kinds[gvk], nil
+}
+
+func (t *Tracker) notify(changed input) {
+	for _, owner := range t.index.changed(changed) {
+		t.wake(owner)
+	}
 }
 
 func (t *Tracker) written(kind schema.GroupKind, key client.ObjectKey) {
@@ -159,12 +176,10 @@ func (t *Tracker) open(ctx context.Context, kind *watchedKind, namespace string)
 func (t *Tracker) connect(kind *watchedKind, namespace string, pending *pendingWatch) {
 	defer close(pending.done)
 	pending.watch, pending.err = t.client.Watch(t.life, kind.Resource, namespace, func(key client.ObjectKey) {
-		for _, owner := range t.index.changed(input{kind.GroupVersionKind, key}) {
-			t.wake(owner)
-		}
+		t.notify(input{kind.GroupVersionKind, key})
 	})
 	if apierrors.IsNotFound(pending.err) { // It is the kind that is missing, which must not pass for a missing object.
-		pending.err = &meta.NoKindMatchError{GroupKind: kind.GroupVersionKind.GroupKind(), SearchedVersions: []string{kind.Resource.Version}}
+		pending.err = noMatch(kind.GroupVersionKind)
 	}
 	if pending.err != nil {
 		t.mu.Lock()
