@@ -18,7 +18,7 @@ func TestMocksStandInForMockgens(t *testing.T) {
 			m := scratch.New(t)
 			m.Write(t, "codegen.yaml", fmt.Sprintf("context: %v\nresources: [{package: k8s.io/api/core/v1, kinds: [Secret, Pod]}]", context))
 			m.Generate(t)
-			m.Mockgen(t, mockgen, "corev1")
+			m.Mockgen(t, mockgen, "corev1")()
 
 			theirs := exportedAPI(loadTypes(t, m, "./mockgen/corev1mock")[0].Types)
 			ours := exportedAPI(loadTypes(t, m, "./generated/corev1mock")[0].Types)

@@ -7,9 +7,9 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/reconcilergen/reconciler-gen/generator"
 )
@@ -26,9 +26,16 @@ const (
 // A Module is the folder of a throw-away module.
 type Module string
 
+// EmptyCache gives the generator a new cache, until the test ends.
+func EmptyCache(tb testing.TB) {
+	tb.Helper()
+	tb.Setenv("RECONCILER_GEN_CACHE", tb.TempDir())
+}
+
 // New returns a module with the dependencies of the one in the working directory.
 func New(tb testing.TB) Module {
 	tb.Helper()
+	EmptyCache(tb)
 	root, err := filepath.Abs("../..")
 	if err != nil {
 		tb.Fatal(err)
@@ -84,7 +91,7 @@ func (m Module) Generate(tb testing.TB) {
 	}
 }
 
-// KindFiles returns the file of reconcilers of each kind in the entries whose name matches.
+// KindFiles returns the files of each kind's reconcilers and controller in the entries whose name matches.
 func (m Module) KindFiles(tb testing.TB, pattern string) []string {
 	tb.Helper()
 	files, err := filepath.Glob(m.Path("generated/" + pattern + "ctrl/zz_generated.*.go"))
@@ -100,22 +107,24 @@ func (m Module) BuiltInPackages(tb testing.TB) []string {
 	return strings.Fields(m.Run(tb, "go", "list", "-find", "k8s.io/api/..."))
 }
 
-// Mockgen runs binary on the interfaces in generated/<name>ctrl, writes the mocks
-// to mockgen/<name>mock, and returns how long that took. It gives mockgen its best
-// case: source mode, which type-checks nothing, on all the interfaces in one file.
-func (m Module) Mockgen(tb testing.TB, binary, name string) time.Duration {
+// Mockgen returns a func that runs binary on the interfaces in generated/<name>ctrl, and
+// writes the mocks to mockgen/<name>mock. It gives mockgen its best case: source mode,
+// which type-checks nothing, on all the interfaces in one file.
+func (m Module) Mockgen(tb testing.TB, binary, name string) func() {
 	tb.Helper()
-	var imports, declarations string
+	var imports, declarations []string
 	for _, file := range m.KindFiles(tb, name) {
-		head, body, _ := strings.Cut(Read(tb, file), "\n)\n")
-		imports, declarations = head+"\n)\n", declarations+body
+		_, rest, _ := strings.Cut(Read(tb, file), "\nimport (\n")
+		head, body, _ := strings.Cut(rest, "\n)\n")
+		imports, declarations = append(imports, strings.Split(head, "\n")...), append(declarations, body)
 	}
+	slices.Sort(imports)
 	source := "generated/" + name + "ctrl/interfaces.txt"
-	m.Write(tb, source, imports+declarations)
+	m.Write(tb, source, fmt.Sprintf("package %sctrl\nimport (\n%s\n)\n%s", name, strings.Join(slices.Compact(imports), "\n"), strings.Join(declarations, "")))
 
-	start := time.Now()
-	m.Run(tb, binary, "-typed", "-source", source, "-package", name+"mock", "-destination", "mockgen/"+name+"mock/mocks.go")
-	return time.Since(start)
+	return func() {
+		m.Run(tb, binary, "-typed", "-source", source, "-package", name+"mock", "-destination", "mockgen/"+name+"mock/mocks.go")
+	}
 }
 
 // Build returns the path of a program's binary.
