@@ -9,7 +9,6 @@ import (
 
 	"github.com/reconcilergen/reconciler-gen/generator/internal/config"
 	"github.com/reconcilergen/reconciler-gen/generator/internal/deepcopy"
-	"github.com/reconcilergen/reconciler-gen/generator/internal/gomod"
 	"github.com/reconcilergen/reconciler-gen/generator/internal/load"
 	"github.com/reconcilergen/reconciler-gen/generator/internal/manifests"
 	"github.com/reconcilergen/reconciler-gen/generator/internal/memo"
@@ -26,10 +25,26 @@ type apiJob struct {
 	Sources []byte
 }
 
+// prefetchAPIs guesses from the config alone what [renderAPIs] will list. A wrong guess only costs time.
+func prefetchAPIs(cfg *config.Config, lister *source.Lister) {
+	var request source.Request
+	for _, r := range cfg.Resources {
+		if path, err := importPath(cfg, r.Package.Value); err == nil && (r.Deepcopy || r.CRDs) {
+			request.Roots = append(request.Roots, path)
+		}
+		if r.Deepcopy {
+			request.Types = deepcopy.Interfaces(nil)
+		}
+	}
+	if len(request.Roots) > 0 {
+		lister.Prefetch(request)
+	}
+}
+
 // renderAPIs returns the deepcopy files and the CRDs of the entries that ask for them.
-func renderAPIs(ctx context.Context, cfg *config.Config, entries []*entry, env func() (gomod.Env, error), cache *memo.Cache) (output, error) {
+func renderAPIs(ctx context.Context, cfg *config.Config, entries []*entry, lister *source.Lister, cache *memo.Cache) (output, error) {
 	job := apiJob{Deepcopy: deepcopy.Targets{}, Manifests: cfg.Abs(cfg.Manifests.Value)}
-	request := source.Request{Dir: cfg.Dir()}
+	var request source.Request
 	for _, e := range entries {
 		if err := job.add(ctx, e, &request); err != nil {
 			return output{}, err
@@ -39,11 +54,7 @@ func renderAPIs(ctx context.Context, cfg *config.Config, entries []*entry, env f
 		return output{}, nil
 	}
 
-	var err error
-	if request.Env, err = env(); err != nil {
-		return output{}, err
-	}
-	program, err := source.List(ctx, request)
+	program, err := lister.List(request)
 	if err != nil {
 		return output{}, err
 	}

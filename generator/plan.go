@@ -36,15 +36,20 @@ func plan(ctx context.Context, configFile string, warnings io.Writer) ([]disk.Ch
 	if err != nil {
 		return nil, errors.Join(report.Err(), err)
 	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	env := gomod.LazyEnv(ctx, cfg.Dir())
+	lister := source.NewLister(ctx, cfg.Dir(), env)
+	prefetchAPIs(cfg, lister)
+
 	entries, controllers, err := resolve(ctx, cfg, report)
 	if err := errors.Join(report.Err(), err); err != nil {
 		return nil, err
 	}
 
 	cache := memo.Open()
-	env := sync.OnceValues(func() (gomod.Env, error) { return gomod.ReadEnv(ctx, cfg.Dir()) })
 	out, err := together(
-		func() (output, error) { return renderAPIs(ctx, cfg, entries, env, cache) },
+		func() (output, error) { return renderAPIs(ctx, cfg, entries, lister, cache) },
 		func() (output, error) { return renderCode(cfg, entries, cache) },
 		func() (output, error) { return renderRoles(cfg, module, controllers, env) },
 	)

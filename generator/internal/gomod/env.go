@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync"
 )
 
 // Env is part of the go command's environment.
@@ -16,8 +17,12 @@ type Env struct {
 	GOFLAGS, GOMODCACHE, GOROOT, GOVERSION string
 }
 
-// ReadEnv asks the go command, which also knows what "go env -w" has stored.
-func ReadEnv(ctx context.Context, dir string) (Env, error) {
+// LazyEnv returns a func that asks the go command, once. That also knows what "go env -w" has stored.
+func LazyEnv(ctx context.Context, dir string) func() (Env, error) {
+	return sync.OnceValues(func() (Env, error) { return readEnv(ctx, dir) })
+}
+
+func readEnv(ctx context.Context, dir string) (Env, error) {
 	cmd := exec.CommandContext(ctx, "go", "env", "-json", "GOFLAGS", "GOMODCACHE", "GOROOT", "GOVERSION")
 	cmd.Dir = dir
 	output, err := cmd.Output()

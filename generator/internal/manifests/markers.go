@@ -96,6 +96,9 @@ func explain(definition *markers.Definition, complaint string) string {
 	if strings.Contains(complaint, "expected equals") {
 		return fmt.Sprintf("+%s: an argument has no value; a comma ends an argument, so write a list as a;b, and quote text", definition.Name)
 	}
+	if strings.Contains(complaint, "extra arguments provided") {
+		return fmt.Sprintf("+%s: a comma ends its value; put text that has one in quotes or backticks", definition.Name)
+	}
 	// What follows the first complaint is its echo.
 	return fmt.Sprintf("+%s: %s", definition.Name, strings.TrimPrefix(innerPosition.Split(complaint, 2)[0], "["))
 }
@@ -117,6 +120,8 @@ func drainErrors(program *source.Program) source.Faults {
 			}
 			if definition := markerAt(pkg, err.Pos); definition != nil {
 				fault.Message = explain(definition, err.Msg)
+			} else if strings.Contains(err.Msg, "unsupported AST kind *ast.Index") {
+				fault.Message = "controller-tools cannot make a schema of a generic type; spell the type out"
 			}
 			if err.Kind != packages.TypeError && !explained[fault.Position] {
 				faults, explained[fault.Position] = append(faults, fault), fault.IsValid()

@@ -63,11 +63,7 @@ func (s *survey) addHelpers(ctx context.Context, own []*load.Package) error {
 	if len(s.copied) == 0 {
 		return nil
 	}
-	env, err := gomod.ReadEnv(ctx, s.dir)
-	if err != nil {
-		return err
-	}
-	program, err := source.List(ctx, source.Request{Dir: s.dir, Env: env, Roots: s.copied})
+	program, err := source.NewLister(ctx, s.dir, gomod.LazyEnv(ctx, s.dir)).List(source.Request{Roots: s.copied})
 	if err == nil {
 		err = program.Check()
 	}

@@ -6,7 +6,6 @@
 package source
 
 import (
-	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -16,11 +15,7 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/tools/go/packages"
-	"k8s.io/gengo/v2"
 	"sigs.k8s.io/controller-tools/pkg/loader"
-
-	"github.com/reconcilergen/reconciler-gen/generator/internal/gomod"
 )
 
 // Name is that of a package-level type or constant.
@@ -28,9 +23,6 @@ type Name struct{ Package, Name string }
 
 // Request says what to load.
 type Request struct {
-	// Dir is where the go command runs.
-	Dir string
-	Env gomod.Env
 	// Roots are the import paths of the packages whose every type is needed.
 	Roots []string
 	// Types are needed too, whether or not a root imports them.
@@ -56,38 +48,21 @@ type Program struct {
 }
 
 // List finds the files of a program. [Program.Check] parses them.
-func List(ctx context.Context, request Request) (*Program, error) {
-	patterns := slices.Clone(request.Roots)
-	for _, name := range request.Types {
-		patterns = append(patterns, name.Package)
+func (l *Lister) List(request Request) (*Program, error) {
+	listed, err := l.listing(request)()
+	if err != nil {
+		return nil, err
 	}
-	slices.Sort(patterns)
 	p := &Program{
-		Fset:     token.NewFileSet(),
+		Fset:     listed.fset,
 		request:  request,
 		packages: map[string]*loader.Package{},
 		contents: map[string][]byte{},
 		syntax:   map[*loader.Package][]*ast.File{},
 	}
-	listed, err := loader.LoadRootsWithConfig(&packages.Config{
-		Context: ctx,
-		Dir:     request.Dir,
-		Fset:    p.Fset,
-		Mode:    packages.NeedModule,
-		BuildFlags: []string{
-			// This flag replaces that of GOFLAGS, so it must repeat its tags.
-			"-tags=" + strings.Join(append(request.Env.Tags(), gengo.StdBuildTag), ","),
-			// The loader asks for cgo's output, which doubles the time and declares no API type.
-			"-compiled=false",
-		},
-	}, slices.Compact(patterns)...)
-	if err != nil {
-		return nil, err
-	}
-
-	p.sorted = p.addAll(listed)
+	p.sorted = p.addAll(listed.packages)
 	digest := sha256.New()
-	fmt.Fprintln(digest, request.Env.GOVERSION)
+	fmt.Fprintln(digest, listed.env.GOVERSION)
 	var errs []error
 	for _, pkg := range p.sorted {
 		for _, fault := range pkg.Errors {
@@ -95,9 +70,9 @@ func List(ctx context.Context, request Request) (*Program, error) {
 		}
 		fmt.Fprintf(digest, "%s %q\n", pkg.ID, pkg.GoFiles)
 		if pkg.Module != nil {
-			fmt.Fprintln(digest, pkg.Module.GoVersion)
+			fmt.Fprintln(digest, pkg.Module.GoVersion, pkg.Module.Main)
 		}
-		if request.Env.IsReadOnly(pkg.Dir) {
+		if listed.env.IsReadOnly(pkg.Dir) {
 			continue
 		}
 		for _, file := range slices.Concat(pkg.GoFiles, p.ignoredFiles(pkg)) {
