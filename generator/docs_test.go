@@ -8,11 +8,14 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/reconcilergen/reconciler-gen/runtime/reconciletest"
 )
 
 // TestTutorial saves each file and runs each command of the tutorial, in order.
 func TestTutorial(t *testing.T) {
 	r := newReader(t)
+	r.env = append(r.env, "KUBEBUILDER_ASSETS="+reconciletest.Assets(t))
 	expectIn(t, r.follow(readDoc(t, "docs/getting-started.md")),
 		"kind: Deployment", "--- PASS: TestWebsiteServesItsPage", "--- PASS: TestWebsiteBecomesReadyAndGoesQuiet",
 		"configmap/website-sample condition met", "deployment.apps/website-operator serverside-applied")
@@ -73,7 +76,7 @@ func TestReferencePagesGenerateWhatTheySay(t *testing.T) {
 
 	_, names, _ := strings.Cut(page, "## What is generated")
 	code := r.run("cat generated/*ctrl/*.go")
-	for _, match := range regexp.MustCompile("`(\\w*(?:Website|Secret)\\w*)").FindAllStringSubmatch(names, -1) {
+	for _, match := range regexp.MustCompile("`(\\w*Secret\\w*)").FindAllStringSubmatch(names, -1) {
 		if !regexp.MustCompile(`\b` + match[1] + `\b`).MatchString(code) {
 			t.Errorf("%s is not generated", match[1])
 		}

@@ -18,6 +18,7 @@ import (
 	"golang.org/x/mod/modfile"
 
 	"github.com/reconcilergen/reconciler-gen/generator"
+	"github.com/reconcilergen/reconciler-gen/runtime/reconciletest"
 )
 
 const modulePath = "github.com/reconcilergen/reconciler-gen"
@@ -35,13 +36,13 @@ func TestMain(m *testing.M) {
 //
 //	module DIR PATH         make DIR a module that depends on this checkout
 //	api DIR GROUP KIND...   write a package of plain API types, without deepcopy
+//	assets                  let the tests that the script runs start a control plane
 //	replace FILE OLD NEW    replace a text that the file must hold
 //	status N COMMAND...     run a command that must exit with status N
 //	snapshot, unchanged     note every file, and fail if any was touched since
 func TestScript(t *testing.T) {
 	root := repositoryRoot(t)
-	assets := os.Getenv("KUBEBUILDER_ASSETS")
-	env := []string{"GOPROXY=off", "GOTOOLCHAIN=local", "GOFLAGS=-buildvcs=false", "KUBEBUILDER_ASSETS=" + assets, "RECONCILER_GEN_CACHE=" + t.TempDir()}
+	env := []string{"GOPROXY=off", "GOTOOLCHAIN=local", "GOFLAGS=-buildvcs=false", "RECONCILER_GEN_CACHE=" + t.TempDir()}
 	for _, name := range []string{"GOCACHE", "GOMODCACHE", "GOPATH"} {
 		env = append(env, name+"="+run(t, root, nil, "go", "env", name))
 	}
@@ -51,18 +52,14 @@ func TestScript(t *testing.T) {
 		RequireExplicitExec: true,
 		Setup: func(e *testscript.Env) error {
 			e.Vars = append(e.Vars, env...)
+			e.Values[testKey{}] = e.T()
 			e.Values[snapshotKey{}] = new(map[string]string)
 			return nil
-		},
-		Condition: func(name string) (bool, error) {
-			if name != "no-control-plane" {
-				return false, fmt.Errorf("unknown condition %q", name)
-			}
-			return assets == "" && os.Getenv("CI") != "true", nil // CI must fail, not skip.
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"module":    func(ts *testscript.TestScript, _ bool, args []string) { writeModule(ts, root, args[0], args[1]) },
 			"api":       func(ts *testscript.TestScript, _ bool, args []string) { writeAPI(ts, args[0], args[1], args[2:]) },
+			"assets":    findAssets,
 			"replace":   replaceText,
 			"status":    expectStatus,
 			"snapshot":  func(ts *testscript.TestScript, _ bool, _ []string) { *lastSnapshot(ts) = snapshot(ts) },
@@ -106,6 +103,12 @@ type %[1]sList struct {
 func writeFile(ts *testscript.TestScript, name, content string) {
 	ts.Check(os.MkdirAll(filepath.Dir(ts.MkAbs(name)), 0o750))
 	ts.Check(os.WriteFile(ts.MkAbs(name), []byte(content), 0o600))
+}
+
+type testKey struct{}
+
+func findAssets(ts *testscript.TestScript, _ bool, _ []string) {
+	ts.Setenv("KUBEBUILDER_ASSETS", reconciletest.Assets(ts.Value(testKey{}).(testing.TB)))
 }
 
 func replaceText(ts *testscript.TestScript, _ bool, args []string) {
