@@ -121,72 +121,36 @@ linters:
             - {pkg: github.com/reconcilergen/reconciler-gen/, desc: "reconcile knows apply only as an interface"}
         leaves:
           list-mode: lax
-          files: ["${config-path}/runtime/merge/**", "${config-path}/runtime/predicates/**", "${config-path}/runtime/internal/**", "${config-path}/runtime/apply/internal/object/**", "${config-path}/runtime/apply/internal/pack/**", "${config-path}/runtime/apply/internal/server/**", "!$test"]
+          files: ["${config-path}/runtime/merge/**", "${config-path}/runtime/predicates/**", "${config-path}/runtime/internal/**", "${config-path}/runtime/apply/internal/object/**", "!$test"]
           allow:
-            - github.com/reconcilergen/reconciler-gen/runtime/apply/internal/pack
             - github.com/reconcilergen/reconciler-gen/runtime/internal
           deny:
             - {pkg: github.com/reconcilergen/reconciler-gen/, desc: "these are the bottom of the runtime"}
-        deciders:
-          list-mode: lax
-          files: ["${config-path}/runtime/apply/internal/health/**", "${config-path}/runtime/apply/internal/manifest/**", "${config-path}/runtime/apply/internal/member/**", "!$test"]
-          allow:
-            - github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object
-            - github.com/reconcilergen/reconciler-gen/runtime/internal
-          deny:
-            - {pkg: github.com/reconcilergen/reconciler-gen/, desc: "health, manifest and member import only object"}
-        drift:
-          list-mode: lax
-          files: ["${config-path}/runtime/apply/internal/drift/**", "!$test"]
-          allow:
-            - github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object
-            - github.com/reconcilergen/reconciler-gen/runtime/apply/internal/member
-            - github.com/reconcilergen/reconciler-gen/runtime/merge
-          deny:
-            - {pkg: github.com/reconcilergen/reconciler-gen/, desc: "drift imports member and merge"}
-        plan:
-          list-mode: lax
-          files: ["${config-path}/runtime/apply/internal/plan/**", "!$test"]
-          allow:
-            - github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object
-            - github.com/reconcilergen/reconciler-gen/runtime/internal
-            - github.com/reconcilergen/reconciler-gen/runtime/apply/internal/drift
-            - github.com/reconcilergen/reconciler-gen/runtime/apply/internal/health
-            - github.com/reconcilergen/reconciler-gen/runtime/apply/internal/member
-            - github.com/reconcilergen/reconciler-gen/runtime/merge
-          deny:
-            - {pkg: github.com/reconcilergen/reconciler-gen/, desc: "plan imports drift, health, member and merge"}
-        live:
-          list-mode: lax
-          files: ["${config-path}/runtime/apply/internal/live/**", "!$test"]
-          allow:
-            - github.com/reconcilergen/reconciler-gen/runtime/apply/internal/pack
-            - github.com/reconcilergen/reconciler-gen/runtime/apply/internal/server
-            - github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object
-            - github.com/reconcilergen/reconciler-gen/runtime/internal
-            - github.com/reconcilergen/reconciler-gen/runtime/apply/internal/drift
-            - github.com/reconcilergen/reconciler-gen/runtime/apply/internal/health
-            - github.com/reconcilergen/reconciler-gen/runtime/apply/internal/member
-            - github.com/reconcilergen/reconciler-gen/runtime/predicates
-          deny:
-            - {pkg: github.com/reconcilergen/reconciler-gen/, desc: "live imports drift, health, member and predicates"}
-        write:
-          list-mode: lax
-          files: ["${config-path}/runtime/apply/internal/write/**", "!$test"]
-          allow:
-            - github.com/reconcilergen/reconciler-gen/runtime/apply/internal/server
-            - github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object
-            - github.com/reconcilergen/reconciler-gen/runtime/internal
-            - github.com/reconcilergen/reconciler-gen/runtime/apply/internal/drift
-            - github.com/reconcilergen/reconciler-gen/runtime/apply/internal/member
-            - github.com/reconcilergen/reconciler-gen/runtime/apply/internal/plan
-            - github.com/reconcilergen/reconciler-gen/runtime/merge
-          deny:
-            - {pkg: github.com/reconcilergen/reconciler-gen/, desc: "write imports plan, drift, member and merge"}
         pure:
           list-mode: lax
-          files: ["${config-path}/runtime/apply/internal/**", "!**/internal/live/**", "!**/internal/write/**", "!**/internal/server/**", "!$test"]
+          files: ["${config-path}/runtime/apply/internal/{decide,desired,drift,fields,health,manifest,object,override,ownership,pack,record,refusal}/**", "!$test"]
+          allow:
+            - github.com/reconcilergen/reconciler-gen/runtime/apply/internal/decide
+            - github.com/reconcilergen/reconciler-gen/runtime/apply/internal/desired
+            - github.com/reconcilergen/reconciler-gen/runtime/apply/internal/drift
+            - github.com/reconcilergen/reconciler-gen/runtime/apply/internal/fields
+            - github.com/reconcilergen/reconciler-gen/runtime/apply/internal/health
+            - github.com/reconcilergen/reconciler-gen/runtime/apply/internal/manifest
+            - github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object
+            - github.com/reconcilergen/reconciler-gen/runtime/apply/internal/override
+            - github.com/reconcilergen/reconciler-gen/runtime/apply/internal/ownership
+            - github.com/reconcilergen/reconciler-gen/runtime/apply/internal/pack
+            - github.com/reconcilergen/reconciler-gen/runtime/apply/internal/record
+            - github.com/reconcilergen/reconciler-gen/runtime/apply/internal/refusal
+            - github.com/reconcilergen/reconciler-gen/runtime/internal
+            - github.com/reconcilergen/reconciler-gen/runtime/merge
+            - k8s.io/client-go/kubernetes/scheme
           deny:
-            - {pkg: github.com/reconcilergen/reconciler-gen/runtime/apply/internal/server, desc: "deciding is pure: only live and write hold a client"}
-            - {pkg: k8s.io/client-go, desc: "deciding is pure: only live and write hold a client"}
-            - {pkg: sigs.k8s.io/controller-runtime, desc: "deciding is pure: only live and write hold a client"}
+            - {pkg: github.com/reconcilergen/reconciler-gen/, desc: "deciding is pure: it imports nothing that holds a client or state"}
+            - {pkg: k8s.io/client-go, desc: "deciding is pure: it holds no client"}
+        below-the-engine:
+          list-mode: lax
+          files: ["${config-path}/runtime/apply/internal/**", "!$test"]
+          deny:
+            - {pkg: github.com/reconcilergen/reconciler-gen/runtime/apply/internal/engine, desc: "only package apply drives the engine"}
+            - {pkg: github.com/reconcilergen/reconciler-gen/runtime/reconcile, desc: "an applier knows its loop only through loopctx"}

@@ -181,3 +181,15 @@ func FuzzDecode(f *testing.F) {
 		}
 	})
 }
+
+func TestLastLineWithoutALineEndIsReadAtAnyLength(t *testing.T) {
+	const first, head, tail = "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}\n---\n", "{apiVersion: v1, kind: ConfigMap, metadata: {name: b}, data: {k: ", "}}"
+	for _, length := range []int{4095, 4096, 4097, 8192, 65536} {
+		text := first + head + strings.Repeat("x", length-len(head+tail)) + tail
+		for _, input := range []io.Reader{strings.NewReader(text), iotest.OneByteReader(strings.NewReader(text)), iotest.DataErrReader(strings.NewReader(text))} {
+			objects, err := apply.Decode(input)
+			must(t, err)
+			equal(t, fmt.Sprint("objects with a last line of ", length), objects, decode(t, text+"\n"))
+		}
+	}
+}

@@ -358,3 +358,24 @@ metadata: {name: c, annotations: {helm.sh/resource-policy: keep}}
 	did(t, o.apply(chart("m:1")...), "Created ConfigMap c", "Skipped Pod smoke")
 	did(t, o.apply(chart("m:2")...), "Created Job "+hook.Name, "Waiting ConfigMap c", "Skipped Pod smoke")
 }
+
+func TestHookRunsAgainAfterDelete(t *testing.T) {
+	t.Parallel()
+	for name, finalizers := range map[string]string{"its object is gone": `null`, "its object has yet to go": `["example.com/hold"]`} {
+		t.Run(name, func(t *testing.T) {
+			o := start(t)
+			o.apply(migration("m:1"), configMap("c"))
+			o.complete(migration(""))
+			o.apply(migration("m:1"), configMap("c"))
+			o.patch(migration(""), `{"metadata":{"finalizers":`+finalizers+`}}`)
+			_, err := o.applier.Delete(t.Context(), o.owner)
+			must(t, err)
+
+			if exists(o, migration("")) {
+				did(t, o.apply(migration("m:1"), configMap("c")), "Waiting Job migrate", "Waiting ConfigMap c")
+				o.patch(migration(""), `{"metadata":{"finalizers":null}}`)
+			}
+			did(t, o.apply(migration("m:1"), configMap("c")), "Created Job migrate", "Waiting ConfigMap c")
+		})
+	}
+}

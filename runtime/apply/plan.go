@@ -2,33 +2,15 @@ package apply
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"slices"
 	"strings"
 
-	"sigs.k8s.io/controller-runtime/pkg/client"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 )
 
 // A Plan is the [Result] that a pass would have if it ran now.
 type Plan Result
-
-// Plan says what Apply would do with the same arguments. It takes the same
-// decisions and has the server check them in dry runs, so it needs the same rights.
-// It writes nothing and calls no [Updater]. Like a pass, it ends at the first wave
-// that has to be waited for.
-func (a *Applier) Plan(ctx context.Context, owner client.Object, desired ...client.Object) (Plan, error) {
-	p, err := a.begin(owner)
-	if err != nil {
-		return Plan{Err: err}, err
-	}
-	memory := p.memory
-	p.memory, p.writer = memory.Sketch(), a.writer.DryRun()
-	memory.Close()
-
-	result := p.result(p.apply(ctx, desired))
-	return Plan(result), result.Err
-}
 
 // Writes reports whether the pass would write to any object.
 func (p Plan) Writes() bool {
@@ -46,7 +28,7 @@ func (p Plan) String() string {
 	var text strings.Builder
 	for _, o := range p.Objects {
 		verb := verbs[o.Action]
-		if o.Hook.Runs() && (o.Action == Created || o.Action == Recreated) {
+		if object.Phase(o.Hook).Runs() && (o.Action == Created || o.Action == Recreated) {
 			verb = "* run " + string(o.Hook) + " hook"
 		}
 		if verb == "" {

@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -11,7 +12,8 @@ import (
 
 // Keep says never to delete obj. When it leaves the set, or its owner goes, it is released.
 //
-// Like every policy helper, Keep sets an annotation on obj and returns it, and lets nil through.
+// Like every policy helper, Keep annotates obj and returns it, and lets nil through. It does
+// not write to an object that has the policy already, so goroutines can share such an object.
 func Keep[T client.Object](obj T) T { return with(obj, object.KeepAnnotation, "true") }
 
 // Disposable allows deleting obj although it holds data or other objects. Without it,
@@ -36,30 +38,35 @@ func Optional[T client.Object](obj T) T { return with(obj, object.OptionalAnnota
 // Ignore leaves fields of obj to others once obj is created. Paths look like
 // spec.replicas, spec.template.spec.containers[name=app].image or data[app.conf].
 func Ignore[T client.Object](obj T, paths ...string) T {
-	if isNil(obj) {
+	if object.IsNil(obj) {
 		return obj
 	}
-	earlier := object.Words(object.ExplicitPolicy(obj, object.IgnoreAnnotation))
-	return with(obj, object.IgnoreAnnotation, strings.Join(append(earlier, paths...), ","))
+	all := object.Words(object.ExplicitPolicy(obj, object.IgnoreAnnotation))
+	for _, ignored := range object.Words(strings.Join(paths, ",")) {
+		if !slices.Contains(all, ignored) {
+			all = append(all, ignored)
+		}
+	}
+	return with(obj, object.IgnoreAnnotation, strings.Join(all, ","))
 }
 
 // Wave puts obj in wave n of its phase; the default is 0. A wave starts when the one before is healthy.
 func Wave[T client.Object](n int, obj T) T { return with(obj, object.WaveAnnotation, strconv.Itoa(n)) }
 
 // A Phase is the part of a pass in which a hook runs.
-type Phase = object.Phase
+type Phase string
 
 const (
 	// PreSync hooks must succeed before any ordinary object is written.
-	PreSync = object.PreSync
+	PreSync Phase = "PreSync"
 	// Sync hooks run among the ordinary objects, in their wave.
-	Sync = object.Sync
+	Sync Phase = "Sync"
 	// PostSync hooks run once everything before them is healthy.
-	PostSync = object.PostSync
+	PostSync Phase = "PostSync"
 	// SyncFail hooks run once for each failure that trying again would not mend.
-	SyncFail = object.SyncFail
+	SyncFail Phase = "SyncFail"
 	// Skip marks an object that is neither written nor pruned.
-	Skip = object.Skip
+	Skip Phase = "Skip"
 )
 
 // Hook makes obj, usually a Job, run once in phase for each change of its content.
@@ -72,18 +79,18 @@ func Hook[T client.Object](phase Phase, obj T) T {
 func HookKey[T client.Object](key string, obj T) T { return with(obj, object.HookKeyAnnotation, key) }
 
 // RetryAnnotation runs an owner's failed hooks again when it is set to any new value.
-const RetryAnnotation = object.RetryAnnotation
+const RetryAnnotation = "reconciler-gen.dev/retry"
 
 // A DeletePolicy says when a hook's object is deleted.
-type DeletePolicy = object.DeletePolicy
+type DeletePolicy string
 
 const (
 	// BeforeHookCreation deletes a run to make way for the next. It is the default.
-	BeforeHookCreation = object.BeforeHookCreation
+	BeforeHookCreation DeletePolicy = "BeforeHookCreation"
 	// HookSucceeded deletes a run once every hook of its phase has succeeded.
-	HookSucceeded = object.HookSucceeded
+	HookSucceeded DeletePolicy = "HookSucceeded"
 	// HookFailed deletes a run that has failed.
-	HookFailed = object.HookFailed
+	HookFailed DeletePolicy = "HookFailed"
 )
 
 // HookDelete sets the delete policies of a hook.
@@ -96,7 +103,7 @@ func HookDelete[T client.Object](obj T, policies ...DeletePolicy) T {
 }
 
 func with[T client.Object](obj T, key, value string) T {
-	if !isNil(obj) {
+	if !object.IsNil(obj) {
 		object.SetPolicy(obj, key, value)
 	}
 	return obj

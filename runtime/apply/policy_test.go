@@ -9,8 +9,10 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/cluster"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply"
@@ -231,4 +233,30 @@ func TestStaleOwnerLosesNobodysFinalizer(t *testing.T) {
 	_, err = o.applier.Apply(t.Context(), o.owner, clusterRole(o.namespace))
 	must(t, err)
 	equal(t, "writes with the same stale owner", o.Requests(reconciletest.Write), nil)
+}
+
+// A chain is a typed object that can refer to itself.
+type chain struct {
+	Widget
+	Next []*chain `json:"next"`
+}
+
+func TestCyclicValueIsAnError(t *testing.T) {
+	o := start(t)
+	untyped := custom("example.com", "Widget", "loop")
+	untyped.Object["left"], untyped.Object["right"] = untyped.Object, untyped.Object
+	typed := &chain{Widget: *widget("loop")}
+	typed.Next = []*chain{typed, typed}
+
+	scheme := runtime.NewScheme()
+	must(t, addWidget(scheme))
+	scheme.AddKnownTypeWithName(widgetKind.GroupVersion().WithKind("Chain"), typed)
+	c, err := cluster.New(o.cluster.Config, func(options *cluster.Options) { options.Scheme = scheme })
+	must(t, err)
+	applier, err := apply.New(c, o.options)
+	must(t, err)
+	for _, obj := range []client.Object{untyped, typed} {
+		_, err := applier.Apply(t.Context(), o.owner, obj)
+		mentions(t, err, "loop", "1000 levels")
+	}
 }

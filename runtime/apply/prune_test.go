@@ -361,3 +361,37 @@ func TestUnreadableRecordStopsThePass(t *testing.T) {
 		equal(t, "writes", o.Requests(reconciletest.Write), nil)
 	}
 }
+
+func TestSetThatAppliesNothingIsRefusedAsEmpty(t *testing.T) {
+	o := start(t)
+	o.apply(configMap("a"))
+	for _, obj := range []client.Object{
+		decode(t, `{apiVersion: v1, kind: Pod, metadata: {name: p, annotations: {helm.sh/hook: test}}}`)[0],
+		apply.Hook(apply.Skip, secret("s")), apply.Hook(apply.SyncFail, job("alert", "j:1")), apply.Optional(custom(o.group(), "Gadget", "g")),
+	} {
+		_, err := o.try(obj)
+		equal(t, obj.GetName()+" is an empty set", errors.Is(err, apply.ErrEmptySet), true)
+	}
+	o.survive(configMap("a"))
+}
+
+func TestOptionalObjectInAVersionThatIsNotServedStays(t *testing.T) {
+	o := start(t)
+	part := custom("example.com", "Widget", "part")
+	o.apply(configMap("a"), part)
+	unserved := apply.Optional(part.DeepCopy())
+	unserved.SetAPIVersion("example.com/v2")
+	did(t, o.apply(configMap("a"), unserved), "Skipped Widget part")
+	o.rests(configMap("a"), unserved)
+	o.survive(part)
+}
+
+func TestObjectThatArgoCDDeletesOnlyOnConfirmationIsKept(t *testing.T) {
+	o := start(t)
+	set := decode(t, `
+{apiVersion: v1, kind: ConfigMap, metadata: {name: a, annotations: {argocd.argoproj.io/sync-options: Prune=confirm}}}
+---
+{apiVersion: v1, kind: ConfigMap, metadata: {name: b, annotations: {argocd.argoproj.io/sync-options: "Validate=false, Delete=confirm"}}}`)
+	o.apply(set...)
+	did(t, o.apply(secret("s")), "Created Secret s", "Released ConfigMap a", "Released ConfigMap b")
+}

@@ -5,19 +5,30 @@ import (
 	"fmt"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/drift"
-	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/health"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
-	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/plan"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/report"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/terminal"
 )
 
-// An ID identifies an object by its Group, Kind, Namespace and Name.
-type ID = object.ID
+// An ID identifies an object, whichever version it is served in.
+type ID struct {
+	Group, Kind, Namespace, Name string
+}
 
-// A Change is one field that a write changed: its Path, and its value From and To,
-// as JSON. A value is empty where the field is absent, and "(hidden)" for a Secret.
-type Change = drift.Change
+// GroupKind returns the object's kind.
+func (id ID) GroupKind() schema.GroupKind { return object.ID(id).GroupKind() }
+
+// String names the object for people, as "Deployment shop/web".
+func (id ID) String() string { return object.ID(id).String() }
+
+// A Change is one field that a write changed, or would change.
+type Change struct {
+	Path string
+	// From and To are JSON, and empty where the field is absent. For a Secret they are "(hidden)".
+	From, To string
+}
 
 // An Action is what a pass did to an object.
 type Action string
@@ -36,24 +47,18 @@ const (
 	Refused   Action = "Refused"   // see the error
 )
 
-func (a Action) writes() bool {
-	return a == Created || a == Updated || a == Recreated || a == Deleted || a == Released
-}
+func (a Action) writes() bool { return report.Action(a).Writes() }
 
 // Health is how far an object is from ready. It is empty for one that is not in the cluster.
-type Health = health.State
+type Health string
 
 // The states of health.
 const (
-	Healthy     = health.Healthy
-	Progressing = health.Progressing
-	Failed      = health.Failed
-	Terminating = health.Terminating
+	Healthy     Health = "Healthy"
+	Progressing Health = "Progressing"
+	Failed      Health = "Failed"
+	Terminating Health = "Terminating"
 )
-
-// A HealthFunc takes a copy of a live object, as *unstructured.Unstructured, and
-// returns its Health and a message that says why. It must be quick and send no request.
-type HealthFunc = health.Func
 
 // An Outcome is what became of one object.
 type Outcome struct {
@@ -79,6 +84,27 @@ type Result struct {
 	Generation int64
 	// Err is the error that was returned with the Result.
 	Err error
+}
+
+// newResult joins the errors of outcomes with err, the pass's own. troubled says that the result calls for a warning.
+func newResult(generation int64, outcomes []*report.Outcome, err error) (result Result, troubled bool) {
+	result = Result{Generation: generation, Objects: make([]Outcome, len(outcomes))}
+	var errs []error
+	for i, from := range outcomes {
+		to := &result.Objects[i]
+		to.ID, to.Action, to.Health, to.Hook = ID(from.ID), Action(from.Action), Health(from.Health), Phase(from.Hook)
+		to.Message, to.ChangedBy = from.Message, from.ChangedBy
+		for _, change := range from.Changes {
+			to.Changes = append(to.Changes, Change(change))
+		}
+		if from.Err != nil {
+			to.Err = exported(from.Err)
+			errs = append(errs, &ObjectError{Object: to.ID, Err: to.Err})
+		}
+		troubled = troubled || to.Hook != SyncFail && (to.Action == Contested || to.Health == Failed)
+	}
+	result.Err = terminal.Join(append(errs, err)...)
+	return result, troubled || result.Err != nil
 }
 
 // ConditionReady is the type of [Result.Condition].
@@ -108,7 +134,7 @@ func (r Result) Condition() metav1.Condition {
 	}
 	return metav1.Condition{
 		Type: ConditionReady, Status: status, ObservedGeneration: r.Generation,
-		Reason: reason, Message: plan.Clip(message, longestMessage),
+		Reason: reason, Message: object.Clip(message, longestMessage),
 	}
 }
 

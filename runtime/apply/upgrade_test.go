@@ -92,7 +92,7 @@ func TestWhatFormat1StoredIsTakenOverWithNoWrite(t *testing.T) {
 	equal(t, "the password", string(get(o, secret("password")).Data["k"]), "first")
 
 	o.setHandler(nil)
-	did(t, o.apply(unnamed[:5]...), "Deleted PersistentVolumeClaim cache", "Released ConfigMap kept", "Deleted ConfigMap distant")
+	did(t, o.apply(unnamed[:5]...), "Released ConfigMap kept", "Deleted ConfigMap distant", "Deleted PersistentVolumeClaim cache")
 	o.delete(o.owner)
 	o.awaitGone(append(append(unnamed[:7:7], extra...), o.owner)...)
 	o.released(configMap("kept"))

@@ -15,9 +15,6 @@ type Rules struct {
 	// SharedList names a top-level list of {name} entries that several writers
 	// add to, although the server treats it as one value.
 	SharedList string
-	// Strategy names a field of spec whose defaulted rollingUpdate block stays,
-	// and is then invalid, when its type changes.
-	Strategy string
 
 	fields []field
 }
@@ -45,8 +42,8 @@ const (
 
 var table = map[schema.GroupKind]Rules{
 	{Kind: "Service"}: {fields: []field{
-		{path: at("spec.clusterIP"), holder: allocated, when: hasClusterIP},
-		{path: at("spec.clusterIPs"), holder: allocated, when: hasClusterIP},
+		{path: at("spec.clusterIP"), holder: allocated, when: needsAddress},
+		{path: at("spec.clusterIPs"), holder: allocated, when: needsAddress},
 		{path: at("spec.ipFamilies"), holder: allocated, when: hasClusterIP},
 		{path: at("spec.ipFamilyPolicy"), holder: defaulted, when: hasClusterIP},
 		{path: at("spec.ports.*.nodePort"), holder: defaulted, when: hasNodePorts},
@@ -61,8 +58,8 @@ var table = map[schema.GroupKind]Rules{
 	}},
 	{Kind: "ReplicationController"}:      {Scaled: true},
 	{Group: "apps", Kind: "ReplicaSet"}:  {Scaled: true},
-	{Group: "apps", Kind: "StatefulSet"}: {Scaled: true, Strategy: "updateStrategy"},
-	{Group: "apps", Kind: "Deployment"}: {Scaled: true, Strategy: "strategy", fields: []field{
+	{Group: "apps", Kind: "StatefulSet"}: {Scaled: true},
+	{Group: "apps", Kind: "Deployment"}: {Scaled: true, fields: []field{
 		{path: []string{"metadata", "annotations", "deployment.kubernetes.io/revision"}, holder: controlled},
 	}},
 	{Group: "rbac.authorization.k8s.io", Kind: "ClusterRole"}: {fields: []field{
@@ -100,6 +97,10 @@ func spec(obj map[string]any) map[string]any {
 }
 
 func hasClusterIP(service map[string]any) bool { return spec(service)["type"] != "ExternalName" }
+
+func needsAddress(service map[string]any) bool {
+	return hasClusterIP(service) && spec(service)["clusterIP"] != "None"
+}
 
 func hasNodePorts(service map[string]any) bool {
 	return spec(service)["type"] == "NodePort" || spec(service)["type"] == "LoadBalancer"

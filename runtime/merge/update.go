@@ -7,10 +7,12 @@ import (
 	"reflect"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/convert"
 )
 
 // ForUpdate makes desired safe to send in an Update of current. It carries into desired:
@@ -18,7 +20,7 @@ import (
 //   - the server's metadata, resourceVersion included;
 //   - others' labels and annotations (desired wins a clash), finalizers and owners;
 //   - a Deployment's revision annotation;
-//   - a Service's cluster IPs and IP families, unless the new type forbids them, and node ports;
+//   - a Service's cluster IPs and IP families, unless the new type or clusterIP: None forbids them, and node ports;
 //   - a ServiceAccount's secrets and imagePullSecrets, beside the desired ones;
 //   - replicas, a caBundle, and a claim's volumeName and storageClassName, where unset;
 //   - an aggregated ClusterRole's rules.
@@ -81,26 +83,15 @@ func content(obj client.Object) (map[string]any, error) {
 	if obj == nil || reflect.ValueOf(obj).IsNil() {
 		return nil, errors.New("it is nil")
 	}
-	data, err := json.Marshal(obj)
-	if err != nil {
-		return nil, err
-	}
-	content := map[string]any{}
-	return content, json.Unmarshal(data, &content)
+	untyped, err := convert.ToUnstructured(obj)
+	return untyped.Object, err
 }
 
+// store makes obj the object that content describes, and leaves it as it is on failure.
 func store(content map[string]any, obj client.Object) error {
-	if u, ok := obj.(runtime.Unstructured); ok {
-		u.SetUnstructuredContent(content)
-		return nil
-	}
-	data, err := json.Marshal(content)
-	if err != nil {
-		return err
-	}
 	target := reflect.ValueOf(obj).Elem()
 	merged := reflect.New(target.Type())
-	if err := json.Unmarshal(data, merged.Interface()); err != nil {
+	if err := convert.Into(&unstructured.Unstructured{Object: content}, merged.Interface().(runtime.Object)); err != nil {
 		return err
 	}
 	target.Set(merged.Elem())

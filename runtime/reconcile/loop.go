@@ -148,11 +148,7 @@ func (r *reconciler[T]) sources() []source.Source {
 		sources[0] = &primary.Optional[T]{Source: own}
 	}
 	if r.Dependents != nil {
-		dependents := r.Dependents.Source(r.kind.GroupKind())
-		if old, ok := dependents.(interface{ Forget(client.ObjectKey) }); ok {
-			r.finalizers.Register(loopctx.Dependents{Finalizers: []string{r.Dependents.FinalizerName()}, Forget: old.Forget})
-		}
-		sources = append(sources, dependents)
+		sources = append(sources, r.Dependents.Source(r.kind.GroupKind()))
 	}
 	return append(sources, r.Sources...)
 }

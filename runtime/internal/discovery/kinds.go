@@ -34,10 +34,7 @@ type Kinds struct {
 
 // New returns the Kinds of c. It sends no request.
 func New(c cluster.Cluster) (*Kinds, error) {
-	config := rest.CopyConfig(c.GetConfig())
-	if config.QPS == 0 {
-		config.QPS = -1 // As in controller-runtime: the server's own fairness, not 5 requests a second.
-	}
+	config := metawatch.Unthrottled(c.GetConfig())
 	server, err := rest.UnversionedRESTClientForConfigAndClient(dynamic.ConfigFor(config), c.GetHTTPClient())
 	if err != nil {
 		return nil, err

@@ -6,6 +6,7 @@
 package metawatch
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -25,12 +26,17 @@ type Client struct {
 	connection *http.Client
 }
 
+// Unthrottled returns a copy of config that, unless it sets a rate, leaves the pace to the
+// server's own fairness as controller-runtime does. client-go would send 5 requests a second.
+func Unthrottled(config *rest.Config) *rest.Config {
+	config = rest.CopyConfig(config)
+	config.QPS = cmp.Or(config.QPS, -1)
+	return config
+}
+
 // NewClient returns a client for c. It sends no request.
 func NewClient(c cluster.Cluster) (*Client, error) {
-	config := rest.CopyConfig(c.GetConfig())
-	if config.QPS == 0 {
-		config.QPS = -1 // As in controller-runtime: the server's own fairness, not 5 requests a second.
-	}
+	config := Unthrottled(c.GetConfig())
 	client, err := metadata.NewForConfigAndClient(config, c.GetHTTPClient())
 	if err != nil {
 		return nil, err

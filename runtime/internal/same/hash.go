@@ -1,6 +1,7 @@
 package same
 
 import (
+	"fmt"
 	"hash/maphash"
 	"math"
 	"reflect"
@@ -18,15 +19,39 @@ import (
 // since the seed is random.
 type Sum uint64
 
-// MaxDepth is how deeply untyped data may nest. [Hash] looks no further, and so ends on a cycle.
+// MaxDepth is how deeply an object may nest.
 const MaxDepth = 1000
 
+// ErrTooDeep is the refusal of an object that nests more deeply, as one with a cycle does.
+var ErrTooDeep = fmt.Errorf("it nests more deeply than the limit of %d levels", MaxDepth)
+
 // Hash returns the Sum of obj, which lets a caller recognise it without keeping a copy.
-func Hash(obj runtime.Object) Sum {
+// Its only error is [ErrTooDeep].
+func Hash(obj runtime.Object) (sum Sum, err error) {
+	defer func() {
+		switch cause := recover().(type) {
+		case nil:
+		case tooDeep:
+			err = ErrTooDeep
+		default:
+			panic(cause)
+		}
+	}()
 	if obj, ok := obj.(runtime.Unstructured); ok {
-		return Sum(hashAny(obj.UnstructuredContent(), 0))
+		return Sum(hashAny(obj.UnstructuredContent(), 0)), nil
 	}
-	return Sum(hashTyped(obj))
+	return Sum(hashTyped(obj, 0)), nil
+}
+
+// tooDeep is the panic that ends the whole walk. Skipping only the deep branch would
+// take exponential time on a value with two cycles.
+type tooDeep struct{}
+
+func deeper(depth int) int {
+	if depth > MaxDepth {
+		panic(tooDeep{})
+	}
+	return depth + 1
 }
 
 var seed = maphash.MakeSeed()
@@ -44,9 +69,7 @@ const (
 )
 
 func hashAny(value any, depth int) uint64 {
-	if depth > MaxDepth {
-		return 0
-	}
+	depth = deeper(depth)
 	switch value := value.(type) {
 	case nil:
 		return 0
@@ -57,11 +80,11 @@ func hashAny(value any, depth int) uint64 {
 	case float64:
 		return mix(tagReal, math.Float64bits(value))
 	case []any:
-		return tagList + hashList(value, func(item any) uint64 { return hashAny(item, depth+1) })
+		return tagList + hashList(value, func(item any) uint64 { return hashAny(item, depth) })
 	case map[string]any:
-		return tagMap + hashMap(value, func(field any) uint64 { return hashAny(field, depth+1) })
+		return tagMap + hashMap(value, func(field any) uint64 { return hashAny(field, depth) })
 	}
-	return hashTyped(value)
+	return hashTyped(value, depth)
 }
 
 func hashList[T any](list []T, hash func(T) uint64) uint64 {
@@ -89,11 +112,11 @@ func hashMap[M ~map[K]V, K ~string, V any](entries M, hash func(V) uint64) uint6
 
 // A hasher takes a pointer to a value of the type that it was built for. Most fields
 // are unset, and cost next to nothing, because it returns 0 for those.
-type hasher func(unsafe.Pointer) uint64
+type hasher func(p unsafe.Pointer, depth int) uint64
 
 var hashers sync.Map // reflect.Type to hasher
 
-func hashTyped(value any) uint64 {
+func hashTyped(value any, depth int) uint64 {
 	v := reflect.ValueOf(value)
 	kind := maphash.Comparable(seed, v.Type())
 	if v.Kind() != reflect.Pointer {
@@ -104,7 +127,7 @@ func hashTyped(value any) uint64 {
 	if v.IsNil() {
 		return kind
 	}
-	return mix(kind, hasherOf(v.Type().Elem())(v.UnsafePointer()))
+	return mix(kind, hasherOf(v.Type().Elem())(v.UnsafePointer(), depth))
 }
 
 func hasherOf(t reflect.Type) hasher {
@@ -126,7 +149,7 @@ func buildHasher(t reflect.Type) hasher {
 	case reflect.TypeFor[corev1.ResourceList]():
 		quantity := hasherOf(reflect.TypeFor[resource.Quantity]())
 		return by(func(m corev1.ResourceList) uint64 {
-			return hashMap(m, func(q resource.Quantity) uint64 { return quantity(unsafe.Pointer(&q)) })
+			return hashMap(m, func(q resource.Quantity) uint64 { return quantity(unsafe.Pointer(&q), 0) })
 		})
 	case reflect.TypeFor[time.Time](): // Its zone is shared, and filled in lazily.
 		return by(hashTime)
@@ -147,13 +170,13 @@ func buildHasher(t reflect.Type) hasher {
 	case reflect.Slice:
 		return sliceHasher(t)
 	case reflect.Array, reflect.Interface, reflect.Map:
-		return func(p unsafe.Pointer) uint64 { return hashByReflection(reflect.NewAt(t, p).Elem()) }
+		return func(p unsafe.Pointer, depth int) uint64 { return hashByReflection(reflect.NewAt(t, p).Elem(), depth) }
 	}
-	return func(p unsafe.Pointer) uint64 { return maphash.Bytes(seed, unsafe.Slice((*byte)(p), t.Size())) }
+	return func(p unsafe.Pointer, _ int) uint64 { return maphash.Bytes(seed, unsafe.Slice((*byte)(p), t.Size())) }
 }
 
 func by[T any](hash func(T) uint64) hasher {
-	return func(p unsafe.Pointer) uint64 { return hash(*(*T)(p)) }
+	return func(p unsafe.Pointer, _ int) uint64 { return hash(*(*T)(p)) }
 }
 
 func hashText(text string) uint64 {
@@ -189,9 +212,9 @@ func structHasher(t reflect.Type) hasher {
 			members = append(members, member{field.Offset, hasherOf(field.Type)})
 		}
 	}
-	return func(p unsafe.Pointer) (sum uint64) {
+	return func(p unsafe.Pointer, depth int) (sum uint64) {
 		for _, m := range members {
-			if value := m.hash(unsafe.Add(p, m.offset)); value != 0 {
+			if value := m.hash(unsafe.Add(p, m.offset), depth); value != 0 {
 				sum += mix(uint64(m.offset), value)
 			}
 		}
@@ -201,9 +224,9 @@ func structHasher(t reflect.Type) hasher {
 
 func pointerHasher(t reflect.Type) hasher {
 	elem := sync.OnceValue(func() hasher { return hasherOf(t.Elem()) }) // A type may refer to itself.
-	return func(p unsafe.Pointer) uint64 {
+	return func(p unsafe.Pointer, depth int) uint64 {
 		if target := *(*unsafe.Pointer)(p); target != nil {
-			return mix(tagPointer, elem()(target))
+			return mix(tagPointer, elem()(target, deeper(depth)))
 		}
 		return 0
 	}
@@ -211,30 +234,30 @@ func pointerHasher(t reflect.Type) hasher {
 
 func sliceHasher(t reflect.Type) hasher {
 	elem, size := sync.OnceValue(func() hasher { return hasherOf(t.Elem()) }), t.Elem().Size()
-	return func(p unsafe.Pointer) uint64 {
+	return func(p unsafe.Pointer, depth int) uint64 {
 		items := *(*[]byte)(p) // Every slice has the same header.
 		if items == nil {
 			return 0
 		}
 		sum := uint64(tagList)
 		for i := range uintptr(len(items)) {
-			sum = mix(sum, elem()(unsafe.Add(unsafe.Pointer(&items[0]), i*size)))
+			sum = mix(sum, elem()(unsafe.Add(unsafe.Pointer(&items[0]), i*size), deeper(depth)))
 		}
 		return sum
 	}
 }
 
 // hashByReflection takes the shapes that are rare in API types.
-func hashByReflection(v reflect.Value) uint64 {
+func hashByReflection(v reflect.Value, depth int) uint64 {
 	switch {
 	case v.IsZero():
 		return 0
 	case v.Kind() == reflect.Interface:
-		return mix(tagPointer, hashAny(v.Interface(), 0))
+		return mix(tagPointer, hashAny(v.Interface(), depth))
 	}
 	sum := uint64(tagMap)
 	for key, value := range v.Seq2() {
-		sum += mix(hashAny(key.Interface(), 0), hashAny(value.Interface(), 0))
+		sum += mix(hashAny(key.Interface(), depth), hashAny(value.Interface(), depth))
 	}
 	return sum
 }

@@ -61,7 +61,7 @@ func TestAgreesWithDeepEqual(t *testing.T) {
 			if got, want := test.Equal(a, b), reflect.DeepEqual(a, b); got != want {
 				t.Errorf("Equal(%+v, %+v) = %t", a, b, got)
 			}
-			if got, want := same.Hash(a) == same.Hash(b), reflect.DeepEqual(a, b); got != want {
+			if got, want := hash(t, a) == hash(t, b), reflect.DeepEqual(a, b); got != want {
 				t.Errorf("%+v and %+v have one hash: %t", a, b, got)
 			}
 		}
@@ -72,8 +72,8 @@ func TestHashSeesEveryFieldOfARealType(t *testing.T) {
 	fill := randfill.NewWithSeed(1).NilChance(0).NumElements(1, 1)
 	var pod corev1.Pod
 	fill.Fill(&pod)
-	original, leaves := same.Hash(&pod), 0
-	if same.Hash(pod.DeepCopy()) != original {
+	original, leaves := hash(t, &pod), 0
+	if hash(t, pod.DeepCopy()) != original {
 		t.Fatal("a copy has another hash")
 	}
 	var visit func(path string, v reflect.Value)
@@ -94,7 +94,7 @@ func TestHashSeesEveryFieldOfARealType(t *testing.T) {
 				return
 			}
 			was := reflect.ValueOf(v.Interface())
-			if v.SetZero(); same.Hash(&pod) == original {
+			if v.SetZero(); hash(t, &pod) == original {
 				t.Errorf("clearing %s leaves the hash as it was", path)
 			}
 			v.Set(was)
@@ -104,4 +104,13 @@ func TestHashSeesEveryFieldOfARealType(t *testing.T) {
 	if visit("pod", reflect.ValueOf(&pod)); leaves < 500 {
 		t.Errorf("only %d fields were tried", leaves)
 	}
+}
+
+func hash(t *testing.T, obj runtime.Object) same.Sum {
+	t.Helper()
+	sum, err := same.Hash(obj)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return sum
 }

@@ -22,8 +22,8 @@ type Change struct {
 
 const hidden = "(hidden)"
 
-// noise changes with every write.
-var noise = []string{
+// unreported are the fields that change with every write.
+var unreported = []string{
 	"status", "metadata.uid", "metadata.creationTimestamp", "metadata.generation", "metadata.resourceVersion",
 	"metadata.managedFields", object.Spell("metadata.annotations", object.DigestAnnotation),
 }
@@ -41,7 +41,7 @@ type differ struct {
 }
 
 func (d *differ) compare(path string, from, to any) {
-	if reflect.DeepEqual(from, to) || slices.Contains(noise, path) {
+	if reflect.DeepEqual(from, to) || slices.Contains(unreported, path) {
 		return
 	}
 	fromFields, _ := from.(map[string]any)

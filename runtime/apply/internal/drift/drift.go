@@ -3,14 +3,16 @@ package drift
 
 import (
 	"maps"
-	"reflect"
 	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/member"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/desired"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/fields"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/ownership"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/pack"
 	"github.com/reconcilergen/reconciler-gen/runtime/merge"
 )
 
@@ -26,125 +28,118 @@ type Drift struct {
 
 // A Verdict says how a live object stands to the desired one.
 type Verdict struct {
-	// Outdated says that the desired object has changed since it was last applied.
+	// Outdated says that the object was last applied with other content.
 	Outdated bool
-	// Drifts lists what has changed in the cluster. It is empty if Outdated is set.
+	// Drifts lists what has changed in the cluster. An outdated object has one only if we
+	// had applied this very content, and another process has since applied its own.
 	Drifts []Drift
 }
 
-// Current reports whether there is nothing to write.
-func (v Verdict) Current() bool { return !v.Outdated && len(v.Drifts) == 0 }
+// UpToDate reports whether there is nothing to write.
+func (v Verdict) UpToDate() bool { return !v.Outdated && len(v.Drifts) == 0 }
 
 // OnlyMarks reports whether restoring our bookkeeping is all there is to write.
 func (v Verdict) OnlyMarks() bool { return len(v.Drifts) > 0 && v.Drifts[0].mark }
 
-// A Checker compares objects for one field manager.
-type Checker struct {
-	Manager  string
-	Previous []string
-}
-
-// An Answer is what is known of a live object that was as up to date as the server
-// will have it. The zero Answer knows nothing.
-type Answer struct {
-	Desired *object.Outline
-	// accepted are differences that an apply does not remove, such as a mutating webhook's.
-	accepted []Drift
-}
-
-// Accept returns the Answer that live, which the server has just returned for desired, is.
-func (c Checker) Accept(desired *object.Desired, live *unstructured.Unstructured) Answer {
-	return Answer{desired.Outline, c.find(desired, live)}
-}
-
-// Check compares live with desired, overlooking what the last answer about the same
-// object showed to be the server's doing. If live is current, it is the next answer.
-func (c Checker) Check(desired *object.Desired, live *unstructured.Unstructured, last Answer) (Verdict, Answer) {
-	// Only memory tells a Secret's new values from someone else's edit.
-	changed := last.Desired != nil && last.Desired.Fingerprint != desired.Fingerprint
-	if !desired.WrittenOnce() && (changed || object.Annotation(live, object.DigestAnnotation) != desired.Digest) {
-		return Verdict{Outdated: true}, Answer{}
+// Blame returns the paths of drifts, and the field managers that changed them.
+func Blame(drifts []Drift) (paths, managers []string) {
+	for _, d := range drifts {
+		paths = append(paths, d.Path)
+		if d.Manager != "" && !slices.Contains(managers, d.Manager) {
+			managers = append(managers, d.Manager)
+		}
 	}
-	next := c.Accept(desired, live)
-	drifts := slices.DeleteFunc(slices.Clone(next.accepted), func(d Drift) bool {
-		return !changed && slices.ContainsFunc(last.accepted, func(accepted Drift) bool {
-			return accepted.Path == d.Path && reflect.DeepEqual(accepted.held, d.held)
-		})
-	})
-	return Verdict{Drifts: drifts}, next
+	return paths, managers
 }
 
-func (c Checker) find(desired *object.Desired, live *unstructured.Unstructured) []Drift {
-	kind := desired.ID.GroupKind()
+// A Checker compares objects for one field manager. It is safe for concurrent use.
+type Checker struct {
+	Manager string
+	// Previous are the field managers whose fields become ours.
+	Previous []string
+
+	packers pack.Packers
+}
+
+// Check compares live with want. It overlooks the differences that the baseline shows to be the server's doing.
+func (c *Checker) Check(want *desired.Object, live *unstructured.Unstructured, last Baseline) Verdict {
+	// Only memory tells a Secret's new values from someone else's edit.
+	changed := last.Desired != nil && last.Desired.Fingerprint != want.Fingerprint
+	switch digest := object.Annotation(live, object.DigestAnnotation); {
+	case want.WrittenOnce():
+	case changed, digest != want.Digest && last.Desired == nil:
+		return Verdict{Outdated: true}
+	case digest != want.Digest:
+		w := walker{manager: c.Manager, live: live}
+		w.report((&place{name: "metadata"}).child("annotations").child(object.DigestAnnotation), digest)
+		return Verdict{Outdated: true, Drifts: w.drifts}
+	}
+	return Verdict{Drifts: slices.DeleteFunc(c.find(want, live), func(d Drift) bool { return !changed && last.expects(d) })}
+}
+
+func (c *Checker) find(want *desired.Object, live *unstructured.Unstructured) []Drift {
+	kind := want.ID.GroupKind()
 	w := walker{
 		manager: c.Manager, live: live,
 		quantities: object.BuiltIn(kind.Group) && !object.KeyValue(kind), secret: kind == object.Secret,
 	}
 	switch {
-	case desired.WrittenOnce():
-	case desired.Delegated:
+	case want.WrittenOnce():
+	case want.HasUpdater:
 		if w.secret { // Its digest does not cover its values.
-			w.value(&place{field: "data"}, desired.Enforced.Object["data"], live.Object["data"], Fields{})
+			w.value(&place{name: "data"}, want.Enforced.Object["data"], live.Object["data"], fields.Tree{})
 		}
 	default:
-		w.object(desired.Enforced.Object, merge.For(kind).SharedList)
-		for _, path := range Carried(desired, live, c.Manager) {
-			w.drifts = append(w.drifts, Drift{Path: object.Spell("metadata."+path[1].Field, path[2].Field)})
+		w.object(want.Enforced.Object, merge.For(kind).SharedList)
+		for _, carried := range Carried(want, live, c.Manager) {
+			w.drifts = append(w.drifts, Drift{Path: carried.String()})
 		}
-		if len(c.Previous) > 0 {
-			for _, entry := range live.GetManagedFields() {
-				if Foldable(entry, c.Manager, c.Previous) {
-					w.drifts = append(w.drifts, Drift{Path: "metadata.managedFields", Manager: entry.Manager, held: entry})
-				}
-			}
+		for _, entry := range ownership.Predecessors(live, c.Manager, c.Previous) {
+			w.drifts = append(w.drifts, Drift{Path: "metadata.managedFields", Manager: entry.Manager, held: entry})
 		}
 	}
 	if len(w.drifts) == 0 {
-		w.marks(member.Remark(desired, live))
-		for i := range w.drifts {
-			w.drifts[i].mark = true
-		}
+		w.marks(ownership.RestoreMarks(want.Content, want.Owner, live))
 	}
 	return w.drifts
 }
 
-// Carried returns the labels and annotations that manager alone holds although it last
-// applied desired, which lacks them. Those are other writers', which a recreation
-// carried over and has yet to hand on.
-func Carried(desired *object.Desired, live *unstructured.Unstructured, manager string) (paths []object.Path) {
-	if object.Annotation(live, object.DigestAnnotation) != desired.Digest {
+// Carried returns the labels and annotations that manager alone owns although want, which
+// it last applied, lacks them. They are other writers', carried over by a recreation, and
+// our next apply would remove them.
+func Carried(want *desired.Object, live *unstructured.Unstructured, manager string) (paths []object.Path) {
+	if object.Annotation(live, object.DigestAnnotation) != want.Digest {
 		return nil
 	}
-	metadata := Applied(live, manager).child("f:metadata")
+	ours := fields.Applied(live, manager).Child("f:metadata")
 	for _, within := range []object.Path{object.Labels, object.Annotations} {
-		field := within[len(within)-1].Field
-		wanted := object.Map(desired.Content.Object, "metadata", field)
-		for owned := range metadata.child("f:" + field) {
+		name := within[len(within)-1].Field
+		wanted := object.Map(want.Enforced.Object, "metadata", name)
+		for owned := range ours.Child("f:" + name) {
 			key, ok := strings.CutPrefix(owned, "f:")
 			if !ok || wanted[key] != nil {
 				continue
 			}
-			if path := within.Child(key); !ignored(desired, path) && OwnsAlone(live, manager, path) {
-				paths = append(paths, path)
+			if at := within.Child(key); !want.Policy.Ignores(at) && fields.OwnsAlone(live, manager, at) {
+				paths = append(paths, at)
 			}
 		}
 	}
 	return paths
 }
 
-func ignored(desired *object.Desired, path object.Path) bool {
-	return slices.ContainsFunc(desired.Policy.Ignore, func(other object.Path) bool { return slices.Equal(other, path) })
-}
-
-func (w *walker) marks(edit member.Edit) {
-	metadata := &place{field: "metadata"}
+func (w *walker) marks(edit ownership.Edit) {
+	within := &place{name: "metadata"}
 	for _, key := range slices.Sorted(maps.Keys(edit.Labels)) {
-		w.report(metadata.child("labels").child(key), object.Label(w.live, key))
+		w.report(within.child("labels").child(key), object.Label(w.live, key))
 	}
 	for _, key := range slices.Sorted(maps.Keys(edit.Annotations)) {
-		w.report(metadata.child("annotations").child(key), object.Annotation(w.live, key))
+		w.report(within.child("annotations").child(key), object.Annotation(w.live, key))
 	}
 	if edit.OwnerReferences != nil {
-		w.report(metadata.child("ownerReferences"), w.live.GetOwnerReferences())
+		w.report(within.child("ownerReferences"), w.live.GetOwnerReferences())
+	}
+	for i := range w.drifts {
+		w.drifts[i].mark = true
 	}
 }

@@ -1,7 +1,6 @@
 package drift
 
 import (
-	"encoding/json"
 	"fmt"
 	"maps"
 	"reflect"
@@ -11,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/fields"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 )
 
@@ -29,58 +29,62 @@ type walker struct {
 // A place is a path, which is spelled out only if there is drift to report.
 type place struct {
 	parent *place
-	field  string
-	key    *itemKey // set for a keyed list item
-	index  *int     // set for any other list item
+	name   string
+	key    *fields.ItemKey // set for a keyed list item
+	index  *int            // set for any other list item
 }
 
-func (p *place) child(field string) *place { return &place{parent: p, field: field} }
+func (p *place) child(name string) *place { return &place{parent: p, name: name} }
 
-func (p *place) spell() (path string, trail []string) {
+func (p *place) spell() (path string, trail fields.Trail) {
 	if p == nil {
 		return "", nil
 	}
 	path, trail = p.parent.spell()
 	switch {
 	case p.key != nil:
-		return path + p.key.String(), append(trail, p.key.raw)
+		return path + p.key.String(), append(trail, p.key.Raw)
 	case p.index != nil:
 		return fmt.Sprintf("%s[%d]", path, *p.index), trail
 	}
-	return object.Spell(path, p.field), append(trail, "f:"+p.field)
+	return object.Spell(path, p.name), append(trail, "f:"+p.name)
 }
 
 func (w *walker) report(at *place, held any) {
 	path, trail := at.spell()
-	w.drifts = append(w.drifts, Drift{Path: path, Manager: blame(w.live, w.manager, trail), held: held})
+	w.drifts = append(w.drifts, Drift{Path: path, Manager: fields.OtherOwner(w.live, w.manager, trail), held: held})
 }
 
 func (w *walker) object(want map[string]any, sharedList string) {
-	owned := Applied(w.live, w.manager)
-	for _, field := range slices.Sorted(maps.Keys(want)) {
-		at, have := &place{field: field}, w.live.Object[field]
-		switch field {
+	owned := fields.Applied(w.live, w.manager)
+	for _, name := range slices.Sorted(maps.Keys(want)) {
+		at, have := &place{name: name}, w.live.Object[name]
+		switch name {
 		case "apiVersion", "kind":
 		case "metadata":
-			metadata := maps.Clone(object.Map(want, field))
+			metadata := maps.Clone(object.Map(want, name))
 			delete(metadata, "name") // Nobody owns an identity.
 			delete(metadata, "namespace")
-			w.value(at, metadata, have, owned.child("f:"+field))
+			w.value(at, metadata, have, owned.Child("f:"+name))
 		case sharedList:
-			w.shared(at, want[field], have)
+			w.shared(at, want[name], have)
 		default:
-			w.value(at, want[field], have, owned.child("f:"+field))
+			w.value(at, want[name], have, owned.Child("f:"+name))
 		}
 	}
 }
 
 // value compares one field, whose node in our entry is owned.
-func (w *walker) value(at *place, want, have any, owned Fields) {
+func (w *walker) value(at *place, want, have any, owned fields.Tree) {
 	switch want := want.(type) {
 	case map[string]any:
-		w.fields(at, want, have, owned)
+		w.entries(at, want, have, owned)
 	case []any:
 		w.list(at, want, have, owned)
+	case nil: // The server stores a null, drops it or defaults it.
+		if have != nil && owned == nil {
+			w.report(at, have)
+		}
 	default:
 		// A zero that we still own was dropped or defaulted by the server.
 		if owned == nil {
@@ -91,17 +95,17 @@ func (w *walker) value(at *place, want, have any, owned Fields) {
 	}
 }
 
-func (w *walker) fields(at *place, want map[string]any, have any, owned Fields) {
+func (w *walker) entries(at *place, want map[string]any, have any, owned fields.Tree) {
 	held, _ := have.(map[string]any)
 	switch {
-	case owned.whole():
+	case owned.Whole():
 		w.atomic(at, want, have)
 	case owned == nil && (len(want) == 0 || held == nil):
 		w.report(at, have)
 	default:
 		before := len(w.drifts)
-		for _, field := range slices.Sorted(maps.Keys(want)) {
-			w.value(at.child(field), want[field], held[field], owned.child("f:"+field))
+		for _, name := range slices.Sorted(maps.Keys(want)) {
+			w.value(at.child(name), want[name], held[name], owned.Child("f:"+name))
 		}
 		if owned == nil {
 			w.narrow(at, want, have, before)
@@ -109,10 +113,10 @@ func (w *walker) fields(at *place, want map[string]any, have any, owned Fields) 
 	}
 }
 
-func (w *walker) list(at *place, want []any, have any, owned Fields) {
+func (w *walker) list(at *place, want []any, have any, owned fields.Tree) {
 	held, _ := have.([]any)
 	switch {
-	case owned.whole():
+	case owned.Whole():
 		w.atomic(at, want, have)
 	case owned == nil && len(want)+len(held) == 0: // An empty keyed list is never recorded.
 	case owned == nil:
@@ -132,17 +136,17 @@ func (w *walker) narrow(at *place, want, have any, before int) {
 }
 
 // items compares a list whose items are owned one by one. Others' items may lie between ours.
-func (w *walker) items(at *place, want, held []any, owned Fields) {
-	keys, live := pairKeys(want, owned.itemKeys()), itemIndex{items: held}
+func (w *walker) items(at *place, want, held []any, owned fields.Tree) {
+	keys, live := fields.PairKeys(want, owned.ItemKeys()), fields.Index{Items: held}
 	previous, intact := -1, true
 	for i, item := range want {
 		position := -1
 		if key := keys[i]; key != nil {
-			if position = live.find(key, false, nil); position >= 0 {
-				w.value(&place{parent: at, key: key}, item, held[position], owned.child(key.raw))
+			if position = live.Find(key); position >= 0 {
+				w.value(&place{parent: at, key: key}, item, held[position], owned.Child(key.Raw))
 			}
-		} else if intact && owned.child(setKey(item)) != nil {
-			position = previous + 1 + slices.IndexFunc(held[previous+1:], func(other any) bool { return equalScalars(item, other) })
+		} else if intact && owned.Child(fields.ValueKey(item)) != nil {
+			position = previous + 1 + slices.IndexFunc(held[previous+1:], func(other any) bool { return fields.EqualScalars(item, other) })
 		}
 		intact = intact && position > previous
 		previous = position
@@ -152,18 +156,13 @@ func (w *walker) items(at *place, want, held []any, owned Fields) {
 	}
 }
 
-func setKey(item any) string {
-	text, _ := json.Marshal(item) // It cannot fail.
-	return "v:" + string(text)
-}
-
 // atomic compares beneath a node that is owned whole, where the server may have added defaults.
 func (w *walker) atomic(at *place, want, have any) {
 	switch want := want.(type) {
 	case map[string]any:
 		held, _ := have.(map[string]any)
-		for _, field := range slices.Sorted(maps.Keys(want)) {
-			w.atomic(at.child(field), want[field], held[field])
+		for _, name := range slices.Sorted(maps.Keys(want)) {
+			w.atomic(at.child(name), want[name], held[name])
 		}
 	case []any:
 		held, _ := have.([]any)
@@ -196,7 +195,7 @@ func (w *walker) shared(at *place, want, have any) {
 var plausibleQuantity = regexp.MustCompile(`^[-+]?[\d.]{1,40}([a-zA-Z]{0,2}|[eE][-+]?\d{1,3})$`)
 
 func (w *walker) equal(want, have any) bool {
-	if equalScalars(want, have) {
+	if fields.EqualScalars(want, have) {
 		return true
 	}
 	held, ok := have.(string)
@@ -206,13 +205,6 @@ func (w *walker) equal(want, have any) bool {
 	// Only the server's own spelling counts, so that "1" is not taken for "1000m".
 	quantity, err := resource.ParseQuantity(fmt.Sprint(want))
 	return err == nil && quantity.String() == held
-}
-
-func equalScalars(a, b any) bool {
-	if whole, ok := a.(int64); ok {
-		return b == whole || b == float64(whole)
-	}
-	return reflect.DeepEqual(a, b)
 }
 
 func isZero(value any) bool { return value == nil || reflect.ValueOf(value).IsZero() }

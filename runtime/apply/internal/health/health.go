@@ -35,14 +35,20 @@ type Func func(live *unstructured.Unstructured) (state State, message string)
 // Rules judges objects, with the user's Func where a kind has one.
 type Rules map[schema.GroupKind]Func
 
-var builtIn = Rules{object.Job: job, {Kind: "Pod"}: pod}
+var builtIn = Rules{
+	object.Job: job, object.Pod: pod, object.StatefulSet: statefulSet,
+	{Group: "apiregistration.k8s.io", Kind: "APIService"}: apiService,
+}
 
 // Of returns the health of live.
-func (r Rules) Of(live *unstructured.Unstructured) Report {
+func (r Rules) Of(live *unstructured.Unstructured) Report { return r.Result(live).OrTerminating(live) }
+
+// OrTerminating returns r, or Terminating if live is being deleted.
+func (r Report) OrTerminating(live *unstructured.Unstructured) Report {
 	if object.Terminating(live) {
 		return Report{State: Terminating, Message: "it is being deleted"}
 	}
-	return r.Result(live)
+	return r
 }
 
 // Result is like [Rules.Of], but looks past a deletion: a Job that finished did
@@ -103,7 +109,8 @@ func job(live *unstructured.Unstructured) (State, string) {
 }
 
 // pod differs from kstatus, which calls a Pod current when it has failed, and
-// while one that is meant to finish still runs.
+// while one that is meant to finish still runs. kstatus also judges a pod that cannot be
+// scheduled by the clock, and no event would say when that verdict changes.
 func pod(live *unstructured.Unstructured) (State, string) {
 	status := object.Map(live.Object, "status")
 	switch {
@@ -111,10 +118,33 @@ func pod(live *unstructured.Unstructured) (State, string) {
 		return Healthy, ""
 	case status["phase"] == "Failed":
 		return Failed, explain(status)
+	case condition(live, "PodScheduled")["status"] == "False":
+		return Progressing, "it is not scheduled: " + explain(condition(live, "PodScheduled"))
 	case object.Map(live.Object, "spec")["restartPolicy"] != "Always":
 		return Progressing, "it has not finished"
 	}
 	return conventional(live)
+}
+
+// statefulSet differs from kstatus, which calls one with the OnDelete strategy current whatever its pods do.
+func statefulSet(live *unstructured.Unstructured) (State, string) {
+	state, message := conventional(live)
+	if state != Healthy {
+		return state, message
+	}
+	replicas, _ := object.Replicas.Get(live.Object).(int64)
+	if ready, _ := object.Map(live.Object, "status")["readyReplicas"].(int64); ready < replicas {
+		return Progressing, fmt.Sprintf("Ready: %d/%d", ready, replicas)
+	}
+	return Healthy, ""
+}
+
+// apiService reads the condition Available, which kstatus does not know.
+func apiService(live *unstructured.Unstructured) (State, string) {
+	if available := condition(live, "Available"); available["status"] != "True" {
+		return Progressing, "it is not available: " + explain(available)
+	}
+	return Healthy, ""
 }
 
 func condition(live *unstructured.Unstructured, kind string) map[string]any {

@@ -43,7 +43,9 @@ func Decode(r io.Reader) ([]*unstructured.Unstructured, error) {
 	var objects []*unstructured.Unstructured
 	var errs []error
 	checker := &yamlChecker{room: sizeLimit - len(text)}
-	documents := k8syaml.NewYAMLReader(bufio.NewReader(strings.NewReader(lineEnds.Replace(string(text)))))
+	// The YAML reader drops a last line that has no line end and exactly fills its buffer.
+	lines := strings.TrimSuffix(lineEnds.Replace(string(text)), "\n") + "\n"
+	documents := k8syaml.NewYAMLReader(bufio.NewReader(strings.NewReader(lines)))
 	for number := 1; ; number++ {
 		document, err := documents.Read()
 		if errors.Is(err, io.EOF) {

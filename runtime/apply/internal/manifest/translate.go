@@ -22,7 +22,7 @@ var translations = []translation{
 	{argoHook, object.HookAnnotation, phase(nil)},
 	{"argocd.argoproj.io/hook-delete-policy", object.HookDeleteAnnotation, verbatim},
 	{"argocd.argoproj.io/sync-wave", object.WaveAnnotation, verbatim},
-	{"argocd.argoproj.io/sync-options", object.KeepAnnotation, keepIf("prune=false", "delete=false")},
+	{"argocd.argoproj.io/sync-options", object.KeepAnnotation, keepIf("prune=false", "delete=false", "prune=confirm", "delete=confirm")},
 	{helmHook, object.HookAnnotation, phase(helmPhases)},
 	{helmHook, object.HookKeyAnnotation, onceIfOnlyOnInstall},
 	{"helm.sh/hook-delete-policy", object.HookDeleteAnnotation, withoutDashes},
@@ -71,6 +71,9 @@ func translate(obj *unstructured.Unstructured) error {
 		if err != nil {
 			return fmt.Errorf("annotation %s: %w", t.from, err)
 		}
+	}
+	if _, err := object.ParsePolicy(policy); err != nil {
+		return err
 	}
 	for _, key := range slices.Sorted(maps.Keys(policy)) {
 		object.SetPolicy(obj, key, policy[key])

@@ -17,6 +17,9 @@ import (
 // A yamlChecker goes before Kubernetes' decoder. That one silently drops a repeated
 // key, which is what a forgotten "---" leaves, and whatever follows the first value;
 // and an object that is dropped would be pruned. It also expands aliases to any size.
+//
+// The generator checks codegen.yaml for the same faults with code of its own. It reports
+// every fault with a position and may quote values, while this stops at the first and may not.
 type yamlChecker struct {
 	// room is how many bytes aliases may still add, over all documents.
 	room int

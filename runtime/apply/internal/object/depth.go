@@ -1,7 +1,6 @@
 package object
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/same"
@@ -11,7 +10,7 @@ import (
 const MaxDepth = same.MaxDepth
 
 // ErrTooDeep is the refusal of an object that nests more deeply.
-var ErrTooDeep = fmt.Errorf("it nests more deeply than the limit of %d levels", MaxDepth)
+var ErrTooDeep = same.ErrTooDeep
 
 // CheckDepth returns [ErrTooDeep] or nil for decoded JSON.
 func CheckDepth(value any) error {

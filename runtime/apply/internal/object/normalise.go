@@ -11,13 +11,15 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/convert"
 )
 
 // Normalise returns what obj asks for, and its policy: a copy without status, the
 // server's metadata, nulls or any applier's bookkeeping. Annotations that equal
 // those in inherited were copied from the owner, and are not policy.
 func Normalise(obj runtime.Object, kind schema.GroupVersionKind, inherited map[string]string) (*unstructured.Unstructured, Policy, error) {
-	content, err := Untyped(obj)
+	content, err := convert.ToUnstructured(obj)
 	if err == nil {
 		err = CheckDepth(content.Object)
 	}
@@ -31,7 +33,12 @@ func Normalise(obj runtime.Object, kind schema.GroupVersionKind, inherited map[s
 			return nil, Policy{}, err
 		}
 	}
-	dropUnset(content.Object)
+	// In a manifest of a custom kind, a null or an empty value may be data.
+	if _, untyped := obj.(runtime.Unstructured); untyped && !BuiltIn(kind.Group) {
+		dropUnset(map[string]any{"metadata": content.Object["metadata"]})
+	} else {
+		dropUnset(content.Object)
+	}
 	if err := normaliseMetadata(content); err != nil {
 		return nil, Policy{}, err
 	}
@@ -41,6 +48,11 @@ func Normalise(obj runtime.Object, kind schema.GroupVersionKind, inherited map[s
 		}
 	}
 	policy, err := takePolicy(content, inherited)
+	for key, value := range content.Object {
+		if key != "metadata" {
+			dropBookkeeping(value, inherited)
+		}
+	}
 	return content, policy, err
 }
 
@@ -80,18 +92,36 @@ func CheckStrings(value any, path string) error {
 
 func takePolicy(content *unstructured.Unstructured, inherited map[string]string) (Policy, error) {
 	annotations := content.GetAnnotations()
-	explicit := Words(annotations[explicitAnnotation])
-	maps.DeleteFunc(annotations, func(key, value string) bool {
-		owners, copied := inherited[key]
-		return copied && owners == value && !slices.Contains(explicit, key)
-	})
-	policy, err := ParsePolicy(annotations)
+	policy, err := intendedPolicy(annotations, inherited)
 	maps.DeleteFunc(annotations, func(key, _ string) bool {
 		// kubectl's annotation describes another object, and may hold a Secret's values.
-		return Ours(key) && !slices.Contains(StoredPolicy, key) || isRecord(key) || key == corev1.LastAppliedConfigAnnotation
+		return Ours(key) && !slices.Contains(StoredPolicy, key) || IsRecord(key) || key == corev1.LastAppliedConfigAnnotation
 	})
 	content.SetAnnotations(annotations)
 	return policy, err
+}
+
+// dropBookkeeping removes our annotations from wherever an owner's were copied to, such
+// as a pod template. The record changes as hooks run, and would change the object with it.
+// It reports whether that emptied value, which then goes too: the object must be the
+// same before and after its owner gets a record.
+func dropBookkeeping(value any, inherited map[string]string) (emptied bool) {
+	switch value := value.(type) {
+	case map[string]any:
+		before := len(value)
+		for key, child := range value {
+			_, copied := inherited[key]
+			if copied || IsRecord(key) || slices.Contains(bookkeeping, key) || dropBookkeeping(child, inherited) && key != "metadata" {
+				delete(value, key)
+			}
+		}
+		return before > 0 && len(value) == 0
+	case []any:
+		for _, item := range value {
+			dropBookkeeping(item, inherited)
+		}
+	}
+	return false
 }
 
 // normaliseData keeps keys whose value is nil, which Go's empty byte slices often
@@ -151,32 +181,15 @@ func dropUnset(value any) {
 
 // checkEnv finds a repeated variable, which an Update accepts and an apply refuses obscurely.
 func checkEnv(content map[string]any) error {
-	spec := Map(content, "spec")
-	for _, pod := range []map[string]any{
-		spec, Map(content, "template", "spec"), Map(spec, "template", "spec"), Map(spec, "jobTemplate", "spec", "template", "spec"),
-	} {
-		for _, container := range slices.Concat(Items(pod["initContainers"]), Items(pod["containers"])) {
-			seen := map[string]bool{}
-			for _, variable := range Items(container["env"]) {
-				name, _ := variable["name"].(string)
-				if seen[name] {
-					return fmt.Errorf("container %q sets the variable %q twice", container["name"], name)
-				}
-				seen[name] = true
+	pod := PodSpec(content)
+	for _, container := range slices.Concat(Items(pod["initContainers"]), Items(pod["containers"])) {
+		seen := map[string]bool{}
+		for _, variable := range Items(container["env"]) {
+			if seen[Name(variable)] {
+				return fmt.Errorf("container %q sets the variable %q twice", container["name"], Name(variable))
 			}
+			seen[Name(variable)] = true
 		}
 	}
 	return nil
-}
-
-// Items returns the objects in value, if it is a list, without copying them.
-func Items(value any) []map[string]any {
-	list, _ := value.([]any)
-	items := make([]map[string]any, 0, len(list))
-	for _, item := range list {
-		if fields, ok := item.(map[string]any); ok {
-			items = append(items, fields)
-		}
-	}
-	return items
 }

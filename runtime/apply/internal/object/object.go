@@ -4,11 +4,14 @@ package object
 
 import (
 	"cmp"
+	"reflect"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/resourceversion"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // An ID identifies an object, whichever version it is served in.
@@ -57,15 +60,25 @@ var (
 	ConfigMap   = schema.GroupKind{Kind: "ConfigMap"}
 	Secret      = schema.GroupKind{Kind: "Secret"}
 	Namespace   = schema.GroupKind{Kind: "Namespace"}
+	Service     = schema.GroupKind{Kind: "Service"}
+	Pod         = schema.GroupKind{Kind: "Pod"}
+	Claim       = schema.GroupKind{Kind: "PersistentVolumeClaim"}
 	Job         = schema.GroupKind{Group: "batch", Kind: "Job"}
 	StatefulSet = schema.GroupKind{Group: "apps", Kind: "StatefulSet"}
-	Definition  = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
+	CRD         = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
 )
 
-// BuiltIn reports whether group is one of Kubernetes' own.
-func BuiltIn(group string) bool {
-	return !strings.Contains(group, ".") || strings.HasSuffix(group, ".k8s.io")
-}
+// builtInGroups are those of Kubernetes' own groups that have a dot in their name. The
+// suffix alone does not tell: gateway.networking.k8s.io, for one, is made of CRDs.
+var builtInGroups = sets.New(
+	"admissionregistration.k8s.io", "apiextensions.k8s.io", "apiregistration.k8s.io", "certificates.k8s.io",
+	"coordination.k8s.io", "discovery.k8s.io", "events.k8s.io", "flowcontrol.apiserver.k8s.io", "internal.apiserver.k8s.io",
+	"networking.k8s.io", "node.k8s.io", "rbac.authorization.k8s.io", "resource.k8s.io", "scheduling.k8s.io",
+	"storage.k8s.io", "storagemigration.k8s.io",
+)
+
+// BuiltIn reports whether group is compiled into the API server. A CRD's group must have a dot.
+func BuiltIn(group string) bool { return !strings.Contains(group, ".") || builtInGroups.Has(group) }
 
 // DataFields are the fields in which a ConfigMap or Secret keeps its keys.
 var DataFields = []string{"data", "binaryData"}
@@ -73,10 +86,15 @@ var DataFields = []string{"data", "binaryData"}
 // KeyValue reports whether kind is ConfigMap or Secret.
 func KeyValue(kind schema.GroupKind) bool { return kind == ConfigMap || kind == Secret }
 
-// Older reports whether resourceVersion a is known to precede b.
-func Older(a, b string) bool {
-	order, err := resourceversion.CompareResourceVersion(a, b)
-	return err == nil && order < 0
+// NamespacedName returns the key of the object within its kind.
+func (id ID) NamespacedName() types.NamespacedName {
+	return types.NamespacedName{Namespace: id.Namespace, Name: id.Name}
+}
+
+// IsNil reports whether obj is nil, or a nil pointer.
+func IsNil(obj metav1.Object) bool {
+	value := reflect.ValueOf(obj)
+	return !value.IsValid() || value.Kind() == reflect.Pointer && value.IsNil()
 }
 
 // Terminating reports whether obj has been deleted and is waiting to go.
@@ -107,4 +125,49 @@ func Label(obj *unstructured.Unstructured, key string) string {
 // Annotate sets one annotation of obj, whose metadata must be well formed.
 func Annotate(obj *unstructured.Unstructured, key, value string) {
 	Annotations.Child(key).Set(obj.Object, value)
+}
+
+// Items returns the objects in value, if it is a list, without copying them.
+func Items(value any) []map[string]any {
+	list, _ := value.([]any)
+	items := make([]map[string]any, 0, len(list))
+	for _, item := range list {
+		if entries, ok := item.(map[string]any); ok {
+			items = append(items, entries)
+		}
+	}
+	return items
+}
+
+// Name returns the name of a list item, or "".
+func Name(item map[string]any) string {
+	name, _ := item["name"].(string)
+	return name
+}
+
+// PodSpec returns the spec of a Pod, or of the pod template of a built-in workload, or nil.
+func PodSpec(content map[string]any) map[string]any {
+	if content["kind"] == Pod.Kind {
+		return Map(content, "spec")
+	}
+	return Map(PodTemplate(content), "spec")
+}
+
+// PodTemplate returns the pod template of a built-in workload, or nil.
+func PodTemplate(content map[string]any) map[string]any {
+	for _, path := range [][]string{{"spec", "template"}, {"spec", "jobTemplate", "spec", "template"}, {"template"}} {
+		if template := Map(content, path...); template != nil {
+			return template
+		}
+	}
+	return nil
+}
+
+// Clip shortens text to at most limit bytes, at a character's edge.
+func Clip(text string, limit int) string {
+	const ellipsis = "..."
+	if len(text) <= limit {
+		return text
+	}
+	return strings.ToValidUTF8(text[:limit-len(ellipsis)], "") + ellipsis
 }

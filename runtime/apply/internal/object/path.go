@@ -21,10 +21,11 @@ type Step struct {
 	Value string
 }
 
-// The paths of an object's labels and annotations.
+// Paths that several packages use.
 var (
 	Labels      = Path{{Field: "metadata"}, {Field: "labels"}}
 	Annotations = Path{{Field: "metadata"}, {Field: "annotations"}}
+	Replicas    = Path{{Field: "spec"}, {Field: "replicas"}}
 )
 
 var stepPattern = regexp.MustCompile(`^(?:\.([^.\[\]\s]+)|\[([^\[\]=]+)(=[^\[\]]+)?\])`)
@@ -50,6 +51,19 @@ func ParsePath(text string) (Path, error) {
 
 // Child returns the path to a field of what p leads to.
 func (p Path) Child(field string) Path { return append(slices.Clip(p), Step{Field: field}) }
+
+// String returns the path as [ParsePath] reads it.
+func (p Path) String() string {
+	text := ""
+	for _, step := range p {
+		if step.Item {
+			text += "[" + step.Field + "=" + step.Value + "]"
+		} else {
+			text = Spell(text, step.Field)
+		}
+	}
+	return text
+}
 
 // Spell returns the text of the path to a field of parent.
 func Spell(parent, field string) string {

@@ -9,8 +9,8 @@ import (
 	"strconv"
 	"strings"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
 // A Phase is the part of a pass in which a hook runs.
@@ -34,13 +34,13 @@ const (
 	PostRollback Phase = "PostRollback"
 )
 
-var (
-	runPhases = []Phase{PreSync, Sync, PostSync, SyncFail}
-	allPhases = slices.Concat(runPhases, []Phase{Skip, Test, PreDelete, PostDelete, PreRollback, PostRollback})
-)
+// RunPhases are the phases whose hooks are applied, in the order of a pass.
+var RunPhases = []Phase{PreSync, Sync, PostSync, SyncFail}
+
+var allPhases = slices.Concat(RunPhases, []Phase{Skip, Test, PreDelete, PostDelete, PreRollback, PostRollback})
 
 // Runs reports whether hooks of this phase are ever applied.
-func (p Phase) Runs() bool { return slices.Contains(runPhases, p) }
+func (p Phase) Runs() bool { return slices.Contains(RunPhases, p) }
 
 // ParsePhase reads a phase in any letter case.
 func ParsePhase(text string) (Phase, error) { return oneOf(text, "phase", allPhases) }
@@ -76,16 +76,24 @@ func (p Policy) Shared() *Policy {
 	return new(p)
 }
 
+// Ignores reports whether the field at path is left to others.
+func (p Policy) Ignores(path Path) bool {
+	return slices.ContainsFunc(p.Ignore, func(other Path) bool { return slices.Equal(other, path) })
+}
+
 // Skipped reports whether the object is neither written nor pruned.
 func (p Policy) Skipped() bool { return p.Hook != "" && !p.Hook.Runs() }
 
-// ParsePolicy reads policy from annotations. It reports every one that it cannot
-// read, since a misspelt "keep" would otherwise lose data.
+// mostPolicyErrors is how many unreadable annotations of one object are worth naming.
+const mostPolicyErrors = 10
+
+// ParsePolicy reads policy from annotations. One that it cannot read is an error,
+// since a misspelt "keep" would otherwise lose data.
 func ParsePolicy(annotations map[string]string) (Policy, error) {
 	var policy Policy
 	var errs []error
 	for _, key := range slices.Sorted(maps.Keys(annotations)) {
-		if err := policy.read(key, annotations[key]); err != nil {
+		if err := policy.read(key, annotations[key]); err != nil && len(errs) < mostPolicyErrors {
 			errs = append(errs, fmt.Errorf("annotation %s: %w", key, err))
 		}
 	}
@@ -133,9 +141,8 @@ func (p *Policy) read(key, value string) (err error) {
 		p.HookDelete, err = parseEach(value, func(word string) (DeletePolicy, error) {
 			return oneOf(word, "delete policy", []DeletePolicy{BeforeHookCreation, HookSucceeded, HookFailed})
 		})
-	case MemberAnnotation, DigestAnnotation, AddedAnnotation, RetryAnnotation, explicitAnnotation:
 	default:
-		if Ours(strings.ToLower(key)) {
+		if Ours(strings.ToLower(key)) && !slices.Contains(bookkeeping, key) {
 			err = errors.New("there is no such policy")
 		}
 	}
@@ -195,37 +202,24 @@ func parseIgnored(text string) (Path, error) {
 	return path, nil
 }
 
-// SetPolicy sets a policy annotation on obj by intent, so that it holds even if
-// the owner has the same one. It leaves the old map alone, which is often the owner's.
-func SetPolicy(obj metav1.Object, key, value string) {
-	annotations := map[string]string{}
-	maps.Copy(annotations, obj.GetAnnotations())
-	annotations[key] = value
-	if explicit := Words(annotations[explicitAnnotation]); !slices.Contains(explicit, key) {
-		annotations[explicitAnnotation] = strings.Join(append(explicit, key), ",")
-	}
-	obj.SetAnnotations(annotations)
+// OutlivesSet reports whether obj, under policy, must stay when it leaves its set.
+func OutlivesSet(obj *unstructured.Unstructured, policy Policy) bool {
+	return policy.Keep || !policy.Disposable && holdsData(obj)
 }
 
-// ExplicitPolicy returns the value of a policy annotation that [SetPolicy] set on obj.
-func ExplicitPolicy(obj metav1.Object, key string) string {
-	if annotations := obj.GetAnnotations(); slices.Contains(Words(annotations[explicitAnnotation]), key) {
-		return annotations[key]
+func holdsData(obj *unstructured.Unstructured) bool {
+	switch obj.GroupVersionKind().GroupKind() {
+	case Namespace, CRD, Claim, schema.GroupKind{Kind: "PersistentVolume"}:
+		return true
+	case StatefulSet:
+		return Map(obj.Object, "spec", "persistentVolumeClaimRetentionPolicy")["whenDeleted"] == "Delete"
 	}
-	return ""
+	return false
 }
 
-// Heritable returns the annotations of an owner that would be read as policy on
-// an object that copied them. Keep is not among them: it always holds.
-func Heritable(owner map[string]string) map[string]string {
-	var heritable map[string]string
-	for key, value := range owner {
-		if Ours(strings.ToLower(key)) && key != KeepAnnotation {
-			if heritable == nil {
-				heritable = map[string]string{}
-			}
-			heritable[key] = value
-		}
-	}
-	return heritable
+// LivePolicy reads the policy that is stored on a live object. What cannot be read counts as Keep.
+func LivePolicy(live *unstructured.Unstructured) Policy {
+	policy, err := ParsePolicy(live.GetAnnotations())
+	policy.Keep = policy.Keep || err != nil
+	return policy
 }

@@ -4,12 +4,18 @@
 package pack
 
 import (
+	"fmt"
 	"math/bits"
 	"regexp"
 	"slices"
 	"sync"
 
 	"github.com/klauspost/compress/s2"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/convert"
 )
 
 // A Doc is a packed JSON document.
@@ -19,9 +25,29 @@ type Doc struct {
 }
 
 // JSON returns the document.
-func (d Doc) JSON() []byte {
-	text, _ := d.samples.Decode(nil, []byte(d.data)) // It was encoded with these samples.
-	return text
+func (d Doc) JSON() ([]byte, error) { return d.samples.Decode(nil, []byte(d.data)) }
+
+// Into makes obj, typed or not, the object that the document describes.
+func (d Doc) Into(obj runtime.Object) error {
+	data, err := d.JSON()
+	if err != nil {
+		return fmt.Errorf("unpack a cached object: %w", err)
+	}
+	return convert.FromJSON(data, obj)
+}
+
+// Packers holds a Packer for each kind. The zero value is ready, and safe for concurrent use.
+type Packers struct {
+	byKind sync.Map // schema.GroupKind to *Packer
+}
+
+// For returns the packer for objects of kind.
+func (p *Packers) For(kind schema.GroupKind) *Packer {
+	packer, ok := p.byKind.Load(kind)
+	if !ok {
+		packer, _ = p.byKind.LoadOrStore(kind, &Packer{Secret: kind == object.Secret})
+	}
+	return packer.(*Packer)
 }
 
 // A Packer packs documents that are alike. It is safe for concurrent use.

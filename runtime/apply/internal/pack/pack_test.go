@@ -21,7 +21,7 @@ func TestEveryDocumentComesBackWhateverIsLearntLater(t *testing.T) {
 		docs[i] = packer.Pack([]byte(texts[i]))
 	}
 	for i, doc := range docs {
-		if string(doc.JSON()) != texts[i] {
+		if text, err := doc.JSON(); err != nil || string(text) != texts[i] {
 			t.Fatalf("document %d of %d bytes has changed", i, len(texts[i]))
 		}
 	}

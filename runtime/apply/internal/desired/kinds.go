@@ -1,0 +1,81 @@
+package desired
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
+
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/convert"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/discovery"
+)
+
+func isTyped(obj client.Object) bool {
+	_, untyped := obj.(runtime.Unstructured)
+	return !untyped
+}
+
+// KindOf returns the kind of obj, which is typed or unstructured.
+func (b *Builder) KindOf(obj client.Object) (schema.GroupVersionKind, error) {
+	if !isTyped(obj) {
+		kind := obj.GetObjectKind().GroupVersionKind()
+		if kind.Kind == "" || kind.Version == "" {
+			return kind, fmt.Errorf("the object %q must have an apiVersion and a kind", obj.GetName())
+		}
+		return kind, nil
+	}
+	kind, err := apiutil.GVKForObject(obj, b.Scheme)
+	if err != nil {
+		return kind, fmt.Errorf("the kind of %T %q is unknown; add its package to the manager's scheme: %w", obj, obj.GetName(), err)
+	}
+	return kind, nil
+}
+
+// AsGiven returns a copy of content in the Go type in which the user gave the object.
+func (b *Builder) AsGiven(summary *Summary, content *unstructured.Unstructured) (client.Object, error) {
+	if !summary.Typed {
+		return content.DeepCopy(), nil
+	}
+	blank, err := b.Scheme.New(content.GroupVersionKind())
+	if err != nil {
+		return nil, err
+	}
+	obj := blank.(client.Object) // The user gave one of this type.
+	return obj, convert.Into(content, obj)
+}
+
+// ErrNotServed returns the error for a kind that the server does not have.
+func ErrNotServed(kind schema.GroupVersionKind) error {
+	return &meta.NoKindMatchError{GroupKind: kind.GroupKind(), SearchedVersions: []string{kind.Version}}
+}
+
+// definedIn returns the resource under which a CRD among objects will serve kind, or nil.
+func (b *Builder) definedIn(objects []client.Object, kind schema.GroupVersionKind) *discovery.Resource {
+	for _, obj := range objects {
+		// A CRD is named after its group, which rules out most objects cheaply.
+		if object.IsNil(obj) || !strings.HasSuffix(obj.GetName(), kind.Group) {
+			continue
+		}
+		if its, _ := b.KindOf(obj); its.GroupKind() != object.CRD {
+			continue
+		}
+		crd, err := convert.ToUnstructured(obj)
+		if err != nil {
+			continue // Its own entry reports this.
+		}
+		spec := object.Map(crd.Object, "spec")
+		plural, _ := object.Map(spec, "names")["plural"].(string)
+		serves := func(version map[string]any) bool { return version["name"] == kind.Version && version["served"] == true }
+		if spec["group"] == kind.Group && object.Map(spec, "names")["kind"] == kind.Kind && slices.ContainsFunc(object.Items(spec["versions"]), serves) {
+			return &discovery.Resource{GroupVersionResource: kind.GroupVersion().WithResource(plural), Kind: kind.Kind, Namespaced: spec["scope"] != "Cluster"}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,159 @@
+package desired
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/ownership"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/discovery"
+)
+
+// A Summary is what is kept of a desired object between passes. It never changes.
+type Summary struct {
+	ID       object.ID
+	Resource *discovery.Resource
+	Policy   *object.Policy
+	// Controlled says that the object has a controller reference to its owner.
+	Controlled bool
+	// Kept says that it must outlive its place in the set.
+	Kept bool
+	// HasUpdater says that the user's Updater updates its kind.
+	HasUpdater bool
+	// Typed says that the user gave the object as a Go struct.
+	Typed bool
+	// TTL is a Job's ttlSecondsAfterFinished. It is left out of the content, and set once
+	// the Job's result is recorded, so that no result is lost to downtime.
+	TTL *int64
+	// Digest is stored on the object. It does not depend on a Secret's values, so
+	// nobody who can read metadata can test guesses against it.
+	Digest string
+	// Fingerprint is never stored, and depends on everything that is enforced.
+	Fingerprint string
+}
+
+// WrittenOnce reports whether only our marks on the object are kept up after its creation.
+func (s *Summary) WrittenOnce() bool { return s.Policy.CreateOnly || s.Policy.Hook != "" }
+
+// RunsOnce reports whether the object's runs are recorded, so that it is not created again when it has gone.
+func (s *Summary) RunsOnce() bool { return s.Policy.Hook.Runs() || s.TTL != nil }
+
+// An Object is a desired object, ready to send. Nothing changes it.
+type Object struct {
+	*Summary
+	Owner types.UID
+	// Content is what a create sends.
+	Content *unstructured.Unstructured
+	// Enforced is Content without the ignored paths: what a live object must hold.
+	Enforced *unstructured.Unstructured
+	// encoded is Enforced without its digest, if the digest has just been computed from it.
+	encoded []byte
+}
+
+// TTLField is the field of a Job's spec by which the cluster deletes it when it has finished.
+const TTLField = "ttlSecondsAfterFinished"
+
+// New returns the object with this content, which it takes over. It fills in the TTL and
+// the hashes of summary.
+func New(summary Summary, owner types.UID, content *unstructured.Unstructured) (*Object, error) {
+	o := &Object{Summary: &summary, Owner: owner, Content: content}
+	if ttl, ok := object.Map(content.Object, "spec")[TTLField].(int64); ok && o.ID.GroupKind() == object.Job {
+		o.TTL = &ttl
+	}
+	o.leaveOutIgnored()
+	var err error
+	if o.encoded, err = json.Marshal(o.Enforced.Object); err != nil {
+		return nil, err
+	}
+	o.Fingerprint = object.Hash(string(o.encoded))
+	if o.Digest = o.Fingerprint; o.ID.GroupKind() == object.Secret || o.Policy.Hook != "" {
+		data, err := json.Marshal(o.digested())
+		if err != nil {
+			return nil, err
+		}
+		o.Digest = object.Hash(string(data))
+	}
+	return o.stamped(), nil
+}
+
+// With returns the object again, given the content that s was made from.
+func (s *Summary) With(owner types.UID, content *unstructured.Unstructured) *Object {
+	o := &Object{Summary: s, Owner: owner, Content: content}
+	o.leaveOutIgnored()
+	return o.stamped()
+}
+
+func (o *Object) leaveOutIgnored() {
+	if o.Enforced = o.Content; len(o.Policy.Ignore) > 0 {
+		o.Enforced = o.Content.DeepCopy()
+		for _, ignored := range o.Policy.Ignore {
+			ignored.Remove(o.Enforced.Object)
+		}
+	}
+}
+
+// stamped adds the digest, and withholds the TTL.
+func (o *Object) stamped() *Object {
+	for _, form := range []*unstructured.Unstructured{o.Content, o.Enforced} {
+		object.Annotate(form, object.DigestAnnotation, o.Digest)
+		if o.TTL != nil {
+			delete(object.Map(form.Object, "spec"), TTLField)
+		}
+	}
+	return o
+}
+
+// digested leaves out a Secret's values, and a hook's marks and TTL: a new version of its
+// owner's API, or a new name for its manager, is no reason to run it again.
+func (o *Object) digested() map[string]any {
+	content := o.Enforced.DeepCopy().Object
+	if data := object.Map(content, "data"); o.ID.GroupKind() == object.Secret {
+		for key := range data {
+			data[key] = ""
+		}
+	}
+	if o.Policy.Hook == "" {
+		return content
+	}
+	if o.TTL != nil {
+		delete(object.Map(content, "spec"), TTLField)
+	}
+	delete(object.Map(content, "metadata"), "ownerReferences")
+	for _, marks := range []string{"labels", "annotations"} {
+		maps.DeleteFunc(object.Map(content, "metadata", marks), func(key string, _ any) bool { return object.Ours(key) })
+	}
+	return content
+}
+
+// JSON returns what is enforced, in a form that [Summary.With] takes.
+func (o *Object) JSON() ([]byte, error) {
+	if o.encoded != nil {
+		return o.encoded, nil
+	}
+	return json.Marshal(o.Enforced.Object)
+}
+
+// WithDigest returns a copy of the content, with another digest.
+func (o *Object) WithDigest(digest string) *unstructured.Unstructured {
+	content := o.Content.DeepCopy()
+	object.Annotate(content, object.DigestAnnotation, digest)
+	return content
+}
+
+// Unreferenced returns the object as it is applied while somebody else has marked the
+// live one Keep: with no owner reference, so that the garbage collector spares it.
+func (o *Object) Unreferenced() (*Object, error) {
+	summary, content := *o.Summary, o.Content.DeepCopy()
+	summary.Controlled, summary.Kept = false, true
+	others := slices.DeleteFunc(content.GetOwnerReferences(), func(ref metav1.OwnerReference) bool { return ref.UID == o.Owner })
+	ownership.Edit{OwnerReferences: &others, Annotations: map[string]*string{object.DigestAnnotation: nil}}.ApplyTo(content)
+	if o.TTL != nil {
+		object.Map(content.Object, "spec")[TTLField] = *o.TTL
+	}
+	return New(summary, o.Owner, content)
+}

@@ -1,0 +1,111 @@
+package desired
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	pathcontent "k8s.io/apimachinery/pkg/api/validate/content"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/ownership"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/discovery"
+	"github.com/reconcilergen/reconciler-gen/runtime/merge"
+)
+
+func (s *Set) normalise(obj client.Object, kind schema.GroupVersionKind) (*unstructured.Unstructured, *object.Policy, error) {
+	content, policy, err := object.Normalise(obj, kind, s.Memo.inherited)
+	if err == nil && policy.Hook == "" {
+		err = checkNotAHook(content, policy)
+	}
+	return content, policy.Shared(), err
+}
+
+// checkNotAHook finds a hook's policy on an object that is none.
+func checkNotAHook(content *unstructured.Unstructured, policy object.Policy) error {
+	// Manifests often keep a delete policy beside a hook annotation that a template has left out.
+	translated := object.Annotation(content, "helm.sh/hook-delete-policy")+object.Annotation(content, "argocd.argoproj.io/hook-delete-policy") != ""
+	switch {
+	case policy.HookKey != "":
+		return errors.New("HookKey has no effect without Hook: add apply.Hook with a phase")
+	case len(policy.HookDelete) > 0 && !translated:
+		return errors.New("HookDelete has no effect without Hook: add apply.Hook with a phase")
+	case content.GetName() == "":
+		return errors.New("only a hook may have a generateName and no name")
+	}
+	return nil
+}
+
+// build makes the entry's object. content is its normal form, or nil if the caller does not have that.
+func (s *Set) build(e *Entry, kind schema.GroupVersionKind, content *unstructured.Unstructured, served *discovery.Resource) (_ *Object, err error) {
+	if content == nil {
+		if content, _, err = s.normalise(e.given, kind); err != nil {
+			return nil, err
+		}
+	}
+	kept, err := s.place(content, e.Policy, served)
+	if err != nil {
+		return nil, err
+	}
+	return New(Summary{
+		ID: object.IDOf(content), Resource: served, Policy: e.Policy, Kept: kept, Typed: isTyped(e.given),
+		Controlled: ownership.Controlled(content, s.of.Owner.UID), HasUpdater: s.builder.Updated.Has(kind.GroupKind()),
+	}, s.of.Owner.UID, content)
+}
+
+// place gives content its final name and namespace and the set's marks, and reports whether it is kept.
+func (s *Set) place(content *unstructured.Unstructured, policy *object.Policy, served *discovery.Resource) (kept bool, err error) {
+	if content.GetName() == "" {
+		content.SetName(hookName(s.of, content.GetGenerateName(), policy))
+	}
+	content.SetGenerateName("")
+	if problems := pathcontent.IsPathSegmentName(content.GetName()); len(problems) > 0 {
+		return false, errors.New("its name " + strings.Join(problems, " and "))
+	}
+	namespace := ""
+	if served.Namespaced {
+		if namespace = cmp.Or(content.GetNamespace(), s.of.Owner.Namespace); namespace == "" {
+			return false, errors.New("it needs a namespace, since its owner has none")
+		}
+		if allowed := s.builder.Namespaces; len(allowed) > 0 && !slices.Contains(allowed, namespace) {
+			return false, fmt.Errorf("its namespace %q is not in Options.Namespaces", namespace)
+		}
+	}
+	content.SetNamespace(namespace)
+	if object.IDOf(content) == s.of.Owner.ID {
+		return false, errors.New("it is the owner itself")
+	}
+	kept = object.OutlivesSet(content, *policy)
+	if err := cmp.Or(merge.ForApply(content), s.of.Mark(content, kept)); err != nil {
+		return false, err
+	}
+	noteAdded(content)
+	return kept, nil
+}
+
+// hookName names a hook that has only a generateName. The name is stable, so that
+// a run can be found again, and short enough for a Job.
+func hookName(set ownership.Set, prefix string, policy *object.Policy) string {
+	const suffixLength, longest = 8, 63
+	suffix := object.Hash(set.Hash, prefix, string(policy.Hook), strconv.Itoa(policy.Wave))[:suffixLength]
+	return prefix[:min(len(prefix), longest-suffixLength)] + suffix
+}
+
+// noteAdded records on content which entries of its shared list are ours, since
+// the server tracks the list only as a whole.
+func noteAdded(content *unstructured.Unstructured) {
+	list := merge.For(content.GroupVersionKind().GroupKind()).SharedList
+	var names []string
+	for _, item := range object.Items(content.Object[list]) {
+		names = append(names, object.Name(item))
+	}
+	if names != nil {
+		object.Annotate(content, object.AddedAnnotation, strings.Join(names, ","))
+	}
+}

@@ -1,0 +1,140 @@
+package engine
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/decide"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/drift"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/health"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/refusal"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/report"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/tracker"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/terminal"
+)
+
+const updates = decide.Applied | decide.Delegated | decide.Marked
+
+// conclude gives the item its progress, its outcome and what is to be remembered of it.
+func (e *execution) conclude(err error) {
+	it := e.item
+	if it.work == nil { // It could not even be decoded.
+		it.conclude(decide.Failed, report.Refused, "")
+		it.fail(err)
+		return
+	}
+	it.conclude(e.outcome(err))
+	live := it.work.live
+	if e.sentAny(updates|decide.Created) && e.before != nil && live != nil && it.outcome.Action != report.Created {
+		it.outcome.Changes = drift.Diff(e.before, live)
+		_, it.outcome.ChangedBy = drift.Blame(e.undone)
+	}
+	var state health.Report
+	if live != nil && e.last.Kind != decide.Refuse && (err == nil || e.sent != 0) {
+		state = e.engine.config.Health.Of(live)
+	}
+	it.setHealth(state)
+	if err == nil && e.last.Kind == decide.None && it.run != nil && e.last.Run.ID != "" {
+		it.run = &e.last.Run
+	}
+	if e.last.RetryAfter > 0 {
+		e.wakeAfter(e.last.RetryAfter)
+	}
+	if !e.dryRun {
+		err = cmp.Or(err, e.remember(state, err == nil && e.last.Kind == decide.None))
+	}
+	if err != nil && refusal.Permanent(it.entry.ID.GroupKind(), err) {
+		err = terminal.Mark(err)
+	}
+	if err != nil {
+		it.fail(err)
+	}
+}
+
+// outcome names what the steps amount to.
+func (e *execution) outcome(err error) (decide.Progress, report.Action, string) {
+	progress := decide.Done
+	if e.last.Kind == decide.Wait && !e.last.Contested {
+		progress = decide.Pending
+	}
+	switch recreated := e.recreating || e.object.CarryOver != nil; {
+	case e.sentAny(decide.Released):
+		return progress, report.Released, e.released
+	case e.sentAny(decide.Created) && recreated:
+		return progress, report.Recreated, ""
+	case e.sentAny(decide.Created):
+		return progress, report.Created, ""
+	case e.sentAny(decide.Deleted) && recreated && err == nil:
+		return progress, report.Recreated, "the old object has yet to go"
+	case e.sentAny(decide.Deleted):
+		return progress, report.Deleted, ""
+	case e.sentAny(updates):
+		return progress, report.Updated, ""
+	case err != nil:
+		return decide.Failed, report.Refused, ""
+	case e.last.Contested && (e.item.work.live == nil || e.item.run != nil): // What comes after it would miss it.
+		return decide.Pending, report.Contested, e.last.Reason
+	case e.last.Contested:
+		return progress, report.Contested, e.last.Reason
+	case e.last.Kind == decide.Wait:
+		return progress, report.Waiting, e.last.Reason
+	case e.last.Reason != "":
+		e.item.work.live = nil
+		return decide.Skipped, report.Skipped, e.last.Reason
+	}
+	return progress, report.Unchanged, ""
+}
+
+// remember notes the state in which the steps left the object. settled says that it needs no more of them.
+func (e *execution) remember(state health.Report, settled bool) error {
+	it, want, live := e.item, e.item.work.want, e.item.work.live
+	switch {
+	case live == nil && want == nil: // It has left the set, and is no evidence should it return.
+		it.remember(nil)
+		return nil
+	case live == nil && it.seen != nil && e.sentAny(decide.Deleted):
+		gone := *it.seen
+		gone.Gone, gone.ByUs, gone.Rivalry = true, true, e.rivalry()
+		it.remember(&gone)
+		return nil
+	case live == nil || state.State == "" || !e.memory.Set.Proves(live):
+		return nil
+	}
+	snapshot, err := e.engine.target.Snapshot(it.resource, live)
+	if err != nil {
+		return err
+	}
+	seen := it.seen.Then(it.resource, snapshot, state)
+	seen.Rivalry = e.rivalry()
+	switch settled = settled && want != nil && !object.Terminating(live); {
+	case settled && e.object.History.Did(updates|decide.Created):
+		seen.Baseline, err = e.engine.checker.Accept(want, live, seen.Baseline)
+		seen.UpToDate = err == nil
+	case settled && e.object.Verdict.UpToDate():
+		seen.Baseline, err = e.engine.checker.Confirm(want, seen.Baseline)
+		seen.UpToDate = err == nil
+	}
+	it.remember(seen)
+	return err
+}
+
+// rivalry returns the item's, with what the steps add to it.
+func (e *execution) rivalry() *tracker.Rivalry {
+	var last *tracker.Rivalry
+	if e.item.seen != nil {
+		last = e.item.seen.Rivalry
+	}
+	started := e.sentAny(decide.Created) && e.item.entry.Policy.Hook != ""
+	if e.repaired == nil && !started {
+		return last
+	}
+	next := *cmp.Or(last, &tracker.Rivalry{})
+	if e.repaired != nil {
+		next.Backoff = next.Backoff.Repaired(*e.repaired, time.Now())
+	}
+	if started {
+		next.StartedRun = e.object.Run.ID
+	}
+	return &next
+}

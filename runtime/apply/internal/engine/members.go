@@ -1,0 +1,202 @@
+package engine
+
+import (
+	"cmp"
+	"errors"
+	"iter"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/decide"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/desired"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/health"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/record"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/report"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/target"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/tracker"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/discovery"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/terminal"
+)
+
+// An item is one object on its way through a pass. Only the goroutine that works on it changes it.
+type item struct {
+	// entry has no Summary for a prune candidate.
+	entry *desired.Entry
+	// resource is nil if the object cannot be in the cluster.
+	resource *discovery.Resource
+	rank     decide.Rank
+
+	// snapshot is the live object as it was observed, or nil. Decoding is put off while it can be.
+	snapshot *target.Snapshot
+	// seen is what the tracker is to remember of the object, or nil. changed says that the pass has replaced it.
+	seen    *tracker.Observed
+	changed bool
+	// upToDate says that the observed object needs no write.
+	upToDate bool
+	// work is nil while the object has needed nothing but a look.
+	work *work
+	// run is the one that is due, if the object runs once.
+	run *record.Run
+
+	progress decide.Progress
+	health   health.State
+	failure  error
+	outcome  report.Outcome
+}
+
+// work is an item's objects, decoded.
+type work struct {
+	// want is nil for a prune candidate.
+	want *desired.Object
+	// live is the newest known state, or nil if the object is not in the cluster.
+	live *unstructured.Unstructured
+	// carryOver is set while the object is being recreated. holder is the object that stores it, if the record does not.
+	carryOver *record.CarryOver
+	holder    *unstructured.Unstructured
+}
+
+// summary returns that of the desired object as it is applied, or nil.
+func (it *item) summary() *desired.Summary {
+	if it.work != nil && it.work.want != nil {
+		return it.work.want.Summary
+	}
+	return it.entry.Summary
+}
+
+// uid returns that of the live object, or "" if there is none.
+func (it *item) uid() types.UID {
+	switch {
+	case it.work != nil && it.work.live != nil:
+		return it.work.live.GetUID()
+	case it.work == nil && it.snapshot != nil:
+		return it.snapshot.UID
+	}
+	return ""
+}
+
+func (it *item) isCandidate() bool { return it.entry.Summary == nil && it.snapshot != nil }
+
+func (it *item) isOf(kind schema.GroupKind) bool {
+	return it.resource != nil && it.resource.GroupKind() == kind
+}
+
+func (it *item) holds() decide.Hold { return decide.Holds(it.progress, it.health) }
+
+func (it *item) remember(seen *tracker.Observed) { it.seen, it.changed = seen, true }
+
+func (it *item) setHealth(state health.Report) {
+	it.health, it.outcome.Health = state.State, state.State
+	it.outcome.Message = cmp.Or(it.outcome.Message, state.Message)
+}
+
+func (it *item) conclude(progress decide.Progress, action report.Action, message string) {
+	it.progress, it.outcome.Action, it.outcome.Message = progress, action, message
+}
+
+func (it *item) fail(err error) {
+	it.progress, it.failure, it.outcome.Err = decide.Failed, err, err
+}
+
+// members are the objects of one pass.
+type members struct {
+	set desired.Set
+	// desired is in the order of writing.
+	desired []*item
+	// candidates are the members that are no longer desired.
+	candidates []*item
+	// byID has both.
+	byID map[object.ID]*item
+	// retired are the objects of finished runs that the pass has let go of.
+	retired []*item
+}
+
+// newMembers returns the items of set, and reports whether all are good.
+func newMembers(set desired.Set) (m members, good bool) {
+	items := make([]item, len(set.Entries))
+	m = members{set: set, desired: make([]*item, len(items)), byID: make(map[object.ID]*item, len(items))}
+	good = true
+	for i := range items {
+		it, entry := &items[i], &set.Entries[i]
+		m.desired[i], it.entry, it.outcome = it, entry, report.Outcome{ID: entry.ID, Action: report.Waiting}
+		err, names := entry.Err, len(m.byID)
+		if m.byID[entry.ID] = it; err == nil && len(m.byID) == names {
+			err = terminal.Mark(errors.New("it is in the set twice"))
+		}
+		if entry.Policy != nil {
+			it.rank, it.outcome.Hook = decide.RankOf(entry.ID.GroupKind(), entry.Policy), entry.Policy.Hook
+		}
+		if entry.Summary != nil {
+			it.resource = entry.Summary.Resource
+		}
+		if err != nil {
+			it.conclude(decide.Failed, report.Refused, "")
+			it.fail(err)
+			good = false
+		} else if reason := decide.SkipReason(entry); reason != "" {
+			it.conclude(decide.Skipped, report.Skipped, reason)
+		}
+	}
+	slices.SortStableFunc(m.desired, func(a, b *item) int { return a.rank.Compare(b.rank) })
+	return m, good
+}
+
+// open decodes the item's desired and live objects.
+func (m *members) open(it *item) error {
+	if it.work != nil {
+		return nil
+	}
+	live, err := it.snapshot.Decode()
+	if err != nil {
+		return err
+	}
+	opened := &work{live: live}
+	if it.entry.Summary != nil {
+		if opened.want, err = m.set.Object(it.entry); err != nil {
+			return err
+		}
+	}
+	it.work = opened
+	return nil
+}
+
+// applied yields the rank and summary of each object that the set writes, in order.
+func (m *members) applied(yield func(decide.Rank, *desired.Summary) bool) {
+	for _, it := range m.desired {
+		if it.entry.Applied() && !yield(it.rank, it.summary()) {
+			return
+		}
+	}
+}
+
+// uses reports whether the set has, or is to have, an object of kind.
+func (m *members) uses(kind schema.GroupKind) bool {
+	used := func(it *item) bool { return it.isOf(kind) && (it.entry.Applied() || it.uid() != "") }
+	return slices.ContainsFunc(m.desired, used) || slices.ContainsFunc(m.candidates, used)
+}
+
+// groups yields the longest runs of items whose neighbours belong together.
+func groups(items []*item, together func(a, b decide.Rank) bool) iter.Seq[[]*item] {
+	return func(yield func([]*item) bool) {
+		for start, end := 0, 1; start < len(items); end++ {
+			if end == len(items) || !together(items[end-1].rank, items[end].rank) {
+				if !yield(items[start:end]) {
+					return
+				}
+				start = end
+			}
+		}
+	}
+}
+
+func sameTier(a, b decide.Rank) bool { return a == b }
+
+func strongestHold(items []*item) (hold decide.Hold) {
+	for _, it := range items {
+		hold = max(hold, it.holds())
+	}
+	return hold
+}

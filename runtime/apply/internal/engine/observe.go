@@ -1,0 +1,195 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/decide"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/desired"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/ownership"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/record"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/report"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/target"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/tracker"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/discovery"
+)
+
+// An observer reads the members of a set and pairs them with the desired objects. It writes nothing.
+type observer struct {
+	engine  *Engine
+	memory  *tracker.Memory
+	members *members
+	record  *record.Record
+	// dryRun says that nothing will be remembered.
+	dryRun bool
+}
+
+// A listing is the objects of one resource that carry a set's label.
+type listing struct {
+	resource *discovery.Resource
+	objects  []*target.Snapshot
+}
+
+// observe finds each item's live object, and the prune candidates. With fresh set, it asks
+// the server and not the watches. good is false if it, or one of the items, has failed.
+func (p *Pass) observe(ctx context.Context, fresh bool) (good bool, err error) {
+	o := observer{engine: p.engine, memory: p.memory, members: &p.members, record: &p.inventory.Record, dryRun: p.dryRun}
+	resources, err := o.resources(ctx)
+	if err != nil {
+		return false, err
+	}
+	listings, err := o.list(ctx, resources, &p.memory.Set, fresh)
+	if err != nil {
+		return false, err
+	}
+	for _, old := range p.inventory.Predecessors {
+		theirs, err := o.list(ctx, resources, &old, true)
+		if err == nil {
+			err = p.takeOver(ctx, old, theirs)
+		}
+		if err != nil {
+			return false, err
+		}
+		listings = append(listings, theirs...)
+	}
+	if err := o.pair(listings); err != nil {
+		return false, err
+	}
+	p.observed = time.Now()
+	return !sameKindInTwoGroups(resources) || p.members.checkDistinct(), nil
+}
+
+// resources returns those in which the set has, or is to have, members.
+func (o observer) resources(ctx context.Context) ([]*discovery.Resource, error) {
+	resources := make([]*discovery.Resource, 0, len(o.record.Kinds))
+	for _, it := range o.members.desired {
+		if it.resource == nil || it.entry.Served == desired.ServedSoon || slices.ContainsFunc(resources, it.resource.Equal) {
+			continue
+		}
+		if err := o.engine.kinds.checkOptions(ctx, it.resource); err != nil {
+			return nil, err
+		}
+		resources = append(resources, it.resource)
+	}
+	has := func(kind schema.GroupKind) bool {
+		return slices.ContainsFunc(resources, func(of *discovery.Resource) bool { return of.GroupKind() == kind })
+	}
+	for _, kind := range o.record.Kinds {
+		if has(kind) {
+			continue
+		}
+		served, err := o.engine.target.Kinds.Resource(ctx, kind.WithVersion(""))
+		if err != nil {
+			return nil, err
+		}
+		if served != nil {
+			resources = append(resources, served)
+		}
+	}
+	declared, err := o.engine.kinds.declaredResources(ctx)
+	for _, of := range declared {
+		if !has(of.GroupKind()) {
+			resources = append(resources, of)
+		}
+	}
+	return resources, err
+}
+
+func (o observer) list(ctx context.Context, resources []*discovery.Resource, set *ownership.Set, fresh bool) ([]listing, error) {
+	listings := make([]listing, len(resources))
+	for i, of := range resources {
+		query := target.Query{Resource: of, Set: set, Fresh: fresh && slices.Contains(o.record.Kinds, of.GroupKind()), Uses: o.usesNamespace}
+		objects, err := o.engine.target.Labelled(ctx, query)
+		if err != nil {
+			return nil, err
+		}
+		listings[i] = listing{of, objects}
+	}
+	return listings, nil
+}
+
+func (o observer) usesNamespace(namespace string) bool {
+	for id, seen := range o.memory.Objects {
+		if id.Namespace == namespace && !seen.Gone {
+			return true
+		}
+	}
+	return namespace == o.memory.Set.Owner.Namespace || slices.ContainsFunc(o.members.desired, func(it *item) bool { return it.entry.ID.Namespace == namespace })
+}
+
+func (o observer) pair(listings []listing) error {
+	var holders []*unstructured.Unstructured
+	for _, found := range listings {
+		for _, snapshot := range found.objects {
+			it := o.members.byID[snapshot.ID(found.resource)]
+			if it != nil {
+				if it.entry.Summary != nil && it.resource.Equal(found.resource) {
+					it.snapshot = snapshot
+				}
+				continue
+			}
+			live, err := snapshot.Decode()
+			switch {
+			case err != nil:
+				return err
+			case !o.memory.Set.Proves(live): // It is a mere copy.
+			case o.members.byID[carriedTo(live)] != nil:
+				holders = append(holders, live)
+			default:
+				o.addCandidate(found.resource, snapshot, live)
+			}
+		}
+	}
+	for _, it := range o.members.desired {
+		if err := o.compare(it); err != nil {
+			return fmt.Errorf("%s: %w", it.entry.ID, err)
+		}
+	}
+	return o.members.attachCarryOvers(o.record, holders)
+}
+
+func (o observer) addCandidate(of *discovery.Resource, snapshot *target.Snapshot, live *unstructured.Unstructured) {
+	id, policy := object.IDOf(live), object.LivePolicy(live)
+	it := &item{
+		entry: &desired.Entry{ID: id, Policy: &policy}, resource: of, rank: decide.RankOf(id.GroupKind(), &policy),
+		snapshot: snapshot, work: &work{live: live}, outcome: report.Outcome{ID: id, Action: report.Waiting},
+	}
+	it.remember(o.memory.Objects[id].Then(of, snapshot, o.engine.config.Health.Of(live)))
+	o.members.candidates, o.members.byID = append(o.members.candidates, it), with(o.members.byID, id, it)
+}
+
+// compare finds out whether an item's live object is up to date. In an idle pass, that takes no decoding.
+func (o observer) compare(it *item) error {
+	if it.seen = o.memory.Objects[it.entry.ID]; it.snapshot == nil {
+		return nil
+	}
+	if it.upToDate = it.seen.Unchanged(it.entry.Summary, it.snapshot); it.upToDate {
+		return nil
+	}
+	err := o.members.open(it)
+	if err != nil {
+		return err
+	}
+	opened := it.work
+	if opened.want.Controlled && decide.KeptByOthers(opened.want.Summary, opened.live, o.engine.config.Manager.Name) {
+		if opened.want, err = opened.want.Unreferenced(); err != nil {
+			return err
+		}
+	}
+	if object.Annotation(opened.live, object.MemberAnnotation) != object.Annotation(opened.want.Content, object.MemberAnnotation) {
+		return nil
+	}
+	seen := it.seen.Then(it.resource, it.snapshot, o.engine.config.Health.Of(opened.live))
+	it.upToDate = it.entry.Applied() && !object.Terminating(opened.live) && o.engine.checker.Check(opened.want, opened.live, seen.Baseline).UpToDate()
+	if seen.UpToDate = it.upToDate; it.upToDate && !o.dryRun {
+		seen.Baseline, err = o.engine.checker.Confirm(opened.want, seen.Baseline)
+	}
+	it.remember(seen)
+	return err
+}

@@ -1,0 +1,237 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/decide"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/inventory"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/ownership"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/report"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/target"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/tracker"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/discovery"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/terminal"
+)
+
+// A Pass is one call of Apply, Plan or Delete.
+type Pass struct {
+	engine *Engine
+	owner  client.Object
+	// memory is checked out until End. Only End changes its Objects.
+	memory    *tracker.Memory
+	inventory inventory.Inventory
+	members   members
+	executor  target.Executor
+	dryRun    bool
+	began     time.Time
+	// observed is when the members were read. It is zero until they all have been.
+	observed time.Time
+	// unfinished says that a teardown has more to do than its objects show.
+	unfinished bool
+}
+
+// Begin starts a pass over a set of owner, once no other is under way. The caller must call End.
+func (e *Engine) Begin(ctx context.Context, owner client.Object, setName string, dryRun bool) (*Pass, error) {
+	p := &Pass{engine: e, owner: owner, dryRun: dryRun, began: time.Now()}
+	identity, err := e.identify(owner)
+	if err != nil {
+		return nil, terminal.Mark(err)
+	}
+	if !dryRun {
+		if p.dryRun, err = e.onlyDryRuns(ctx, identity); err != nil {
+			return nil, err
+		}
+	}
+	if p.executor = e.target.Executor(); p.dryRun {
+		p.executor = e.target.DryRun()
+	}
+	if p.memory, err = e.tracker.CheckOut(ctx, ownership.NewSet(e.config.Manager, setName, identity)); err != nil {
+		return nil, err
+	}
+	options := inventory.Options{Set: &p.memory.Set, Owner: owner, Previous: e.config.Previous, Server: e.owners, DryRun: p.dryRun}
+	if err := p.inventory.Open(options, p.memory.Inventory, p.began); err != nil {
+		p.Warn(ctx, "ApplyFailed", err.Error())
+		e.tracker.CheckIn(p.memory)
+		return nil, err
+	}
+	return p, nil
+}
+
+// End leaves what the pass has learnt to the next one. A dry run leaves nothing.
+func (p *Pass) End() {
+	defer p.engine.tracker.CheckIn(p.memory)
+	if p.dryRun {
+		return
+	}
+	p.memory.Inventory = p.inventory.Memory()
+	remembered := 0
+	for _, items := range [][]*item{p.members.desired, p.members.candidates} {
+		for _, it := range items {
+			if it.seen != nil {
+				remembered++
+			}
+			if it.changed && it.seen != nil {
+				p.memory.Objects[it.entry.ID] = it.seen
+			}
+		}
+	}
+	if !p.observed.IsZero() && remembered != len(p.memory.Objects) {
+		maps.DeleteFunc(p.memory.Objects, func(id object.ID, _ *tracker.Observed) bool {
+			return p.members.byID[id] == nil || p.members.byID[id].seen == nil
+		})
+	}
+}
+
+// Apply makes the cluster hold objects, and no other object of the set. It returns the
+// errors that are not those of single objects.
+func (p *Pass) Apply(ctx context.Context, objects []client.Object) error {
+	if p.owner.GetDeletionTimestamp() != nil {
+		return inventory.ErrDeleted
+	}
+	alone, err := p.claimSet(ctx)
+	if err := cmp.Or(p.checkCaller(ctx), err); err != nil {
+		return err
+	}
+	if good, err := p.build(ctx, objects); !good {
+		return err
+	}
+	if good, err := p.observe(ctx, false); !good {
+		return err
+	}
+	if len(p.members.candidates) > 0 && !slices.ContainsFunc(p.members.desired, func(it *item) bool { return decide.Sustains(it.entry) }) {
+		return terminal.Mark(decide.ErrEmptySet)
+	}
+	hooks := runs{owner: p.owner, members: &p.members, record: &p.inventory.Record}
+	if err := hooks.prepare(p.memory.Set, p.inventory.Erased); err != nil {
+		return terminal.Mark(err)
+	}
+	// Kinds are recorded first, so that no crash leaves an object that a later pass would not look for.
+	if err := p.save(ctx); err != nil {
+		return err
+	}
+	steps := p.runner(ownerAlive)
+	var pruned error
+	if written := (waves{steps, &hooks}).write(ctx); written && alone {
+		pruned = p.pruner(steps, ownership.CascadeDelete).prune(ctx)
+	}
+	// Results are recorded before the objects that show them are let go.
+	if err := p.save(ctx); err != nil {
+		return terminal.Join(pruned, err)
+	}
+	hooks.retire(ctx, steps)
+	return cmp.Or(pruned, ctx.Err())
+}
+
+// build gives the pass its desired items. It finds every bad one, before any write.
+func (p *Pass) build(ctx context.Context, objects []client.Object) (good bool, err error) {
+	kinds := &resolver{ctx: ctx, engine: p.engine, owner: p.memory.Set.Owner.ID, recorded: p.inventory.Record.Kinds}
+	set, err := p.engine.builder.Build(p.memory.Set, p.owner, objects, p.memory.Memo, kinds)
+	if p.members, good = newMembers(set); !p.dryRun {
+		p.memory.Memo = set.Memo
+	}
+	return good && err == nil, err
+}
+
+// save stores the record, with the kinds of the desired objects, and the finalizer if it is needed.
+func (p *Pass) save(ctx context.Context) error {
+	var last *discovery.Resource
+	for _, summary := range p.members.applied {
+		if summary.Resource != last {
+			last = summary.Resource
+			p.inventory.Record.AddKind(last.GroupKind())
+		}
+	}
+	return p.inventory.Save(ctx, p.inventory.Record.HoldsPods() || decide.NeedsFinalizer(p.members.applied))
+}
+
+// Delete empties the set. It returns the errors that are not those of single objects.
+func (p *Pass) Delete(ctx context.Context) error {
+	if p.owner.GetDeletionTimestamp() != nil {
+		return p.TearDown(ctx)
+	}
+	alone, err := p.claimSet(ctx)
+	if err != nil {
+		return err
+	}
+	if good, err := p.observe(ctx, true); !good || !alone {
+		return err
+	}
+	return p.empty(ctx)
+}
+
+func (p *Pass) empty(ctx context.Context) error {
+	pruned := p.pruner(p.runner(ownerAliveOrGone), ownership.CascadeDelete).prune(ctx)
+	if saved := p.save(ctx); !inventory.IsGone(saved) {
+		return terminal.Join(pruned, saved)
+	}
+	return pruned
+}
+
+// TearDown is Delete for an owner that is terminating or gone. It leaves the record of a
+// terminating owner alone, since that goes with it.
+func (p *Pass) TearDown(ctx context.Context) error {
+	if p.owner.GetDeletionTimestamp() == nil {
+		if good, err := p.observe(ctx, true); !good {
+			return err
+		}
+		return p.empty(ctx)
+	}
+	if len(p.inventory.Record.Kinds)+len(p.engine.config.Declared) == 0 {
+		return nil
+	}
+	cascade, err := p.inventory.Cascade(ctx, p.engine.config.Previous)
+	if err != nil {
+		return err
+	}
+	// Nothing is created for a terminating owner, so after one list the watches know every member.
+	if good, err := p.observe(ctx, !p.memory.Listed); !good {
+		return err
+	}
+	p.memory.Listed = !p.dryRun
+	return p.pruner(p.runner(ownerConfirmed), cascade).removeAll(ctx)
+}
+
+// Emptied reports whether TearDown has nothing left to do. Objects that it has deleted may still be going.
+func (p *Pass) Emptied() bool {
+	return !p.unfinished && !slices.ContainsFunc(p.members.candidates, func(it *item) bool { return it.progress == decide.Pending || it.progress == decide.Failed })
+}
+
+// Outcomes returns those of the desired objects in the order of writing, then of those that leave.
+func (p *Pass) Outcomes() []*report.Outcome {
+	m := &p.members
+	outcomes := make([]*report.Outcome, 0, len(m.desired)+len(m.candidates)+len(m.retired))
+	for _, items := range [][]*item{m.desired, m.candidates, m.retired} {
+		for _, it := range items {
+			outcomes = append(outcomes, &it.outcome)
+		}
+	}
+	return outcomes
+}
+
+// Report tells of the pass in metrics and, if it wrote, in the log and in Events.
+func (p *Pass) Report(ctx context.Context, outcomes []*report.Outcome) {
+	if !p.dryRun {
+		p.engine.reporter.Took(time.Since(p.began))
+		p.engine.reporter.Outcomes(ctx, p.memory.Set.Owner, outcomes)
+	}
+}
+
+// Warn records a warning Event once, and not in every pass that finds the trouble still
+// there. An empty note says that it is over.
+func (p *Pass) Warn(ctx context.Context, reason, note string) {
+	if p.dryRun || ctx.Err() != nil {
+		return
+	}
+	if note != "" && note != p.memory.Warning {
+		p.engine.reporter.Event(p.memory.Set.Owner, corev1.EventTypeWarning, reason, note)
+	}
+	p.memory.Warning = note
+}

@@ -1,0 +1,37 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/ownership"
+)
+
+// takeOver makes the members of old, which is the set under an earlier name of its manager,
+// the set's. It replaces the listed objects by what they have become. The record of old is
+// removed later, so a take-over that is cut short is finished by the next pass.
+func (p *Pass) takeOver(ctx context.Context, old ownership.Set, listings []listing) error {
+	set := p.memory.Set
+	for i, found := range listings {
+		listings[i].objects = nil
+		for _, snapshot := range found.objects {
+			live, err := snapshot.Decode()
+			if err != nil {
+				return err
+			}
+			if !old.Proves(live) {
+				continue
+			}
+			ours, err := p.executor.Patch(ctx, found.resource, live, ownership.Patch{Metadata: set.Relabel(live), Manager: set.Manager.Name})
+			if err == nil {
+				snapshot, err = p.engine.target.Snapshot(found.resource, ours)
+			}
+			if err != nil {
+				return fmt.Errorf("%s: take it over from %s: %w", object.IDOf(live), old.Manager.Name, err)
+			}
+			listings[i].objects = append(listings[i].objects, snapshot)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,111 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/decide"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/ownership"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/target"
+)
+
+// A pruner removes the members that are no longer desired.
+type pruner struct {
+	*runner
+	cascade ownership.Cascade
+	// unfinished is set if pods that a recreation left behind have yet to be dealt with.
+	unfinished *bool
+}
+
+func (p *Pass) pruner(steps *runner, cascade ownership.Cascade) pruner {
+	return pruner{runner: steps, cascade: cascade, unfinished: &p.unfinished}
+}
+
+// prune removes the candidates, and then from the record what the set no longer has.
+func (p pruner) prune(ctx context.Context) error {
+	if err := p.removeAll(ctx); err != nil || p.dryRun || p.owner == ownerAlive && p.inventory.Contested(time.Now()) {
+		return err
+	}
+	if err := p.dropUnusedRuns(ctx); err != nil {
+		return err
+	}
+	return p.dropUnusedKinds(ctx)
+}
+
+// removeAll goes in reverse order. A wave starts when the one after it is gone.
+func (p pruner) removeAll(ctx context.Context) error {
+	candidates := p.members.candidates
+	slices.SortFunc(candidates, func(a, b *item) int { return cmp.Or(b.rank.Compare(a.rank), a.entry.ID.Compare(b.entry.ID)) })
+	next := func(it *item, o decide.Object) decide.Step {
+		if o.History.Sent != 0 {
+			return decide.Step{Kind: decide.None}
+		}
+		return decide.Prune(o.Set, it.snapshot.UID, o.Live, p.cascade)
+	}
+waves:
+	for wave := range groups(candidates, decide.Rank.SameWave) {
+		for tier := range groups(wave, sameTier) {
+			if p.each(ctx, tier, next); strongestHold(tier) == decide.HoldNextTier {
+				break waves
+			}
+		}
+		if slices.ContainsFunc(wave, func(it *item) bool { return it.uid() != "" }) {
+			break
+		}
+	}
+	return cmp.Or(ctx.Err(), p.abandonRecreations(ctx))
+}
+
+func (p pruner) dropUnusedRuns(ctx context.Context) error {
+	for key := range p.inventory.Record.Runs {
+		id, _ := object.ParseKey(key)
+		if it := p.members.byID[id]; it != nil && !it.isCandidate() && (it.entry.Policy.Hook != "" || it.entry.Summary == nil || it.entry.Summary.RunsOnce()) {
+			continue
+		}
+		if err := p.confirmOwner(ctx, p.observed); err != nil {
+			return err
+		}
+		delete(p.inventory.Record.Runs, key)
+	}
+	return nil
+}
+
+// dropUnusedKinds drops a kind from the record once the server confirms that it has no member left.
+func (p pruner) dropUnusedKinds(ctx context.Context) error {
+	stored := &p.inventory.Record
+	for i := len(stored.Kinds) - 1; i >= 0; i-- {
+		if p.members.uses(stored.Kinds[i]) {
+			continue
+		}
+		switch found, err := p.hasMember(ctx, stored.Kinds[i]); {
+		case err != nil:
+			return err
+		case !found:
+			if err := p.confirmOwner(ctx, p.observed); err != nil {
+				return err
+			}
+			stored.Kinds = slices.Delete(stored.Kinds, i, i+1)
+		}
+	}
+	return nil
+}
+
+func (p pruner) hasMember(ctx context.Context, kind schema.GroupKind) (bool, error) {
+	served, err := p.engine.target.Kinds.Resource(ctx, kind.WithVersion(""))
+	if served == nil {
+		return false, err
+	}
+	set := &p.memory.Set
+	objects, err := p.engine.target.Labelled(ctx, target.Query{Resource: served, Set: set, Fresh: true, Uses: func(namespace string) bool { return namespace == set.Owner.Namespace }})
+	for _, snapshot := range objects {
+		if live, err := snapshot.Decode(); err != nil || set.Proves(live) {
+			return true, err
+		}
+	}
+	return false, err
+}

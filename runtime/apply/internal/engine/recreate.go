@@ -1,0 +1,185 @@
+package engine
+
+import (
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/decide"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/ownership"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/record"
+)
+
+// What must carry over to a recreated object is stored before the old one is deleted: in the
+// set's record, or for a ConfigMap or Secret in a holder, a short-lived member of the same
+// kind. Nothing from a Secret may be stored on its owner, and data may not fit there.
+
+// holderKey is the key in a holder's data.
+const holderKey = "carry-over"
+
+// carriedTo returns the object whose carry-over live holds, or the zero ID.
+func carriedTo(live *unstructured.Unstructured) object.ID {
+	id := object.IDOf(live)
+	if id.Name = object.Annotation(live, object.CarryOverAnnotation); id.Name == "" || !object.KeyValue(id.GroupKind()) {
+		return object.ID{}
+	}
+	return id
+}
+
+func newHolder(set ownership.Set, id object.ID, carry record.CarryOver) (*unstructured.Unstructured, error) {
+	data, err := json.Marshal(carry)
+	if err != nil {
+		return nil, err
+	}
+	holder := &unstructured.Unstructured{Object: map[string]any{
+		"apiVersion": "v1", "kind": id.Kind, binaryField(id.Kind): map[string]any{holderKey: base64.StdEncoding.EncodeToString(data)},
+	}}
+	holder.SetNamespace(id.Namespace)
+	holder.SetName("carry-over-" + object.Hash(set.Hash, id.Name))
+	object.Annotate(holder, object.CarryOverAnnotation, id.Name)
+	return holder, set.Mark(holder, false)
+}
+
+func binaryField(kind string) string {
+	if kind == object.Secret.Kind {
+		return "data"
+	}
+	return "binaryData"
+}
+
+func readHolder(holder *unstructured.Unstructured) (carry record.CarryOver, err error) {
+	encoded, _ := object.Map(holder.Object, binaryField(holder.GetKind()))[holderKey].(string)
+	if json.NewDecoder(base64.NewDecoder(base64.StdEncoding, strings.NewReader(encoded))).Decode(&carry) != nil {
+		return carry, fmt.Errorf("%s cannot be read: delete it", object.IDOf(holder)) // The decoder's error could quote a Secret.
+	}
+	return carry, nil
+}
+
+// attachCarryOvers gives each desired object that is being recreated what was stored for it.
+func (m *members) attachCarryOvers(stored *record.Record, holders []*unstructured.Unstructured) error {
+	attach := func(id object.ID, carry record.CarryOver, holder *unstructured.Unstructured) error {
+		it := m.byID[id]
+		if it == nil || it.entry.Summary == nil {
+			return nil
+		}
+		err := m.open(it)
+		if err == nil {
+			it.work.carryOver, it.work.holder = &carry, holder
+		}
+		return err
+	}
+	var errs []error
+	for key, carry := range stored.Recreations {
+		if id, _ := object.ParseKey(key); !object.KeyValue(id.GroupKind()) {
+			errs = append(errs, attach(id, carry, nil))
+		}
+	}
+	for _, holder := range holders {
+		carry, err := readHolder(holder)
+		errs = append(errs, err, attach(carriedTo(holder), carry, holder))
+	}
+	return errors.Join(errs...)
+}
+
+// storeCarryOver makes carry what is stored for the item, which is about to be deleted.
+func (e *execution) storeCarryOver(ctx context.Context, carry record.CarryOver) error {
+	if err := e.setCarryOver(ctx, carry); err != nil {
+		return err
+	}
+	e.recreating, e.item.work.carryOver, e.object.CarryOver = true, &carry, &carry
+	return nil
+}
+
+// finishRecreation drops what is stored for an item that is now up to date.
+func (e *execution) finishRecreation(ctx context.Context) error {
+	if e.object.Live == nil {
+		return nil
+	}
+	return e.setCarryOver(ctx, decide.StillToCarry(*e.object.CarryOver, e.object.Live))
+}
+
+func (e *execution) setCarryOver(ctx context.Context, carry record.CarryOver) error {
+	it, id := e.item, e.item.entry.ID
+	if !object.KeyValue(id.GroupKind()) {
+		return e.inventory.Update(ctx, carry.Pods != nil, func(stored *record.Record) { stored.SetRecreation(id.Key(), carry) })
+	}
+	if it.work.holder != nil && carry.Empty() {
+		_, err := e.executor.Delete(ctx, it.resource, it.work.holder, metav1.DeletePropagationBackground)
+		if err == nil {
+			it.work.holder = nil
+		}
+		return err
+	}
+	holder, err := newHolder(e.memory.Set, id, carry)
+	switch old := it.work.holder; {
+	case err != nil || carry.Empty():
+		return err
+	case old == nil:
+		holder, err = e.executor.Create(ctx, it.resource, holder)
+	default:
+		holder.SetResourceVersion(old.GetResourceVersion())
+		holder, err = e.executor.Apply(ctx, it.resource, old, holder)
+	}
+	if err == nil {
+		it.work.holder = holder
+	}
+	return err
+}
+
+// abandonRecreations drops what is stored for objects that left the set while they were being recreated.
+func (p pruner) abandonRecreations(ctx context.Context) error {
+	for key, carry := range p.inventory.Record.Recreations {
+		id, _ := object.ParseKey(key)
+		it := p.members.byID[id]
+		switch {
+		case it != nil && !it.isCandidate():
+			continue
+		case it != nil && it.uid() != "": // Its pods are dealt with when it has gone, which wakes the owner.
+			*p.unfinished = *p.unfinished || carry.Pods != nil
+			continue
+		case carry.Pods != nil && id.GroupKind() == object.StatefulSet && p.cascade == ownership.CascadeDelete:
+			if err := p.deleteStrandedPods(ctx, id, carry.Pods); err != nil {
+				return fmt.Errorf("delete the pods that %s left behind: %w", id, err)
+			}
+		}
+		p.inventory.Record.SetRecreation(key, record.CarryOver{})
+	}
+	return nil
+}
+
+func (p pruner) deleteStrandedPods(ctx context.Context, id object.ID, selector *metav1.LabelSelector) error {
+	dependents := p.engine.target
+	if successor, err := dependents.FetchMetadata(ctx, id); successor != nil || err != nil {
+		return err // It was released, and has the pods.
+	}
+	pods, err := dependents.Served(ctx, object.Pod.WithVersion("v1"))
+	if err != nil {
+		return err
+	}
+	found, err := dependents.Select(ctx, pods, id.Namespace, selector)
+	for _, snapshot := range found {
+		var pod *unstructured.Unstructured
+		if pod, err = snapshot.Decode(); err == nil && decide.Stranded(id, pod) {
+			if err = p.confirmOwner(ctx, p.observed); err == nil {
+				_, err = p.executor.Delete(ctx, pods, pod, metav1.DeletePropagationBackground)
+			}
+		}
+		if err != nil {
+			break
+		}
+	}
+	if apierrors.IsForbidden(err) { // An operator with no rights on pods must still be able to let its owner go.
+		p.engine.reporter.Event(p.memory.Set.Owner, corev1.EventTypeWarning, "PodsLeft", fmt.Sprintf("the pods of %s may be left with no owner: %v", id, err))
+		return nil
+	}
+	return err
+}

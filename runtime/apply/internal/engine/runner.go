@@ -1,0 +1,113 @@
+package engine
+
+import (
+	"context"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/decide"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/inventory"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/refusal"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/report"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/target"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/tracker"
+)
+
+const (
+	// parallelWrites bounds the requests that one pass has in flight.
+	parallelWrites = 8
+	// attempts bounds how often an object is decided on afresh because it had changed.
+	attempts = 4
+)
+
+// An ownerCheck says what the server must confirm of the owner before a step that asks for that.
+type ownerCheck int
+
+const (
+	ownerAlive ownerCheck = iota
+	// ownerAliveOrGone is for Delete, since an owner can go without waiting for its finalizer.
+	ownerAliveOrGone
+	// ownerConfirmed is for a teardown, which has just read its owner.
+	ownerConfirmed
+)
+
+// A runner takes items through their steps.
+type runner struct {
+	engine    *Engine
+	memory    *tracker.Memory
+	members   *members
+	inventory *inventory.Inventory
+	executor  target.Executor
+	dryRun    bool
+	owner     ownerCheck
+	observed  time.Time
+	// halted says that a write has timed out. Starting more would hold the worker for as many time-outs.
+	halted atomic.Bool
+}
+
+func (p *Pass) runner(owner ownerCheck) *runner {
+	return &runner{
+		engine: p.engine, memory: p.memory, members: &p.members, inventory: &p.inventory,
+		executor: p.executor, dryRun: p.dryRun, owner: owner, observed: p.observed,
+	}
+}
+
+// A decider returns the next step for an item.
+type decider func(it *item, o decide.Object) decide.Step
+
+// each takes the items of one tier through their steps, in parallel.
+func (r *runner) each(ctx context.Context, tier []*item, next decider) {
+	if len(tier) == 0 {
+		return
+	}
+	began := time.Now()
+	var group errgroup.Group
+	group.SetLimit(parallelWrites)
+	for _, it := range tier {
+		group.Go(func() error {
+			if r.halted.Load() || ctx.Err() != nil {
+				it.conclude(decide.Pending, report.Waiting, "the pass was cut short")
+				return nil
+			}
+			e := execution{runner: r, item: it, next: next, tierBegan: began, read: r.observed}
+			err := e.run(ctx)
+			if err != nil && refusal.TimedOut(err) {
+				r.halted.Store(true)
+			}
+			e.conclude(err)
+			return nil
+		})
+	}
+	_ = group.Wait() // Each item has its own error.
+}
+
+func (r *runner) confirmOwner(ctx context.Context, since time.Time) error {
+	if r.owner == ownerConfirmed {
+		return nil
+	}
+	err := r.inventory.Confirm(ctx, since)
+	if r.owner == ownerAliveOrGone && inventory.IsGone(err) {
+		return nil
+	}
+	return err
+}
+
+func (r *runner) wakeAfter(delay time.Duration) {
+	if !r.dryRun {
+		r.engine.tracker.WakeAfter(r.memory.Set.Owner.ID, delay)
+	}
+}
+
+// wasMember reports whether the object with this UID has been a member, under any identity.
+func (r *runner) wasMember(uid types.UID) bool {
+	for _, seen := range r.memory.Objects {
+		if seen.Last.UID == uid {
+			return true
+		}
+	}
+	return slices.ContainsFunc(r.members.candidates, func(it *item) bool { return it.snapshot.UID == uid })
+}

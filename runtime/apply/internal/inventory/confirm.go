@@ -1,0 +1,112 @@
+package inventory
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/ownership"
+)
+
+// These say that the caller's owner is not the one that the server has. A newer pass follows each.
+var (
+	// ErrDeleted is for an owner that is terminating or gone.
+	ErrDeleted = errors.New("the owner is being deleted, so nothing is applied")
+	// ErrAbsent is for one that has no record, so it may never have been here.
+	ErrAbsent = errors.New("the owner is not in the applier's cluster: it has been deleted, or was read from another cluster")
+	// ErrReplaced is for one whose name another now has, and with it the set.
+	ErrReplaced = errors.New("the owner has been deleted, and another has its name")
+
+	errRecordChanged = errors.New("the owner's record has changed since the owner was read")
+	errOutdated      = errors.New("the owner has changed since it was read, so nothing is deleted or started on its behalf")
+)
+
+// IsOutdated reports whether err says only that the owner has changed or gone since the caller read it.
+func IsOutdated(err error) bool {
+	return slices.ContainsFunc([]error{ErrDeleted, ErrReplaced, errRecordChanged, errOutdated}, func(one error) bool { return errors.Is(err, one) })
+}
+
+// IsGone reports whether err says that the owner no longer exists.
+func IsGone(err error) bool { return errors.Is(err, ErrAbsent) || errors.Is(err, errGone) }
+
+var errGone = fmt.Errorf("%w", ErrDeleted)
+
+// Confirm returns nil if the server has shown, at some time after since, that the owner is
+// alive and is as the caller read it.
+//
+// The desired set was worked out from the caller's owner. If that is outdated, another
+// process may have applied a newer set, whose objects this pass would take for leftovers.
+func (inv *Inventory) Confirm(ctx context.Context, since time.Time) error {
+	inv.mu.Lock()
+	defer inv.mu.Unlock()
+	if !inv.fetched.After(since) {
+		if err := inv.refresh(ctx); err != nil {
+			return err
+		}
+	}
+	if outdated(inv.given, inv.known) {
+		return errOutdated
+	}
+	return nil
+}
+
+// outdated reports whether now differs from read in anything that a desired set or a shard depends on.
+func outdated(read, now metav1.Object) bool {
+	if read.GetResourceVersion() == now.GetResourceVersion() {
+		return false
+	}
+	authored := func(owner metav1.Object) map[string]string {
+		annotations := maps.Clone(owner.GetAnnotations())
+		// Caches often strip kubectl's annotation, which only repeats the rest.
+		maps.DeleteFunc(annotations, func(key, _ string) bool { return object.IsRecord(key) || key == corev1.LastAppliedConfigAnnotation })
+		return annotations
+	}
+	// A kind with no generation, such as ConfigMap, shows a change of its content only in its resourceVersion.
+	return now.GetGeneration() == 0 || read.GetGeneration() != now.GetGeneration() ||
+		!maps.Equal(read.GetLabels(), now.GetLabels()) || !maps.Equal(authored(read), authored(now))
+}
+
+// refresh reads the owner, which must be alive and have the record that the pass began with.
+func (inv *Inventory) refresh(ctx context.Context) error {
+	sent := time.Now()
+	owner, err := inv.server.FetchMetadata(ctx, inv.set.Owner.ID)
+	switch {
+	case err != nil:
+		return err
+	case owner == nil && inv.stored == "" && inv.memory.text == "":
+		return ErrAbsent
+	case owner == nil:
+		return errGone
+	case owner.UID != inv.set.Owner.UID:
+		return ErrReplaced
+	case owner.DeletionTimestamp != nil:
+		return ErrDeleted
+	}
+	inv.remember(owner, sent)
+	text := inv.textOn(owner)
+	if text != "" && text != inv.stored {
+		return errRecordChanged
+	}
+	inv.known, inv.stored, inv.lagging, inv.fetched = owner, text, false, sent
+	return nil
+}
+
+// Cascade reads from the server how the terminating owner was deleted, which shows only in
+// its managedFields. It returns [ErrReplaced] if the owner is no longer there.
+func (inv *Inventory) Cascade(ctx context.Context, previous []ownership.Manager) (ownership.Cascade, error) {
+	owner, err := inv.server.FetchMetadata(ctx, inv.set.Owner.ID)
+	switch {
+	case err != nil:
+		return 0, err
+	case owner == nil || owner.UID != inv.set.Owner.UID:
+		return 0, ErrReplaced
+	}
+	return ownership.CascadeOf(owner, append([]ownership.Manager{inv.set.Manager}, previous...)...), nil
+}

@@ -1,0 +1,107 @@
+package ownership
+
+import (
+	"fmt"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
+)
+
+// Mark puts the set's labels and proof on content and, if it is to go with its
+// owner and Kubernetes allows it, a controller reference.
+func (s Set) Mark(content *unstructured.Unstructured, keep bool) error {
+	id := object.IDOf(content)
+	refs := slices.DeleteFunc(content.GetOwnerReferences(), func(ref metav1.OwnerReference) bool { return ref.UID == s.Owner.UID })
+	if i := slices.IndexFunc(refs, controls); i >= 0 {
+		return fmt.Errorf("its ownerReferences name another controller, %s %s: remove that reference", refs[i].Kind, refs[i].Name)
+	}
+	if !keep && s.MayRefer(id) {
+		refs = append(refs, metav1.OwnerReference{
+			APIVersion: s.Owner.APIVersion, Kind: s.Owner.Kind, Name: s.Owner.Name, UID: s.Owner.UID,
+			Controller: new(true), BlockOwnerDeletion: new(true),
+		})
+	}
+	if len(refs) == 0 {
+		refs = nil
+	}
+	content.SetOwnerReferences(refs)
+
+	object.Labels.Child(object.ManagerLabel).Set(content.Object, s.Manager.Slug)
+	object.Labels.Child(object.SetLabel).Set(content.Object, s.Hash)
+	object.Annotate(content, object.MemberAnnotation, s.proof(id))
+	return nil
+}
+
+func controls(ref metav1.OwnerReference) bool { return ref.Controller != nil && *ref.Controller }
+
+// Controlled reports whether obj has a controller reference to the owner with this UID.
+func Controlled(obj *unstructured.Unstructured, owner types.UID) bool {
+	return slices.ContainsFunc(object.Items(object.Map(obj.Object, "metadata")["ownerReferences"]), func(ref map[string]any) bool {
+		return ref["controller"] == true && ref["uid"] == string(owner)
+	})
+}
+
+// RestoreMarks returns the edit that gives live the marks of want, apart from its digest.
+// It also removes what an apply cannot, because another manager wrote it: a stale policy,
+// and a reference that would make the garbage collector delete live, or fail to.
+func RestoreMarks(want *unstructured.Unstructured, owner types.UID, live *unstructured.Unstructured) Edit {
+	edit := Edit{Labels: map[string]*string{}, Annotations: map[string]*string{}}
+	for _, key := range []string{object.ManagerLabel, object.SetLabel} {
+		if value := object.Label(want, key); value != object.Label(live, key) {
+			edit.Labels[key] = &value
+		}
+	}
+	for _, key := range append([]string{object.MemberAnnotation, object.ReleasedAnnotation}, object.StoredPolicy...) {
+		switch value := object.Annotation(want, key); {
+		case value == object.Annotation(live, key):
+		case value != "":
+			edit.Annotations[key] = &value
+		case key != object.KeepAnnotation: // Anyone may protect an object.
+			edit.Annotations[key] = nil
+		}
+	}
+
+	ours := metav1.GetControllerOfNoCopy(want)
+	if object.MarkedKeep(live) {
+		ours = nil
+	}
+	refs := live.GetOwnerReferences()
+	wrong := func(ref metav1.OwnerReference) bool {
+		if ref.UID == owner {
+			return ours == nil || !controls(ref) || ref.APIVersion != ours.APIVersion // That version may be retired.
+		}
+		return controls(ref)
+	}
+	kept := slices.DeleteFunc(slices.Clone(refs), wrong)
+	if ours != nil && !slices.ContainsFunc(kept, controls) {
+		edit.OwnerReferences = new(append(kept, *ours))
+	} else if len(kept) < len(refs) {
+		edit.OwnerReferences = &kept
+	}
+	return edit
+}
+
+// Relabel returns the edit that moves live from another set to s.
+func (s Set) Relabel(live *unstructured.Unstructured) Edit {
+	return Edit{
+		Labels:      map[string]*string{object.ManagerLabel: &s.Manager.Slug, object.SetLabel: &s.Hash},
+		Annotations: map[string]*string{object.MemberAnnotation: new(s.proof(object.IDOf(live)))},
+	}
+}
+
+// Release returns the edit that leaves live with no tie to s, but for a note by which s can take it back.
+func (s Set) Release(live *unstructured.Unstructured) Edit {
+	edit := Edit{
+		Labels:      map[string]*string{object.ManagerLabel: nil, object.SetLabel: nil},
+		Annotations: map[string]*string{object.MemberAnnotation: nil, object.DigestAnnotation: nil, object.ReleasedAnnotation: new(s.proof(object.IDOf(live)))},
+	}
+	refs := live.GetOwnerReferences()
+	if others := slices.DeleteFunc(refs, func(ref metav1.OwnerReference) bool { return s.Owner.Is(&ref) }); len(others) < len(refs) {
+		edit.OwnerReferences = &others
+	}
+	return edit
+}

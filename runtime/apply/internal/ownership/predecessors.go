@@ -1,0 +1,54 @@
+package ownership
+
+import (
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/fields"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
+)
+
+// SharedMetadata is the metadata that any controller may add to. It is never taken from another manager.
+var SharedMetadata = []fields.Trail{fields.TrailTo("metadata", "finalizers"), fields.TrailTo("metadata", "ownerReferences")}
+
+// OwnsProof reports whether entry owns our proof of membership. Unless it is our own, it
+// is then that of a tool that restored the object from a backup.
+func OwnsProof(entry fields.Entry) bool { return ownsAnnotation(entry, object.MemberAnnotation) }
+
+// OwnsDigest reports whether entry owns the digest, as that of an applier does.
+func OwnsDigest(entry fields.Entry) bool { return ownsAnnotation(entry, object.DigestAnnotation) }
+
+func ownsAnnotation(entry fields.Entry, key string) bool {
+	return entry.Fields.Has(fields.TrailTo("metadata", "annotations", key))
+}
+
+// Predecessors returns the entries of previous managers whose fields manager has yet to take over.
+//
+// A name such as "manager" is common, so an entry of that name counts only if we have never
+// applied the object, or if it owns a value that we apply too. What it wrote beside ours,
+// after we took the object over, is another controller's.
+func Predecessors(live *unstructured.Unstructured, manager string, previous []string) []fields.Entry {
+	if len(previous) == 0 {
+		return nil
+	}
+	ours := fields.Applied(live, manager)
+	return slices.DeleteFunc(fields.Entries(live), func(entry fields.Entry) bool {
+		if entry.Subresource != "" || !slices.Contains(previous, entry.Manager) || entry.Manager == manager && entry.Applied {
+			return true
+		}
+		return ours != nil && !withoutSharedMetadata(entry.Fields).Overlaps(ours)
+	})
+}
+
+func withoutSharedMetadata(tree fields.Tree) fields.Tree {
+	tree, within := maps.Clone(tree), maps.Clone(tree.Child("f:metadata"))
+	for _, trail := range SharedMetadata {
+		delete(within, trail[1])
+	}
+	if tree["f:metadata"] = map[string]any(within); len(within) == 0 {
+		delete(tree, "f:metadata")
+	}
+	return tree
+}

@@ -1,0 +1,179 @@
+// Package record is what a set keeps in an annotation of its owner, so that it survives a restart.
+package record
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/ownership"
+)
+
+// format is the version of everything that the applier stores in a cluster.
+const format = 1
+
+// A Record is the state of one set that its members cannot show.
+type Record struct {
+	// Kinds are all the kinds in which the set may have members.
+	Kinds []schema.GroupKind
+	// Runs holds the latest run of each hook, and of each Job that the cluster cleans up, by the key of its object.
+	Runs map[string]Run
+	// Recreations holds what must carry over for each object that is being recreated, by its key.
+	Recreations map[string]CarryOver
+}
+
+// A Run is one execution of a hook.
+type Run struct {
+	// Content is a hash of what makes the hook run again when it changes.
+	Content string `json:"content"`
+	// ID is the digest on the hook's object. It tells a retry from the run that failed.
+	ID string `json:"id"`
+	// State is empty for a run that has yet to start, which is never recorded.
+	State RunState `json:"state"`
+	// Reason says why the run failed.
+	Reason string `json:"reason,omitempty"`
+}
+
+// A RunState says how far a run has come.
+type RunState string
+
+// The states of a run.
+const (
+	Started   RunState = "Started"
+	Succeeded RunState = "Succeeded"
+	Failed    RunState = "Failed"
+)
+
+// Finished reports whether the run has a result.
+func (r Run) Finished() bool { return r.State == Succeeded || r.State == Failed }
+
+// A CarryOver is what a recreated object keeps from the one that it replaces.
+type CarryOver struct {
+	// Labels and Annotations are other writers'.
+	Labels      map[string]string `json:"labels,omitempty"`
+	Annotations map[string]string `json:"annotations,omitempty"`
+	// Fields are the values of unset replicas and of ignored fields, by path.
+	Fields map[string]json.RawMessage `json:"fields,omitempty"`
+	// Pods selects those of a StatefulSet, which have no owner until its successor adopts them.
+	Pods *metav1.LabelSelector `json:"pods,omitempty"`
+}
+
+// Empty reports whether there is nothing to carry over.
+func (c CarryOver) Empty() bool {
+	return len(c.Labels)+len(c.Annotations)+len(c.Fields) == 0 && c.Pods == nil
+}
+
+type stored struct {
+	Format int      `json:"format"`
+	Kinds  []string `json:"kinds"`
+	// UID ties runs and recreations to one owner, and not to a copy of its manifest.
+	UID         types.UID            `json:"uid,omitempty"`
+	Runs        map[string]Run       `json:"hooks,omitempty"`
+	Recreations map[string]CarryOver `json:"recreating,omitempty"`
+}
+
+// Parse reads the value of the set's record annotation, which may be empty.
+func Parse(set ownership.Set, text string) (Record, error) {
+	var r Record
+	if text == "" {
+		return r, nil
+	}
+	var s stored
+	if err := json.Unmarshal([]byte(text), &s); err != nil {
+		return r, fmt.Errorf("annotation %s of %s cannot be read, so restore or remove it: %w", set.RecordKey(), set.Owner, err)
+	}
+	if s.Format != format {
+		return r, fmt.Errorf("annotation %s of %s has format %d, and this release reads format %d", set.RecordKey(), set.Owner, s.Format, format)
+	}
+	for _, kind := range s.Kinds {
+		r.AddKind(schema.ParseGroupKind(kind))
+	}
+	if s.UID == set.Owner.UID {
+		r.Runs, r.Recreations = s.Runs, s.Recreations
+	}
+	return r, nil
+}
+
+// Format returns the annotation's value, which is empty for an empty record.
+func (r *Record) Format(owner types.UID) (string, error) {
+	s := stored{Format: format, Runs: r.Runs, Recreations: r.Recreations}
+	if len(r.Runs)+len(r.Recreations) > 0 {
+		s.UID = owner
+	} else if len(r.Kinds) == 0 {
+		return "", nil
+	}
+	for _, kind := range r.Kinds {
+		s.Kinds = append(s.Kinds, kind.String())
+	}
+	slices.Sort(s.Kinds)
+	data, err := json.Marshal(s)
+	return string(data), err
+}
+
+// Clone returns a copy of r that can be changed without changing r.
+func (r *Record) Clone() Record {
+	return Record{Kinds: slices.Clone(r.Kinds), Runs: maps.Clone(r.Runs), Recreations: maps.Clone(r.Recreations)}
+}
+
+// Equal reports whether r is other, or an unchanged clone of it.
+func (r *Record) Equal(other Record) bool {
+	return slices.Equal(r.Kinds, other.Kinds) && maps.Equal(r.Runs, other.Runs) &&
+		maps.EqualFunc(r.Recreations, other.Recreations, func(a, b CarryOver) bool { return reflect.DeepEqual(a, b) })
+}
+
+// HoldsPods reports whether a recreation has left pods with no owner, which only teardown would remove.
+func (r *Record) HoldsPods() bool {
+	for _, carry := range r.Recreations {
+		if carry.Pods != nil {
+			return true
+		}
+	}
+	return false
+}
+
+// AddKind records kind, if it is new.
+func (r *Record) AddKind(kind schema.GroupKind) {
+	if !slices.Contains(r.Kinds, kind) {
+		r.Kinds = append(r.Kinds, kind)
+	}
+}
+
+// SetRun records the latest run of the object with key.
+func (r *Record) SetRun(key string, run Run) { r.Runs = with(r.Runs, key, run) }
+
+// SetRecreation records what must carry over to the object with key, or that nothing must.
+func (r *Record) SetRecreation(key string, carry CarryOver) {
+	if delete(r.Recreations, key); !carry.Empty() {
+		r.Recreations = with(r.Recreations, key, carry)
+	}
+}
+
+func with[V any](entries map[string]V, key string, value V) map[string]V {
+	if entries == nil {
+		entries = map[string]V{}
+	}
+	entries[key] = value
+	return entries
+}
+
+// Include adds the kinds of other, and its runs and recreations of objects that r has none for.
+func (r *Record) Include(other Record) {
+	for _, kind := range other.Kinds {
+		r.AddKind(kind)
+	}
+	for key, run := range other.Runs {
+		r.SetRun(key, cmp.Or(r.Runs[key], run))
+	}
+	for key, carry := range other.Recreations {
+		if _, ok := r.Recreations[key]; !ok {
+			r.SetRecreation(key, carry)
+		}
+	}
+}

@@ -1,0 +1,109 @@
+// Package refusal reads the errors with which the API server refuses a write.
+package refusal
+
+import (
+	"context"
+	"errors"
+	"net"
+	"regexp"
+	"slices"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
+)
+
+var admission = regexp.MustCompile(`admission webhook "[\w.-]+"|(ValidatingAdmissionPolicy|policy) '[\w.-]+'`)
+
+// Admission names the webhook or admission policy that err came from, or returns "".
+func Admission(err error) string { return admission.FindString(err.Error()) }
+
+// Summary returns the part of err's text that this package reads, which quotes nothing from the object.
+func Summary(err error) string {
+	switch {
+	case Admission(err) != "":
+		return "refused by " + Admission(err)
+	case TimedOut(err):
+		return deadlineExceeded
+	}
+	return exceededQuota.FindString(err.Error())
+}
+
+func causes(err error) []metav1.StatusCause {
+	if status, ok := errors.AsType[*apierrors.StatusError](err); ok && status.ErrStatus.Details != nil {
+		return status.ErrStatus.Details.Causes
+	}
+	return nil
+}
+
+func concerns(err error, prefix string) bool {
+	return slices.ContainsFunc(causes(err), func(cause metav1.StatusCause) bool { return strings.HasPrefix(cause.Field, prefix) })
+}
+
+// InvalidFields returns the causes of err if it is the server's own validation of fields
+// outside metadata, which is how an immutable field shows. Otherwise it returns nil.
+func InvalidFields(err error) []metav1.StatusCause {
+	if !apierrors.IsInvalid(err) || Admission(err) != "" || concerns(err, "metadata") {
+		return nil
+	}
+	return causes(err)
+}
+
+// Recurs reports whether other rejects every field that err does, in the same way.
+func Recurs(err, other error) bool {
+	again := InvalidFields(other)
+	return !slices.ContainsFunc(InvalidFields(err), func(cause metav1.StatusCause) bool {
+		return !slices.ContainsFunc(again, func(c metav1.StatusCause) bool { return c.Field == cause.Field && c.Type == cause.Type })
+	})
+}
+
+// Permanent reports whether nothing but another desired object can change the answer err.
+func Permanent(kind schema.GroupKind, err error) bool {
+	// A definition, a policy or a status may change, a port or an address may be freed,
+	// and a Pod is validated together with what admission plugins add to it.
+	return apierrors.IsInvalid(err) && object.BuiltIn(kind.Group) && Admission(err) == "" &&
+		kind != object.Service && kind != object.Pod && !concerns(err, "status")
+}
+
+// Stale reports whether err says that a write was locked to a state which the object has left.
+func Stale(err error) bool { return apierrors.IsConflict(err) || concerns(err, "metadata.uid") }
+
+var deadlineExceeded = context.DeadlineExceeded.Error()
+
+// TimedOut reports whether a request, or a webhook that the server called for it, got no answer in time.
+func TimedOut(err error) bool {
+	if netErr, ok := errors.AsType[net.Error](err); ok && netErr.Timeout() {
+		return true
+	}
+	// The server reports a webhook's time-out as an internal error, with only the text to tell by.
+	return apierrors.IsTimeout(err) || apierrors.IsServerTimeout(err) ||
+		strings.Contains(err.Error(), deadlineExceeded) || strings.Contains(err.Error(), "Client.Timeout exceeded")
+}
+
+var exceededQuota = regexp.MustCompile(`exceeded quota: [\w.-]+, requested: (\S+), used: (\S+), limited: ([^\s:]+)`)
+
+// QuotaFull returns what a refused create asked of a quota, if that is full and not overdrawn. Otherwise it returns "".
+func QuotaFull(err error) (requested string) {
+	if !apierrors.IsForbidden(err) {
+		return ""
+	}
+	match := exceededQuota.FindStringSubmatch(err.Error())
+	if match == nil || !slices.EqualFunc(strings.Split(match[2], ","), strings.Split(match[3], ","), atMost) {
+		return ""
+	}
+	return match[1]
+}
+
+// atMost compares two amounts of the form "pods=3".
+func atMost(amount, limit string) bool {
+	parse := func(text string) (resource.Quantity, error) {
+		return resource.ParseQuantity(text[strings.Index(text, "=")+1:])
+	}
+	a, errA := parse(amount)
+	b, errB := parse(limit)
+	return errA == nil && errB == nil && a.Cmp(b) <= 0
+}

@@ -1,0 +1,267 @@
+// Package target is the cluster that holds the dependents. It reads them, from watches
+// where it can, and has two executors: one that writes, and one that makes dry runs.
+package target
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	k8sjson "k8s.io/apimachinery/pkg/util/json"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/apiserver"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/ownership"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/pack"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/discovery"
+)
+
+// Options configures a Cluster.
+type Options struct {
+	Manager ownership.Manager
+	// Namespaces are the only ones that are read. Empty means all.
+	Namespaces []string
+	// ListOnce says to answer from one list of each kind, although nothing is watched.
+	ListOnce bool
+}
+
+// An Observer is told what the watches see.
+type Observer interface {
+	// Changed must return at once, and must not use the Store.
+	Changed(Change)
+	// Lost says that a store no longer follows its objects: because their kind is gone, or the server forbids it.
+	Lost(store *Store, kindGone bool)
+}
+
+// A Cluster reads one manager's objects: from watches while it is watching, and otherwise
+// from the server. It is safe for concurrent use.
+type Cluster struct {
+	*apiserver.Client
+	manager    ownership.Manager
+	namespaces []string
+	listOnce   bool
+	observer   Observer
+	packers    pack.Packers
+
+	mu sync.RWMutex
+	// watching is the lifetime of the watches, or nil.
+	watching context.Context //nolint:containedctx // Passes start watches that outlive them.
+	stores   map[scope]*Store
+}
+
+// A scope is what one watch covers.
+type scope struct {
+	resource  discovery.Resource
+	namespace string
+}
+
+// New returns a Cluster that is not watching yet. It sends no request.
+func New(server *apiserver.Client, options Options, observer Observer) *Cluster {
+	return &Cluster{
+		Client: server, manager: options.Manager, namespaces: options.Namespaces, listOnce: options.ListOnce,
+		observer: observer, stores: map[scope]*Store{},
+	}
+}
+
+// WatchUntil lets the cluster watch what it reads, until ctx ends. With nil, it forgets those watches.
+func (c *Cluster) WatchUntil(ctx context.Context) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.watching = ctx
+	clear(c.stores)
+}
+
+// Watch starts to watch a resource before anything reads it.
+func (c *Cluster) Watch(of *discovery.Resource) {
+	for _, namespace := range c.namespacesOf(of) {
+		c.watch(scope{*of, namespace})
+	}
+}
+
+var allNamespaces = []string{metav1.NamespaceAll}
+
+func (c *Cluster) namespacesOf(of *discovery.Resource) []string {
+	if !of.Namespaced || len(c.namespaces) == 0 {
+		return allNamespaces
+	}
+	return c.namespaces
+}
+
+// storeOf returns the store that would hold an object, or nil.
+func (c *Cluster) storeOf(of *discovery.Resource, namespace string) *Store {
+	if len(c.namespaces) == 0 {
+		namespace = metav1.NamespaceAll
+	}
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return c.stores[scope{*of, namespace}]
+}
+
+// watch returns the store of a scope, whose watch it starts if need be, or nil if the cluster is not watching.
+func (c *Cluster) watch(in scope) *Store {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.watching != nil && c.stores[in] == nil {
+		c.stores[in] = newStore(new(in.resource), c.observer.Changed)
+		go c.follow(c.watching, in, c.stores[in])
+	}
+	return c.stores[in]
+}
+
+func (c *Cluster) unwatch(in scope, store *Store) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.stores[in] == store {
+		delete(c.stores, in)
+	}
+}
+
+// A Query asks for the objects of a resource that carry a set's label: its members, and perhaps copies of them.
+type Query struct {
+	Resource *discovery.Resource
+	Set      *ownership.Set
+	// Fresh says to ask the server, and not a watch.
+	Fresh bool
+	// Uses reports whether the set has objects in a namespace. Where it has none, it does not
+	// matter that the namespace cannot be read, as it cannot once it has been deleted with its Role.
+	Uses func(namespace string) bool
+}
+
+// Labelled answers a Query.
+func (c *Cluster) Labelled(ctx context.Context, q Query) (all []*Snapshot, err error) {
+	for _, namespace := range c.namespacesOf(q.Resource) {
+		in := scope{*q.Resource, namespace}
+		switch objects, err := c.labelled(ctx, in, q); {
+		case err == nil && all == nil:
+			all = objects
+		case err == nil:
+			all = append(all, objects...)
+		case namespace == metav1.NamespaceAll || !apierrors.IsForbidden(err) || q.Uses(namespace):
+			return nil, err
+		default:
+			c.watch(in) // Its store remembers the refusal, so that idle passes need not ask again.
+		}
+	}
+	return all, nil
+}
+
+func (c *Cluster) labelled(ctx context.Context, in scope, q Query) ([]*Snapshot, error) {
+	ours := q.Set.Manager == c.manager
+	if ours && !q.Fresh {
+		if objects, known, err := c.stored(ctx, in, q.Set.Hash); known || err != nil {
+			return objects, err
+		}
+	}
+	objects, err := c.listWatcher(in, selectorOf(q.Set.Manager)+","+object.SetLabel+"="+q.Set.Hash).all(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if store := c.watch(in); store != nil && ours && !c.listOnce {
+		for _, obj := range objects {
+			store.put(obj)
+		}
+	}
+	return objects, nil
+}
+
+// stored returns a set's objects if the store of a scope knows them.
+func (c *Cluster) stored(ctx context.Context, in scope, set string) (objects []*Snapshot, known bool, err error) {
+	store := c.storeOf(&in.resource, in.namespace)
+	if store == nil && c.listOnce {
+		store, err = c.listIntoStore(ctx, in)
+	}
+	if store == nil {
+		return nil, false, err
+	}
+	select {
+	case <-store.warm:
+	default: // A select of two channels costs an idle pass more than the rest of this function.
+		select {
+		case <-store.warm:
+		case <-ctx.Done():
+			return nil, false, ctx.Err()
+		}
+	}
+	return store.labelled(set)
+}
+
+func (c *Cluster) listIntoStore(ctx context.Context, in scope) (*Store, error) {
+	objects, err := c.listWatcher(in, selectorOf(c.manager)).all(ctx)
+	if err != nil {
+		return nil, err
+	}
+	store := newStore(new(in.resource), func(Change) {})
+	for _, obj := range objects {
+		store.insert(obj)
+	}
+	store.position = "0"
+	store.warmed()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.stores[in] = store
+	return store, nil
+}
+
+// Cached returns the object if a watch holds it, and otherwise nil.
+func (c *Cluster) Cached(of *discovery.Resource, key types.NamespacedName) *Snapshot {
+	if store := c.storeOf(of, key.Namespace); store != nil {
+		return store.Get(key)
+	}
+	return nil
+}
+
+// Fetch reads an object from the server. It returns nil if there is none.
+func (c *Cluster) Fetch(ctx context.Context, of *discovery.Resource, key types.NamespacedName) (*unstructured.Unstructured, error) {
+	cached := c.Cached(of, key)
+	obj, err := c.Dynamic.Resource(of.GroupVersionResource).Namespace(key.Namespace).Get(ctx, key.Name, metav1.GetOptions{})
+	switch {
+	case err == nil:
+		return obj, c.note(of, obj)
+	case !apierrors.IsNotFound(err):
+		return nil, fmt.Errorf("get %s: %w", of.GroupResource(), err)
+	case cached != nil:
+		c.hide(of, key, cached.Version)
+	}
+	return nil, nil
+}
+
+// Snapshot returns that of an answer of the server. It shares the one that a watch holds.
+func (c *Cluster) Snapshot(of *discovery.Resource, answer *unstructured.Unstructured) (*Snapshot, error) {
+	held := c.Cached(of, client.ObjectKeyFromObject(answer))
+	if held.Is(&Snapshot{UID: answer.GetUID(), Version: answer.GetResourceVersion()}) {
+		return held, nil
+	}
+	data, err := k8sjson.Marshal(answer.Object)
+	if err != nil {
+		return nil, err
+	}
+	return newSnapshot(c.packers.For(of.GroupKind()), data), nil
+}
+
+// note stores what the server has just answered, so that a watch which lags is never believed over it.
+func (c *Cluster) note(of *discovery.Resource, answer *unstructured.Unstructured) error {
+	store := c.storeOf(of, answer.GetNamespace())
+	if store == nil {
+		return nil
+	}
+	if object.Label(answer, object.ManagerLabel) != c.manager.Slug {
+		store.hide(client.ObjectKeyFromObject(answer), answer.GetResourceVersion())
+		return nil
+	}
+	snapshot, err := c.Snapshot(of, answer)
+	if err == nil {
+		store.put(snapshot)
+	}
+	return err
+}
+
+func (c *Cluster) hide(of *discovery.Resource, key types.NamespacedName, version string) {
+	if store := c.storeOf(of, key.Namespace); store != nil {
+		store.hide(key, version)
+	}
+}

@@ -1,0 +1,149 @@
+package target
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"net/http"
+	"strconv"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/apiserver"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/ownership"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/refusal"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/discovery"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/tracked"
+)
+
+// An Executor sends writes. Each is locked to the state that it was decided on, so a stale
+// read gives a Conflict and never a wrong write. Each returns the object as it is afterwards.
+type Executor interface {
+	// Create never writes to an object that has the name of body. It returns [ErrChanged] if there is one.
+	Create(ctx context.Context, of *discovery.Resource, body *unstructured.Unstructured) (*unstructured.Unstructured, error)
+	Apply(ctx context.Context, of *discovery.Resource, live, body *unstructured.Unstructured) (*unstructured.Unstructured, error)
+	// Delegate has update do what an apply of body would. It returns nil if update declines.
+	Delegate(ctx context.Context, of *discovery.Resource, live, body *unstructured.Unstructured, update func() (bool, error)) (*unstructured.Unstructured, error)
+	Patch(ctx context.Context, of *discovery.Resource, live *unstructured.Unstructured, patch ownership.Patch) (*unstructured.Unstructured, error)
+	// Delete returns nil if the object is gone, and otherwise the terminating object.
+	Delete(ctx context.Context, of *discovery.Resource, live *unstructured.Unstructured, propagation metav1.DeletionPropagation) (*unstructured.Unstructured, error)
+}
+
+// ErrChanged says that an object is not in the state that a write was decided on.
+var ErrChanged = errors.New("it keeps changing while it is being written")
+
+// Executor returns the one that really writes.
+func (c *Cluster) Executor() Executor { return writer{cluster: c} }
+
+// A writer sends the requests of both executors.
+type writer struct {
+	cluster *Cluster
+	dryRun  []string
+}
+
+// Create applies body with a resourceVersion that no existing object has, and that the
+// server ignores when an apply creates. A create request would be as safe, but no apply
+// could ever remove its fields.
+func (w writer) Create(ctx context.Context, of *discovery.Resource, body *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	locked := body.DeepCopy()
+	locked.SetResourceVersion(strconv.FormatInt(math.MaxInt64, 10))
+	created, err := w.Apply(ctx, of, nil, locked)
+	if err == nil || apierrors.IsConflict(err) || refusal.TimedOut(err) {
+		return created, err
+	}
+	// Any other answer may be about somebody else's object, or from a server that minds the resourceVersion.
+	switch found, readErr := w.cluster.Fetch(ctx, of, client.ObjectKeyFromObject(body)); {
+	case readErr == nil && found != nil:
+		return nil, ErrChanged
+	case readErr == nil && strings.Contains(err.Error(), "resourceVersion"):
+		return w.Apply(ctx, of, nil, body)
+	case apierrors.IsForbidden(err): // Not every server says that the apply was judged as a create.
+		return nil, fmt.Errorf("create %s: %w", of.GroupResource(), err)
+	}
+	return nil, err
+}
+
+func (w writer) Apply(ctx context.Context, of *discovery.Resource, _, body *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	data, err := json.Marshal(body.Object)
+	if err != nil {
+		return nil, err
+	}
+	options := metav1.PatchOptions{FieldManager: w.cluster.manager.Name, Force: new(true), FieldValidation: metav1.FieldValidationStrict}
+	return w.send(ctx, of, body, types.ApplyYAMLPatchType, data, options)
+}
+
+func (w writer) Delegate(ctx context.Context, of *discovery.Resource, live, _ *unstructured.Unstructured, update func() (bool, error)) (*unstructured.Unstructured, error) {
+	defer w.written(ctx, of, live)
+	if handled, err := update(); err != nil || !handled {
+		return nil, apiserver.Redact(of, "update", err)
+	}
+	updated, err := w.cluster.Fetch(ctx, of, client.ObjectKeyFromObject(live))
+	if updated == nil {
+		return nil, cmp.Or(err, ErrChanged)
+	}
+	return updated, err
+}
+
+func (w writer) Patch(ctx context.Context, of *discovery.Resource, live *unstructured.Unstructured, patch ownership.Patch) (*unstructured.Unstructured, error) {
+	data, err := patch.LockedTo(live.GetResourceVersion())
+	if err != nil {
+		return nil, err
+	}
+	return w.send(ctx, of, live, types.MergePatchType, data, metav1.PatchOptions{FieldManager: patch.Manager})
+}
+
+func (w writer) send(ctx context.Context, of *discovery.Resource, to metav1.Object, kind types.PatchType, data []byte, options metav1.PatchOptions) (*unstructured.Unstructured, error) {
+	defer w.written(ctx, of, to)
+	options.DryRun = w.dryRun
+	answer, err := w.cluster.Dynamic.Resource(of.GroupVersionResource).Namespace(to.GetNamespace()).Patch(ctx, to.GetName(), kind, data, options)
+	if err != nil || w.dryRun != nil {
+		return answer, apiserver.Redact(of, "patch", err)
+	}
+	return answer, w.cluster.note(of, answer)
+}
+
+func (w writer) Delete(ctx context.Context, of *discovery.Resource, live *unstructured.Unstructured, propagation metav1.DeletionPropagation) (*unstructured.Unstructured, error) {
+	defer w.written(ctx, of, live)
+	options, err := json.Marshal(metav1.DeleteOptions{
+		Preconditions:     &metav1.Preconditions{UID: new(live.GetUID()), ResourceVersion: new(live.GetResourceVersion())},
+		PropagationPolicy: &propagation,
+		DryRun:            w.dryRun,
+	})
+	if err != nil {
+		return nil, err
+	}
+	// The dynamic client would drop the answer, which alone says whether the object is gone.
+	result := w.cluster.Request(http.MethodDelete, of, live.GetNamespace()).Name(live.GetName()).SetHeader("Content-Type", "application/json").Body(options).Do(ctx)
+	answer := &unstructured.Unstructured{}
+	if err = result.Error(); err == nil {
+		data, _ := result.Raw() // Its error is the one above.
+		err = answer.UnmarshalJSON(data)
+	}
+	switch {
+	case err != nil && !apiserver.IsGone(err):
+		return nil, apiserver.Redact(of, "delete", err)
+	case object.Terminating(answer) && w.dryRun == nil:
+		return answer, w.cluster.note(of, answer)
+	case object.Terminating(answer):
+		return answer, nil
+	case w.dryRun == nil:
+		w.cluster.hide(of, client.ObjectKeyFromObject(live), live.GetResourceVersion())
+	}
+	return nil, nil
+}
+
+// written keeps the loop's tracked reads from lagging a write, even one whose answer was lost.
+func (w writer) written(ctx context.Context, of *discovery.Resource, obj metav1.Object) {
+	if w.dryRun == nil {
+		tracked.Written(ctx, of.GroupKind(), types.NamespacedName{Namespace: obj.GetNamespace(), Name: obj.GetName()})
+	}
+}

@@ -1,0 +1,136 @@
+package tracker
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/drift"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/ownership"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/target"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/discovery"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/versions"
+	"github.com/reconcilergen/reconciler-gen/runtime/predicates"
+)
+
+// A Wake says why an owner is reconciled again.
+type Wake struct {
+	Owner, Object object.ID
+	Cause         Cause
+	// Drifts is set if the cause is Drifted.
+	Drifts []drift.Drift
+}
+
+// A Cause is what happened to a dependent.
+type Cause string
+
+// The causes of a wake-up.
+const (
+	Appeared      Cause = "appeared"
+	Deleted       Cause = "deleted"
+	Drifted       Cause = "drifted"
+	Changed       Cause = "changed"
+	HealthChanged Cause = "health"
+	StatusChanged Cause = "status"
+	Unwatched     Cause = "unwatched"
+)
+
+// judge brings m up to date with an object, and says whether that calls for a pass.
+func (t *Tracker) judge(m *Memory, id object.ID, change pendingChange) Wake {
+	why, seen, of := Wake{Owner: m.Set.Owner.ID, Object: id}, m.Objects[id], change.store.Resource
+	now := change.store.Get(id.NamespacedName())
+	switch {
+	case seen != nil && !seen.Resource.Equal(of): // The same object in another version.
+	case now == nil || now.Set() != m.Set.Hash:
+		if seen != nil && !seen.Gone {
+			gone := *seen
+			if gone.Gone = true; change.deleted != nil && versions.Older(seen.Last.Version, change.deleted.Version) {
+				gone.Last = change.deleted
+			}
+			m.Objects[id], why.Cause = &gone, Deleted
+		}
+	case seen == nil || seen.Gone || !now.Is(seen.Last):
+		var err error
+		if why.Cause, why.Drifts, err = t.compare(m, seen, of, now); err != nil {
+			why.Cause = Changed // The pass meets the same error, and reports it.
+		}
+	}
+	return why
+}
+
+func (t *Tracker) compare(m *Memory, seen *Observed, of *discovery.Resource, latest *target.Snapshot) (Cause, []drift.Drift, error) {
+	now, err := latest.Decode()
+	isNew := seen == nil || seen.Gone
+	if err != nil || isNew && !m.Set.Proves(now) {
+		return "", nil, err
+	}
+	next := seen.Then(of, latest, t.options.Health.Of(now))
+	if m.Objects[latest.ID(of)] = next; isNew {
+		return Appeared, nil, nil
+	}
+	before, err := seen.Last.Decode()
+	if err != nil {
+		return "", nil, err
+	}
+	if differs(before, now, false) {
+		if next.Baseline.Desired == nil { // It awaits a write, and may have lost what stood in the way.
+			return Changed, nil, nil
+		}
+		if verdict, err := t.options.Checker.Recheck(next.Baseline, m.Set.Owner.UID, now); err != nil || !verdict.UpToDate() {
+			return Drifted, verdict.Drifts, err
+		}
+	}
+	switch {
+	case next.Health.State != seen.Health.State:
+		return HealthChanged, nil, nil
+	case slices.Contains(t.options.WatchStatus, of.GroupKind()) && differs(statusOf(before), statusOf(now), true):
+		return StatusChanged, nil, nil
+	}
+	return "", nil, nil
+}
+
+func differs(before, after *unstructured.Unstructured, status bool) bool {
+	return predicates.Dependent{WatchUpdate: true, WatchStatus: status}.Update(event.UpdateEvent{ObjectOld: before, ObjectNew: after})
+}
+
+func statusOf(obj *unstructured.Unstructured) *unstructured.Unstructured {
+	return &unstructured.Unstructured{Object: map[string]any{"status": obj.Object["status"]}}
+}
+
+// judgeUnknown judges a change to a set that this process has not applied.
+func (t *Tracker) judgeUnknown(change target.Change) {
+	before, errBefore := change.Before.Decode()
+	after, errAfter := change.After.Decode()
+	switch {
+	case errBefore != nil:
+		log.Log.Error(errBefore, "Cannot tell whose dependent has changed")
+	case after == nil:
+		t.wakeOwnerOf(before, Deleted)
+	case errAfter != nil || differs(before, after, false):
+		t.wakeOwnerOf(before, Changed)
+	}
+}
+
+// Lost wakes the owner of every object in a store that has stopped following them.
+func (t *Tracker) Lost(store *target.Store, kindGone bool) {
+	cause := Unwatched
+	if kindGone {
+		cause = Deleted
+	}
+	for _, snapshot := range store.All() {
+		if obj, err := snapshot.Decode(); err != nil {
+			log.Log.Error(err, "Cannot tell whose dependent is no longer watched")
+		} else {
+			t.wakeOwnerOf(obj, cause)
+		}
+	}
+}
+
+func (t *Tracker) wakeOwnerOf(obj *unstructured.Unstructured, cause Cause) {
+	if proof, ok := ownership.ProofOf(obj); ok {
+		t.wake(Wake{Owner: proof.OwnerID(), Object: object.IDOf(obj), Cause: cause})
+	}
+}

@@ -1,0 +1,94 @@
+package tracker
+
+import (
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/decide"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/desired"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/drift"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/health"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/inventory"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/ownership"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/target"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/discovery"
+)
+
+// A Memory is what this process knows about one set. Losing it costs time, and
+// at most one write that changes nothing per object.
+type Memory struct {
+	Set ownership.Set
+	Notes
+	// Objects has each member as a pass, or a wake-up, last saw it.
+	Objects map[object.ID]*Observed
+
+	turn
+}
+
+// Notes are what one pass leaves for the next pass of the same owner.
+type Notes struct {
+	// Reconcile is the reconcile in which the set was last applied.
+	Reconcile types.UID
+	// Warning is the text of the last warning Event.
+	Warning   string
+	Memo      desired.Memo
+	Inventory inventory.Memory
+	// Listed says that a teardown has listed the members on the server, so the watches know them all.
+	Listed bool
+}
+
+// An Observed is one state of a member. It never changes, so a plan can share it.
+type Observed struct {
+	Resource *discovery.Resource
+	Last     *target.Snapshot
+	Health   health.Report
+	// Baseline is zero until an object of this name has been found up to date.
+	Baseline drift.Baseline
+	// UpToDate says that Last matches Baseline.
+	UpToDate bool
+	// Gone says that the object has been deleted, and ByUs that a pass did that.
+	Gone, ByUs bool
+	// Rivalry is nil until it has something to hold.
+	Rivalry *Rivalry
+}
+
+// A Rivalry is what shows that another writer keeps undoing our work on an object.
+type Rivalry struct {
+	Backoff decide.Backoff
+	// StartedRun is the ID of the hook's run that this process last started.
+	StartedRun string
+}
+
+// Then returns the observation that follows o, which may be nil, when the object is seen as now.
+func (o *Observed) Then(of *discovery.Resource, now *target.Snapshot, state health.Report) *Observed {
+	next := &Observed{Resource: of, Last: now, Health: state, Baseline: o.BaselineFor(of, now.UID)}
+	if o != nil {
+		next.Rivalry = o.Rivalry
+	}
+	return next
+}
+
+// BaselineFor returns the baseline for the object with uid, read as the given resource. o may be nil.
+func (o *Observed) BaselineFor(of *discovery.Resource, uid types.UID) drift.Baseline {
+	switch {
+	case o == nil || !o.Resource.Equal(of):
+		return drift.Baseline{}
+	case o.Last.UID != uid:
+		return o.Baseline.ForSuccessor()
+	}
+	return o.Baseline
+}
+
+// Unchanged reports whether live was found to match want, and neither has changed since.
+func (o *Observed) Unchanged(want *desired.Summary, live *target.Snapshot) bool {
+	return o != nil && o.UpToDate && !o.Gone && o.Baseline.Desired == want && o.Last.Is(live)
+}
+
+func (m *Memory) empty() bool {
+	for _, seen := range m.Objects {
+		if !seen.Gone {
+			return false
+		}
+	}
+	return true
+}
