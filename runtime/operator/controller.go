@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/declared"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/tracked"
 	"github.com/reconcilergen/reconciler-gen/runtime/reconcile"
 )
@@ -102,7 +103,7 @@ func (c *controller[S, T]) setup(ctx context.Context, mgr manager.Manager) error
 			return fmt.Errorf("%s is not in the manager's scheme: call the controller's AddToScheme", kind.gvk.GroupKind())
 		}
 	}
-	applier, err := c.shared.newApplier(target, namespacesFrom(ctx))
+	applier, err := c.shared.newApplier(declared.Cluster{Cluster: target}, namespacesFrom(ctx))
 	if err != nil {
 		return err
 	}
@@ -134,7 +135,10 @@ func (c *core) clusterOr(fallback cluster.Cluster) cluster.Cluster {
 }
 
 // newApplier limits the applier to the namespaces of the command line, unless the options name their own.
-func (c *core) newApplier(target cluster.Cluster, namespaces []string) (*apply.Applier, error) {
+func (c *core) newApplier(target declared.Cluster, namespaces []string) (*apply.Applier, error) {
+	for _, kind := range c.Owns {
+		target.Kinds = append(target.Kinds, kind.gvk)
+	}
 	options := c.options.Apply
 	options.FieldManager = c.Operator
 	if len(options.Namespaces) == 0 {

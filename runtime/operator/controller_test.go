@@ -243,6 +243,35 @@ func TestRefusedRoleNamesTheRightsToAdd(t *testing.T) {
 	reconciletest.Eventually(t, s.says("w", apply.ReasonReady, ""))
 }
 
+func TestLeftoversAreFoundWithoutTheRecord(t *testing.T) {
+	s := newSpace(t)
+	mgr := s.run(copies)
+	w := &widget{ObjectMeta: named("w"), Spec: testv1.WidgetSpec{Secret: "input"}}
+	s.create(secret("input", "first"), w)
+	reconciletest.Eventually(t, s.says("w", apply.ReasonReady, ""))
+	leftover := &corev1.Secret{}
+	s.must(s.get("w-copy", leftover))
+
+	mgr.Stop()
+	s.patch(w, `{"metadata": {"annotations": null}, "spec": {"secret": null}}`)
+	mgr.Restart(t)
+	reconciletest.Eventually(t, func() error { return reconciletest.Gone(t.Context(), s.Client, leftover) })
+}
+
+func TestOwnedKindsAreWatchedBeforeThereIsAnOwner(t *testing.T) {
+	s := newSpace(t)
+	mgr := s.run(copies)
+	reconciletest.Eventually(t, func() error {
+		watches := fmt.Sprint(mgr.Requests(reconciletest.Watch))
+		for _, resource := range []string{"configmaps", "secrets", "deployments", "jobs", "roles"} {
+			if !strings.Contains(watches, s.namespace+"/"+resource) {
+				return fmt.Errorf("%s are not among %s", resource, watches)
+			}
+		}
+		return nil
+	})
+}
+
 func TestOnlyAnExplicitWishDeletesEveryDependent(t *testing.T) {
 	s := newSpace(t)
 	optional := render(func(ctx context.Context, w *widget, read reader) (objects, error) {

@@ -159,6 +159,35 @@ func TestPlanNamesTheClusterThatItCannotRead(t *testing.T) {
 	execute(t, "", []string{"plan", "--kubeconfig", kubeconfig}, controllerOf(copies)).expect(t, 2, "the cluster at "+address)
 }
 
+func TestPlansRequestsDoNotGrowWithUnchangedOwners(t *testing.T) {
+	s := newSpace(t)
+	var mu sync.Mutex
+	requests := map[string]int{}
+	kubeconfig := s.proxy(s.Config, func(response *http.Response) {
+		mu.Lock()
+		defer mu.Unlock()
+		requests[response.Request.Method+" "+response.Request.URL.Path]++
+	})
+
+	s.run(copies)
+	var counts []map[string]int
+	created := 0
+	for _, owners := range []int{1, 8} {
+		for ; created < owners; created++ {
+			name := fmt.Sprint("w", created)
+			s.create(secret(name, ""), &widget{ObjectMeta: named(name), Spec: testv1.WidgetSpec{Secret: name}})
+			reconciletest.Eventually(t, s.says(name, apply.ReasonReady, ""))
+		}
+		execute(t, "", []string{"plan", "--kubeconfig", kubeconfig, "-n", s.namespace}, controllerOf(copies)).expect(t, 0, fmt.Sprint(owners, " unchanged"))
+		mu.Lock()
+		counts, requests = append(counts, requests), map[string]int{}
+		mu.Unlock()
+	}
+	if diff := cmp.Diff(counts[0], counts[1]); diff != "" {
+		t.Errorf("requests differ (-one owner +eight):\n%s", diff)
+	}
+}
+
 func TestPlanShowsProgressOnlyOnATerminal(t *testing.T) {
 	s := newSpace(t)
 	s.create(&widget{ObjectMeta: named("a")}, &widget{ObjectMeta: named("b")})

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -11,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/declared"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/tracked"
 	"github.com/reconcilergen/reconciler-gen/runtime/operator/internal/report"
 )
@@ -20,15 +22,16 @@ type planner struct {
 	*core
 	applier *apply.Applier
 	lists   *snapshot
+	first   sync.Once
 }
 
 // plan returns the plans of the controller's owners, by namespace and name.
 func (c *core) plan(ctx context.Context, target cluster.Cluster, namespaces []string, progress *progress) ([]report.Owner, error) {
-	applier, err := c.newApplier(target, namespaces)
+	applier, err := c.newApplier(declared.Cluster{Cluster: target, ReadOnly: true}, namespaces)
 	if err != nil {
 		return nil, err
 	}
-	p := planner{c, applier, newSnapshot(target, namespaces)}
+	p := &planner{core: c, applier: applier, lists: newSnapshot(target, namespaces)}
 	owners, err := p.lists.all(ctx, c.For.gvk)
 	if meta.IsNoMatchError(err) && c.options.Loop.Optional {
 		return nil, nil
@@ -56,7 +59,7 @@ func (c *core) plan(ctx context.Context, target cluster.Cluster, namespaces []st
 }
 
 // planOwner returns the zero value for an owner that the loop does not manage.
-func (p planner) planOwner(ctx context.Context, listed client.Object) report.Owner {
+func (p *planner) planOwner(ctx context.Context, listed client.Object) report.Owner {
 	id, owner := idOf(p.For.gvk, client.ObjectKeyFromObject(listed)), p.For.newObject()
 	if err := copyInto(owner, listed); err != nil {
 		return report.Unplanned(id, report.Failed, "decoding it: "+err.Error())
@@ -80,9 +83,16 @@ func (p planner) planOwner(ctx context.Context, listed client.Object) report.Own
 	return report.Planned(id, p.steps(tracked.WithReader(ctx, inputs), owner, objects))
 }
 
+// planSet runs the first plan alone. That one has the applier list each kind, which plans that began with it would all do too.
+func (p *planner) planSet(ctx context.Context, owner client.Object, objects ...client.Object) (apply.Plan, error) {
+	plan := sync.OnceValues(func() (apply.Plan, error) { return p.applier.Plan(ctx, owner, objects...) })
+	p.first.Do(func() { _, _ = plan() })
+	return plan()
+}
+
 // planDeletion uses that the applier refuses an empty set just when that would prune.
-func (p planner) planDeletion(ctx context.Context, id apply.ID, owner client.Object) report.Owner {
-	plan, err := p.applier.Plan(ctx, owner)
+func (p *planner) planDeletion(ctx context.Context, id apply.ID, owner client.Object) report.Owner {
+	plan, err := p.planSet(ctx, owner)
 	if errors.Is(err, apply.ErrEmptySet) {
 		return report.Unplanned(id, report.Changed, "all of its dependents would be deleted, and those that are kept released")
 	}
@@ -92,13 +102,13 @@ func (p planner) planDeletion(ctx context.Context, id apply.ID, owner client.Obj
 // steps returns the plans of the owner's next passes. One plan ends at the first hook
 // or wave that must be waited for, which would hide a workload behind its migration.
 // So the objects that have had their turn are marked Skip, and the rest planned again.
-func (p planner) steps(ctx context.Context, owner client.Object, objects []client.Object) []apply.Plan {
-	plan, err := p.applier.Plan(ctx, owner, objects...)
+func (p *planner) steps(ctx context.Context, owner client.Object, objects []client.Object) []apply.Plan {
+	plan, err := p.planSet(ctx, owner, objects...)
 	plan.Err = explain(err)
 	var steps []apply.Plan
 	for plan.Err == nil && slices.ContainsFunc(plan.Objects, isHeld) {
 		objects = p.skipAllButHeld(objects, owner, plan)
-		next, err := p.applier.Plan(ctx, owner, objects...)
+		next, err := p.planSet(ctx, owner, objects...)
 		// A dry run may fail for want of what an earlier step creates. Then the objects are shown as held.
 		if err != nil || countHeld(next) >= countHeld(plan) {
 			break
@@ -122,7 +132,7 @@ func countHeld(plan apply.Plan) (held int) {
 	return held
 }
 
-func (p planner) skipAllButHeld(objects []client.Object, owner client.Object, plan apply.Plan) []client.Object {
+func (p *planner) skipAllButHeld(objects []client.Object, owner client.Object, plan apply.Plan) []client.Object {
 	held := map[apply.ID]bool{}
 	for _, outcome := range plan.Objects {
 		held[outcome.ID] = isHeld(outcome)

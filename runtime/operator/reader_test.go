@@ -110,6 +110,29 @@ var laggingReads = reconciletest.Intercept(func(r reconciletest.Request, send fu
 	return response, err
 })
 
+func TestMadeUpValueOutlastsAnyFailedWrite(t *testing.T) {
+	t.Parallel()
+	reconciletest.FailEachWrite(t, func(t *testing.T, fault reconciletest.Option) {
+		s := space{sharedCluster(t), t, sharedCluster(t).Namespace(t)}
+		tokens, err := s.Client.Watch(t.Context(), &corev1.ConfigMapList{}, client.InNamespace(s.namespace))
+		s.must(err)
+		defer tokens.Stop()
+		controller := testv1ctrl.NewWidgetController(render(func(ctx context.Context, _ *widget, read reader) (objects, error) {
+			token, err := readOrMakeToken(ctx, read, new(atomic.Int64))
+			if err != nil {
+				return objects{}, err
+			}
+			return objects{ConfigMaps: []*corev1.ConfigMap{configMap("token", token.Data["text"])}}, nil
+		}), s.options())
+		mgr := s.Run(t, controller.Setup, reconciletest.InNamespaces(s.namespace), laggingReads, fault)
+		s.create(&widget{ObjectMeta: named("w")})
+		reconciletest.Eventually(t, s.says("w", apply.ReasonReady, ""))
+		mgr.Resync(t)
+		first := (<-tokens.ResultChan()).Object.(*corev1.ConfigMap)
+		s.must(s.holds("token", first.Data["text"])())
+	})
+}
+
 func TestReaderSeesTheControllersOwnWritesAndIsThenQuiet(t *testing.T) {
 	s := newSpace(t)
 	var generated atomic.Int64

@@ -62,11 +62,6 @@ func (r *reconciler[T]) reconcile(ctx context.Context, owner T) (reconcile.Resul
 		return reconcile.Result{}, err
 	}
 
-	for _, outcome := range result.Objects {
-		if outcome.Action != apply.Unchanged {
-			tracked.Written(ctx, outcome.ID.GroupKind(), client.ObjectKey{Namespace: outcome.ID.Namespace, Name: outcome.ID.Name})
-		}
-	}
 	result.Err = explain(err)
 	state.Set(result.Condition())
 	if r.observe == nil {

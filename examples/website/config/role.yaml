@@ -6,10 +6,7 @@ metadata:
   name: website-operator
 rules:
 - apiGroups: [""]
-  resources: [configmaps, secrets]
-  verbs: [create, delete, get, list, patch, update, watch]
-- apiGroups: [""]
-  resources: [services]
+  resources: [configmaps, secrets, services]
   verbs: [create, delete, get, list, patch, watch]
 - apiGroups: [apps]
   resources: [deployments]

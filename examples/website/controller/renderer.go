@@ -17,9 +17,6 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/apply"
 )
 
-// The dry run that shows whether one of these has to be recreated is an update.
-// +kubebuilder:rbac:groups="",resources=configmaps;secrets,verbs=update
-
 // Renderer is a [webv1ctrl.WebsiteObservingRenderer].
 type Renderer struct{}
 
