@@ -14,6 +14,7 @@ import (
 	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/desired"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/drift"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/health"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
@@ -76,6 +77,9 @@ func (t *Tracker) CheckOut(ctx context.Context, set ownership.Set) (*Memory, err
 		if m != nil {
 			if m.Set.Owner.UID != set.Owner.UID {
 				m.Notes = Notes{}
+			}
+			if m.Set.Owner.APIVersion != set.Owner.APIVersion { // The desired objects name it in their owner references.
+				m.Memo = desired.Memo{}
 			}
 			m.Set.Owner.UID, m.Set.Owner.APIVersion = set.Owner.UID, set.Owner.APIVersion
 			return m, nil
