@@ -22,7 +22,7 @@ var (
 	// ErrAbsent is for one that has no record, so it may never have been here.
 	ErrAbsent = errors.New("the owner is not in the applier's cluster: it has been deleted, or was read from another cluster")
 	// ErrReplaced is for one whose name another now has, and with it the set.
-	ErrReplaced = errors.New("the owner has been deleted, and another has its name")
+	ErrReplaced = errors.New("another object has the owner's name: the owner has been deleted, or was read from another cluster")
 
 	errRecordChanged = errors.New("the owner's record has changed since the owner was read")
 	errOutdated      = errors.New("the owner has changed since it was read, so nothing is deleted or started on its behalf")
