@@ -77,6 +77,8 @@ type Set struct {
 
 	builder *Builder
 	of      ownership.Set
+	// definitions has the answer of definedIn for each kind that is not served.
+	definitions map[schema.GroupVersionKind]*discovery.Resource
 }
 
 // Build returns the set of objects. A bad object has its error in its entry, unless not
@@ -137,7 +139,7 @@ func (s *Set) locate(e *Entry, kind schema.GroupVersionKind, kinds Resolver, all
 		return served, err
 	}
 	if !e.Policy.Skipped() {
-		if defined := s.builder.definedIn(all, kind); defined != nil {
+		if defined := s.definition(all, kind); defined != nil {
 			e.Served = ServedSoon
 			return defined, nil
 		}
@@ -148,6 +150,16 @@ func (s *Set) locate(e *Entry, kind schema.GroupVersionKind, kinds Resolver, all
 	// It is not written. But it may exist in another version, and must not be pruned there.
 	e.Served = NotServed
 	return kinds.Existing(kind.GroupKind())
+}
+
+func (s *Set) definition(all []client.Object, kind schema.GroupVersionKind) *discovery.Resource {
+	if s.definitions == nil {
+		s.definitions = map[schema.GroupVersionKind]*discovery.Resource{}
+	}
+	if _, searched := s.definitions[kind]; !searched {
+		s.definitions[kind] = s.builder.definedIn(all, kind)
+	}
+	return s.definitions[kind]
 }
 
 // Object returns the whole object of an entry that has a Summary.
