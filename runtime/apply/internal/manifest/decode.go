@@ -42,7 +42,7 @@ func Decode(r io.Reader) ([]*unstructured.Unstructured, error) {
 	}
 	var objects []*unstructured.Unstructured
 	var errs []error
-	checker := &yamlChecker{room: sizeLimit - len(text)}
+	checker, values := &yamlChecker{room: sizeLimit - len(text)}, 0
 	// The YAML reader drops a last line that has no line end and exactly fills its buffer.
 	lines := strings.TrimSuffix(lineEnds.Replace(string(text)), "\n") + "\n"
 	documents := k8syaml.NewYAMLReader(bufio.NewReader(strings.NewReader(lines)))
@@ -54,11 +54,11 @@ func Decode(r io.Reader) ([]*unstructured.Unstructured, error) {
 		if err != nil {
 			return nil, fmt.Errorf("document %d: only a comment may follow the --- that ends it", number)
 		}
-		decoded, err := decodeDocument(document, checker)
+		decoded, err := decodeDocument(document, checker, &values)
 		if err != nil {
 			errs = append(errs, fmt.Errorf("document %d: %w", number, err))
 		}
-		if len(errs) == faultLimit || checker.room < 0 {
+		if len(errs) == faultLimit || checker.room < 0 || values > valueLimit {
 			return nil, errors.Join(append(errs, errors.New("later documents were not read"))...)
 		}
 		objects = append(objects, decoded...)
@@ -66,17 +66,24 @@ func Decode(r io.Reader) ([]*unstructured.Unstructured, error) {
 }
 
 // decodeDocument reads what lies between two "---", which in JSON may be several values.
-func decodeDocument(document []byte, checker *yamlChecker) ([]*unstructured.Unstructured, error) {
+// It adds their weight to total.
+func decodeDocument(document []byte, checker *yamlChecker, total *int) ([]*unstructured.Unstructured, error) {
 	values, err := toJSON(document, checker)
 	if err != nil {
 		return nil, withoutValues(err)
 	}
 	var objects []*unstructured.Unstructured
 	for _, raw := range values {
+		if err := checkSeparators(raw, true); err != nil {
+			return nil, err
+		}
 		var value any
 		repeated, err := k8sjson.UnmarshalStrict(raw, &value, k8sjson.DisallowDuplicateFields)
 		if err = errors.Join(append(repeated, err, object.CheckDepth(value))...); err != nil {
 			return nil, withoutValues(err)
+		}
+		if *total += weight(value); *total > valueLimit {
+			return nil, errTooManyValues
 		}
 		unpacked, err := unpack(value)
 		if err != nil {
@@ -95,6 +102,9 @@ func toJSON(document []byte, checker *yamlChecker) (values []json.RawMessage, er
 			return values, nil
 		}
 		values = append(values, value)
+	}
+	if err := checkSeparators(document, false); err != nil {
+		return nil, err
 	}
 	if err := checker.check(document); err != nil {
 		return nil, err
