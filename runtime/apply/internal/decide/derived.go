@@ -8,10 +8,8 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/fields"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
@@ -27,43 +25,60 @@ type derivation struct {
 	// in is the path of the objects that hold the field. "*" steps into each item of a list, by name.
 	in    string
 	field string
-	// basis returns what the default depends on.
-	basis func(holder map[string]any) any
+	// derive returns the default or, where that is no single value, what it depends on.
+	derive func(holder map[string]any) any
+	// twin names a sibling that the server keeps equal to the field, if there is one.
+	twin string
 }
 
 var derivations = map[schema.GroupKind][]derivation{
 	{Kind: "PodTemplate"}:           ofPodSpec("template.spec"),
-	{Kind: "ReplicationController"}: append(ofPodSpec("spec.template.spec"), derivation{"spec", "selector", templateLabels}),
+	{Kind: "ReplicationController"}: append(ofPodSpec("spec.template.spec"), derivation{in: "spec", field: "selector", derive: templateLabels}),
 
 	{Group: "apps", Kind: "ReplicaSet"}: ofPodSpec("spec.template.spec"),
-	{Group: "apps", Kind: "Deployment"}: append(ofPodSpec("spec.template.spec"), derivation{"spec.strategy", "rollingUpdate", rolls}),
-	{Group: "apps", Kind: "DaemonSet"}:  append(ofPodSpec("spec.template.spec"), derivation{"spec.updateStrategy", "rollingUpdate", rolls}),
-	object.StatefulSet:                  append(ofPodSpec("spec.template.spec"), derivation{"spec.updateStrategy", "rollingUpdate", rolls}),
+	{Group: "apps", Kind: "Deployment"}: ofRollingWorkload("spec.strategy"),
+	{Group: "apps", Kind: "DaemonSet"}:  ofRollingWorkload("spec.updateStrategy"),
+	object.StatefulSet:                  ofRollingWorkload("spec.updateStrategy"),
 
+	object.Job:                        {{in: "spec", field: "parallelism", derive: hasCompletions}},
 	{Group: "batch", Kind: "CronJob"}: ofPodSpec("spec.jobTemplate.spec.template.spec"),
 
-	{Group: "networking.k8s.io", Kind: "NetworkPolicy"}: {{"spec", "policyTypes", hasEgress}},
+	{Group: "networking.k8s.io", Kind: "NetworkPolicy"}: {{in: "spec", field: "policyTypes", derive: policyTypes}},
 }
 
 func ofPodSpec(at string) []derivation {
 	return []derivation{
-		{at, "serviceAccount", func(pod map[string]any) any { return accountName(pod) != "" }},
-		{at, "serviceAccountName", accountName},
-		{at + ".containers.*", "imagePullPolicy", isLatest("image")},
-		{at + ".initContainers.*", "imagePullPolicy", isLatest("image")},
-		{at + ".volumes.*.image", "pullPolicy", isLatest("reference")},
+		{in: at, field: "serviceAccount", derive: hasAccount, twin: "serviceAccountName"},
+		{in: at, field: "serviceAccountName", derive: accountName, twin: "serviceAccount"},
+		{in: at + ".containers.*", field: "imagePullPolicy", derive: pullPolicy("image")},
+		{in: at + ".initContainers.*", field: "imagePullPolicy", derive: pullPolicy("image")},
+		{in: at + ".volumes.*.image", field: "pullPolicy", derive: pullPolicy("reference")},
 	}
+}
+
+func ofRollingWorkload(strategy string) []derivation {
+	return append(ofPodSpec("spec.template.spec"), derivation{in: strategy, field: "rollingUpdate", derive: rolls})
 }
 
 func templateLabels(spec map[string]any) any {
 	return object.Map(spec, "template", "metadata", "labels")
 }
 
-func hasEgress(spec map[string]any) any { return len(object.Items(spec["egress"])) > 0 }
+func policyTypes(spec map[string]any) any {
+	if len(object.Items(spec["egress"])) > 0 {
+		return []any{"Ingress", "Egress"}
+	}
+	return []any{"Ingress"}
+}
+
+// hasCompletions stands for the default of completions, which the server gives only together with that of parallelism.
+func hasCompletions(spec map[string]any) any { return spec["completions"] != nil }
 
 func rolls(strategy map[string]any) any {
 	return strategy["type"] == nil || strategy["type"] == "RollingUpdate"
 }
+
+func hasAccount(pod map[string]any) any { return accountName(pod) != "" }
 
 // accountName reads two fields that the server keeps equal. The first has precedence.
 func accountName(pod map[string]any) any {
@@ -72,46 +87,70 @@ func accountName(pod map[string]any) any {
 	return cmp.Or(name, deprecated)
 }
 
-func isLatest(name string) func(map[string]any) any {
+func pullPolicy(name string) func(map[string]any) any {
 	return func(holder map[string]any) any {
 		image, _ := holder[name].(string)
 		image, _, pinned := strings.Cut(image, "@")
-		_, tag, tagged := strings.Cut(image[strings.LastIndex(image, "/")+1:], ":")
-		return tag == "latest" || !tagged && !pinned
+		if _, tag, tagged := strings.Cut(image[strings.LastIndex(image, "/")+1:], ":"); tag == "latest" || !tagged && !pinned {
+			return string(corev1.PullAlways)
+		}
+		return string(corev1.PullIfNotPresent)
 	}
 }
 
-// staleDerivedFields returns the defaults in live whose basis an apply of body by manager would change.
+// A derivedField is one place where a live object holds a default that an apply does not send.
+type derivedField struct {
+	derivation
+	// holder leads to have in the live object, and to want in the apply.
+	holder     fields.Trail
+	have, want map[string]any
+}
+
+func (f derivedField) trail() fields.Trail { return f.holder.Child("f:" + f.field) }
+
+// isDefault tells the server's doing from a writer's wish. An update or a patch is credited
+// with the defaults that it causes, so ownership alone does not tell.
+func (f derivedField) isDefault(live *unstructured.Unstructured, manager string) bool {
+	ours := fields.Applied(live, manager)
+	switch at := f.trail(); {
+	case !fields.Owned(live, at):
+		return true
+	case ours.Has(at): // The apply removes it, unless somebody else wants it too.
+		return false
+	case f.twin != "":
+		return f.want[f.twin] != nil || ours.Has(f.holder.Child("f:"+f.twin))
+	default:
+		applied := slices.ContainsFunc(fields.Entries(live), func(entry fields.Entry) bool { return entry.Applied && entry.Fields.Has(at) })
+		return !applied && reflect.DeepEqual(f.have[f.field], f.derive(f.have))
+	}
+}
+
+// staleDerivedFields returns the defaults in live that the server would derive differently after an apply of body by manager.
 func staleDerivedFields(body, live *unstructured.Unstructured, manager string) (stale []fields.Trail) {
-	rules := derivations[body.GroupVersionKind().GroupKind()]
-	var merged map[string]any // It is costly, and most changes do without it.
-	for _, rule := range rules {
+	var doubtful []derivedField
+	var defaults []fields.Trail
+	for _, rule := range derivations[body.GroupVersionKind().GroupKind()] {
 		for trail, have := range rule.holders(live.Object) {
-			at, want := trail.Child("f:"+rule.field), rule.holderAt(body.Object, trail)
-			if have[rule.field] == nil || want[rule.field] != nil || reflect.DeepEqual(rule.basis(have), rule.basis(want)) || fields.Owned(live, at) {
+			f := derivedField{rule, trail, have, rule.holderAt(body.Object, trail)}
+			if have[f.field] == nil || f.want[f.field] != nil || !f.isDefault(live, manager) {
 				continue
 			}
-			if merged == nil {
-				merged = fields.Predict(live, body, manager, defaultedFields(live, rules)...).Object.Object
+			if defaults = append(defaults, f.trail()); !reflect.DeepEqual(f.derive(have), f.derive(f.want)) {
+				doubtful = append(doubtful, f)
 			}
-			if after := rule.holderAt(merged, trail); after != nil && !reflect.DeepEqual(rule.basis(have), rule.basis(after)) {
-				stale = append(stale, at)
-			}
+		}
+	}
+	if len(doubtful) == 0 {
+		return nil
+	}
+	// What the apply leaves out may stay all the same, as another writer's.
+	merged := fields.Predict(live, body, manager, defaults...).Object.Object
+	for _, f := range doubtful {
+		if after := f.holderAt(merged, f.holder); after != nil && !reflect.DeepEqual(f.derive(f.have), f.derive(after)) {
+			stale = append(stale, f.trail())
 		}
 	}
 	return stale
-}
-
-// defaultedFields returns the fields of rules that no manager of live owns.
-func defaultedFields(live *unstructured.Unstructured, rules []derivation) (defaulted []fields.Trail) {
-	for _, rule := range rules {
-		for trail := range rule.holders(live.Object) {
-			if at := trail.Child("f:" + rule.field); !fields.Owned(live, at) {
-				defaulted = append(defaulted, at)
-			}
-		}
-	}
-	return defaulted
 }
 
 // holders yields each object in content that can hold the field, with its trail.
@@ -142,22 +181,4 @@ func (d derivation) holderAt(content map[string]any, trail fields.Trail) map[str
 		}
 	}
 	return nil
-}
-
-var clusterIP = object.Path{{Field: "spec"}, {Field: "clusterIP"}}
-
-// silentlyRefused returns an error for a change that the server would accept and then
-// not make: a headless Service keeps its clusterIP of None when we stop sending that.
-func silentlyRefused(o Object) error {
-	want := o.Desired
-	if want.ID.GroupKind() != object.Service || clusterIP.Get(o.Live.Object) != corev1.ClusterIPNone || want.Policy.Ignores(clusterIP) {
-		return nil
-	}
-	spec := object.Map(want.Enforced.Object, "spec")
-	if ours, _ := fields.Applied(o.Live, o.Set.Manager.Name).Covers(clusterIP); !ours || spec["clusterIP"] != nil || spec["type"] == string(corev1.ServiceTypeExternalName) {
-		return nil
-	}
-	return apierrors.NewInvalid(object.Service, want.ID.Name, field.ErrorList{
-		field.Invalid(field.NewPath("spec", "clusterIP"), "", "a headless Service cannot be given an address"),
-	})
 }

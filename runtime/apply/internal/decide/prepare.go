@@ -23,7 +23,13 @@ func prepare(o Object) (step Step, needed bool) {
 		edit.OwnerReferences = restoredMarks(o).OwnerReferences // An object has one controller, and this one is gone.
 	}
 	inherited, restorers := earlierEntries(o)
-	stale := staleDerivedFields(want.Enforced, live, manager.Name)
+	inherit := func(table *fields.Table) { takeOver(table, inherited, restorers) }
+	inheriting := live
+	if len(inherited)+len(restorers) > 0 { // Which defaults go stale depends on who will own their basis.
+		inheriting = live.DeepCopy()
+		editFields(o, Prepared, manager.Name, ownership.Edit{}, inherit).Patch.ApplyTo(inheriting)
+	}
+	stale := staleDerivedFields(want.Enforced, inheriting, manager.Name)
 	carried := trails(heldForOthers(o))
 	scaledByOthers := leavesReplicas(want) && !want.Policy.Ignores(object.Replicas)
 	dropsReplicas := scaledByOthers && fields.OwnsAlone(live, manager.Name, object.Replicas) && fields.Applied(live, manager.Name).At(replicasTrail) != nil
@@ -34,22 +40,26 @@ func prepare(o Object) (step Step, needed bool) {
 		edit.Annotate(object.DigestAnnotation, nil) // After a crash, the missing digest says that the apply is still due.
 	}
 	return editFields(o, Prepared, manager.Name, edit, func(table *fields.Table) {
-		for _, entry := range inherited {
-			if entry.Applied && ownership.OwnsDigest(entry) { // It is this applier, under an earlier name.
-				table.TakeFrom(entry)
-			} else {
-				table.TakeFrom(entry, ownership.SharedMetadata...)
-			}
-		}
-		for _, entry := range restorers {
-			table.Unshare(entry)
-		}
+		inherit(table)
 		table.Take(stale...)
 		table.Give(manager.CarryOverManager(), carried...)
 		if scaledByOthers && table.OwnsAlone(replicasTrail) { // They would fall to 1.
 			table.Give(manager.ReplicasManager(), replicasTrail)
 		}
 	}), true
+}
+
+func takeOver(table *fields.Table, inherited, restorers []fields.Entry) {
+	for _, entry := range inherited {
+		if entry.Applied && ownership.OwnsDigest(entry) { // It is this applier, under an earlier name.
+			table.TakeFrom(entry)
+		} else {
+			table.TakeFrom(entry, ownership.SharedMetadata...)
+		}
+	}
+	for _, entry := range restorers {
+		table.Unshare(entry)
+	}
 }
 
 // earlierEntries returns the entries whose fields become ours, and those of tools that
