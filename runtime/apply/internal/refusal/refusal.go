@@ -53,11 +53,12 @@ func InvalidFields(err error) []metav1.StatusCause {
 	return causes(err)
 }
 
-// Recurs reports whether other rejects every field that err does, in the same way.
+// Recurs reports whether other rejects a field that err does, in the same way. It need not reject
+// them all: err may also be about another writer's fields, or about defaults.
 func Recurs(err, other error) bool {
 	again := InvalidFields(other)
-	return !slices.ContainsFunc(InvalidFields(err), func(cause metav1.StatusCause) bool {
-		return !slices.ContainsFunc(again, func(c metav1.StatusCause) bool { return c.Field == cause.Field && c.Type == cause.Type })
+	return slices.ContainsFunc(InvalidFields(err), func(cause metav1.StatusCause) bool {
+		return slices.ContainsFunc(again, func(c metav1.StatusCause) bool { return c.Field == cause.Field && c.Type == cause.Type })
 	})
 }
 
