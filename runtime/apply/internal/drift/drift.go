@@ -81,7 +81,7 @@ func (c *Checker) find(want *desired.Object, live *unstructured.Unstructured) []
 	kind := want.ID.GroupKind()
 	w := walker{
 		manager: c.Manager, live: live,
-		quantities: object.BuiltIn(kind.Group) && !object.KeyValue(kind), secret: kind == object.Secret,
+		builtIn: object.BuiltIn(kind.Group) && !object.KeyValue(kind), secret: kind == object.Secret,
 	}
 	switch {
 	case want.WrittenOnce():

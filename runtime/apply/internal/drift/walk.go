@@ -19,11 +19,11 @@ import (
 // drift without knowing any default. Values show the rest: a new order, and edits
 // beneath what looks like a single value.
 type walker struct {
-	manager    string
-	live       *unstructured.Unstructured
-	quantities bool // the server may respell a quantity
-	secret     bool // the digest does not show a value that became empty
-	drifts     []Drift
+	manager string
+	live    *unstructured.Unstructured
+	builtIn bool // the server may respell a quantity, or default a zero
+	secret  bool // the digest does not show a value that became empty
+	drifts  []Drift
 }
 
 // A place is a path, which is spelled out only if there is drift to report.
@@ -129,7 +129,7 @@ func (w *walker) list(at *place, want []any, have any, owned fields.Tree) {
 // narrow handles a map that another writer took whole, which costs us every field
 // in it. It keeps only the drifts since before whose values differ, if there are any.
 func (w *walker) narrow(at *place, want, have any, before int) {
-	changed := walker{manager: w.manager, live: w.live, quantities: w.quantities}
+	changed := walker{manager: w.manager, live: w.live, builtIn: w.builtIn}
 	if changed.atomic(at, want, have); len(changed.drifts) > 0 {
 		w.drifts = append(w.drifts[:before], changed.drifts...)
 	}
@@ -174,7 +174,8 @@ func (w *walker) atomic(at *place, want, have any) {
 			w.atomic(&place{parent: at, index: &i}, want[i], held[i])
 		}
 	default:
-		if !w.equal(want, have) && (have != nil || !isZero(want)) {
+		// The server drops a zero, and in a built-in kind may default it, as it does a roleRef's apiGroup.
+		if unset := isZero(want) && (have == nil || w.builtIn); !unset && !w.equal(want, have) {
 			w.report(at, have)
 		}
 	}
@@ -199,7 +200,7 @@ func (w *walker) equal(want, have any) bool {
 		return true
 	}
 	held, ok := have.(string)
-	if !ok || !w.quantities || !plausibleQuantity.MatchString(fmt.Sprint(want)) {
+	if !ok || !w.builtIn || !plausibleQuantity.MatchString(fmt.Sprint(want)) {
 		return false
 	}
 	// Only the server's own spelling counts, so that "1" is not taken for "1000m".
