@@ -1,0 +1,85 @@
+package apply_test
+
+import (
+	"fmt"
+	"testing"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/reconcilergen/reconciler-gen/runtime/apply"
+	"github.com/reconcilergen/reconciler-gen/runtime/reconciletest"
+)
+
+func TestPortThatWasEditedByHandIsRepaired(t *testing.T) {
+	o := start(t)
+	web := edited(service("web"), func(s *corev1.Service) { s.Spec.Ports[0].Name = "http" })
+	o.apply(web)
+	update(o, web, func(s *corev1.Service) {
+		s.Spec.Ports[0].Port = 8080
+		s.Spec.Ports = append(s.Spec.Ports, corev1.ServicePort{Name: "debug", Port: 9000})
+		s.Spec.SessionAffinity = corev1.ServiceAffinityClientIP
+	})
+
+	did(t, o.apply(web), "Updated Service web")
+	live, ports := get(o, web), map[string]int32{}
+	for _, port := range live.Spec.Ports {
+		ports[port.Name] = port.Port
+	}
+	equal(t, "ports", ports, map[string]int32{"http": 80, "debug": 9000})
+	equal(t, "their affinity", live.Spec.SessionAffinity, corev1.ServiceAffinityClientIP)
+	o.rests(web)
+}
+
+func fromSecret(d *appsv1.Deployment) {
+	app(d).Env[0] = corev1.EnvVar{Name: "A", ValueFrom: &corev1.EnvVarSource{
+		SecretKeyRef: &corev1.SecretKeySelector{LocalObjectReference: corev1.LocalObjectReference{Name: "s"}, Key: "k"},
+	}}
+}
+
+func TestValueThatKubectlPutOverOurReferenceIsRepaired(t *testing.T) {
+	o := start(t)
+	web := deployment("web", fromSecret)
+	o.apply(web)
+	o.cluster.Kubectl(t, "set", "env", "-n", o.namespace, "deployment/web", "A=theirs", "C=3")
+	o.catchUp(web)
+
+	did(t, o.apply(deployment("web", fromSecret, image("app:2"))), "Updated Deployment web")
+	equal(t, "variables", app(get(o, web)).Env, append(app(web).Env, corev1.EnvVar{Name: "C", Value: "3"}))
+	o.rests(deployment("web", fromSecret, image("app:2")))
+}
+
+func TestClashIsResolvedWhicheverWriteFails(t *testing.T) {
+	t.Parallel()
+	reconciletest.FailEachWrite(t, func(t *testing.T, fault reconciletest.Option) {
+		o := launch(t)
+		o.apply(service("web"))
+		update(o, service("web"), func(s *corev1.Service) { s.Spec.Ports[0].Port = 8080 })
+		o.tuning = append(o.tuning, fault)
+		o.restart()
+		if _, err := o.unplanned(service("web")); err != nil {
+			o.tuning = nil
+			o.restart()
+			o.apply(service("web"))
+		}
+		ports := get(o, service("web")).Spec.Ports
+		equal(t, "ports", fmt.Sprint(len(ports), ports[0].Port), "1 80")
+	})
+}
+
+func TestClashBesideAnImmutableFieldDoesNotPreventRecreation(t *testing.T) {
+	o := start(t)
+	o.apply(deployment("web"))
+	update(o, deployment("web"), func(d *appsv1.Deployment) { app(d).Env = append(app(d).Env, corev1.EnvVar{Name: "C", Value: "theirs"}) })
+	did(t, o.apply(apply.Recreate(deployment("web", newSelector, fromSecret, func(d *appsv1.Deployment) { app(d).Env[0].Name = "C" }))), "Recreated Deployment web")
+}
+
+func TestInvalidObjectCostsOthersNothing(t *testing.T) {
+	o := start(t)
+	o.apply(deployment("web"))
+	update(o, deployment("web"), func(d *appsv1.Deployment) { app(d).WorkingDir = "/theirs" })
+	before := get(o, deployment("web"))
+	_, err := o.try(deployment("web", typo))
+	mentions(t, err, "imagePullPolicy")
+	equal(t, "resourceVersion", get(o, before).ResourceVersion, before.ResourceVersion)
+}
