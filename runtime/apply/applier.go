@@ -51,7 +51,7 @@ func New(c cluster.Cluster, opts Options) (*Applier, error) {
 		return nil, fmt.Errorf("apply: %w", err)
 	}
 	if known, ok := c.(declared.Cluster); ok {
-		config.Declared, config.ListOnce = known.Kinds, known.ReadOnly
+		config.Declared, config.ListOnce, config.DeleteHooksInSet = known.Kinds, known.ReadOnly, true
 	}
 	a := &Applier{finalizers: []string{config.Manager.Finalizer}}
 	for _, previous := range config.Previous {
@@ -107,25 +107,39 @@ func (a *Applier) Delete(ctx context.Context, owner client.Object) (Result, erro
 }
 
 // Teardown removes every set of an owner that is terminating or gone, last wave
-// first. It releases instead of deleting if the owner was deleted with --cascade=orphan.
-// When it is not done, the applier's Source wakes the owner.
+// first, between its PreDelete and PostDelete hooks. It releases instead of deleting, and runs
+// no hook, if the owner was deleted with --cascade=orphan. When it is not done, the
+// applier's Source wakes the owner.
 //
 // A loop calls it when the applier is its Dependents. A plain controller calls it
 // for an owner that has [Applier.FinalizerName], and removes that when it is done.
 func (a *Applier) Teardown(ctx context.Context, owner client.Object) (done bool, err error) {
-	var errs []error
-	done = true
-	for _, name := range a.engine.SetsOf(owner) {
-		emptied := false
-		result := a.Set(name).run(ctx, owner, false, func(pass *engine.Pass) error {
-			defer func() { emptied = pass.Emptied() }()
-			return pass.TearDown(ctx)
-		})
-		if !errors.Is(result.Err, inventory.ErrReplaced) { // The set is now its successor's.
-			done, errs = done && emptied && result.Err == nil, append(errs, result.Err)
+	named := a.engine.NamedSets(owner)
+	if len(named) > 0 && a.engine.HasDeleteHooks() {
+		if done, err := a.Set("").tearDown(ctx, owner, engine.PreDeleteHooks); !done {
+			return false, err
 		}
 	}
-	return done, terminal.Join(errs...)
+	var errs []error
+	extent := engine.Whole
+	for _, name := range named {
+		if done, err := a.Set(name).tearDown(ctx, owner, engine.Whole); !done {
+			extent, errs = engine.Members, append(errs, err)
+		}
+	}
+	done, err = a.Set("").tearDown(ctx, owner, extent)
+	return done && extent == engine.Whole, terminal.Join(append(errs, err)...)
+}
+
+func (a *Applier) tearDown(ctx context.Context, owner client.Object, extent engine.Extent) (done bool, err error) {
+	err = a.run(ctx, owner, false, func(pass *engine.Pass) error {
+		defer func() { done = pass.Emptied() }()
+		return pass.TearDown(ctx, extent)
+	}).Err
+	if errors.Is(err, inventory.ErrReplaced) { // The set is now its successor's.
+		return true, nil
+	}
+	return done && err == nil, err
 }
 
 // run does work in a new pass, and reports on it.

@@ -74,7 +74,6 @@ func TestBrokenDocumentIsNamedAndNothingIsReturned(t *testing.T) {
 		annotated("argocd.argoproj.io/hook: PreSnyc"):          `Job j: annotation argocd.argoproj.io/hook: unknown phase "PreSnyc"`,
 		annotated("argocd.argoproj.io/sync-wave: first"):       `the wave "first" is not a whole number`,
 		annotated("argocd.argoproj.io/sync-wave: 1"):           "must be a string: quote it",
-		annotated(`helm.sh/hook: "pre-install,post-install"`):  "both PreSync and PostSync",
 		annotated("helm.sh/hook-delete-policy: hook-finished"): "unknown delete policy",
 	} {
 		objects, err := apply.Decode(strings.NewReader(good + "---\n" + broken + "\n---\n" + good))
@@ -109,14 +108,15 @@ func TestOtherToolsAnnotationsBecomePolicy(t *testing.T) {
 	type policy = map[string]string
 	for annotations, want := range map[string]policy{
 		`argocd.argoproj.io/hook: presync, argocd.argoproj.io/sync-wave: "-2"`:         {"hook": "PreSync", "wave": "-2"},
-		`argocd.argoproj.io/hook: "PostDelete,Sync"`:                                   {"hook": "Sync"},
+		`argocd.argoproj.io/hook: "PostDelete,Sync"`:                                   {"hook": "Sync,PostDelete"},
+		`helm.sh/hook: "post-upgrade, pre-install,post-install"`:                       {"hook": "PostSync,PreInstall", "hook-style": "helm"},
 		`argocd.argoproj.io/hook: "Skip,PreSync"`:                                      {"hook": "Skip"},
 		`argocd.argoproj.io/hook-delete-policy: "HookFailed, HookSucceeded"`:           {"hook-delete": "HookFailed, HookSucceeded"},
 		`argocd.argoproj.io/sync-options: "Validate=false,Prune=false"`:                {"keep": "true"},
 		`argocd.argoproj.io/sync-options: Replace=true`:                                {},
-		`helm.sh/hook: "post-install,post-upgrade,test", helm.sh/hook-weight: "5"`:     {"hook": "PostSync", "wave": "5"},
-		`helm.sh/hook: Pre-Install`:                                                    {"hook": "PreSync", "hook-key": "install"},
-		`helm.sh/hook: pre-delete`:                                                     {"hook": "PreDelete"},
+		`helm.sh/hook: "post-install,post-upgrade,test", helm.sh/hook-weight: "5"`:     {"hook": "PostSync,Test", "hook-style": "helm", "wave": "5"},
+		`helm.sh/hook: Pre-Install`:                                                    {"hook": "PreInstall", "hook-style": "helm", "hook-key": "install"},
+		`helm.sh/hook: pre-delete`:                                                     {"hook": "PreDelete", "hook-style": "helm"},
 		`helm.sh/hook: crd-install`:                                                    {},
 		`helm.sh/hook-weight: "5"`:                                                     {},
 		`helm.sh/hook-delete-policy: hook-succeeded`:                                   {"hook-delete": "hooksucceeded"},

@@ -54,7 +54,7 @@ metadata:
 		log.Fatal(err)
 	}
 	fmt.Println(objects[0].GetName(), objects[0].GetAnnotations()["reconciler-gen.dev/hook"])
-	// Output: migrate PreSync
+	// Output: migrate PreUpgrade
 }
 
 func ExampleResult_Condition() {

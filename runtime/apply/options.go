@@ -35,6 +35,14 @@ type Options struct {
 	Updaters map[schema.GroupKind]Updater
 	// Health replaces the rule that says when objects of a kind are ready.
 	Health map[schema.GroupKind]HealthFunc
+	// DeleteHooks returns the [PreDelete] and [PostDelete] hooks of a terminating owner. Other
+	// objects are passed over, so it may return the whole default set. It is called in each pass
+	// of a teardown, and the owner stays until it has answered and the hooks have succeeded.
+	DeleteHooks func(ctx context.Context, owner client.Object) ([]client.Object, error)
+	// MaxRollouts bounds how many owners at once have pods restarting for a cause other than
+	// their own spec, such as a new build of the operator. An owner keeps its place until
+	// those pods are healthy, so a bad release stops by itself. 0 is no limit.
+	MaxRollouts int
 }
 
 // An Updater brings an existing object up to desired, or returns false to leave
@@ -66,6 +74,10 @@ func (o Options) config() (config engine.Config, err error) {
 			return config, fmt.Errorf("%q in Options.Namespaces is not the name of a namespace; leave the list empty for all", namespace)
 		}
 	}
+	if o.MaxRollouts < 0 {
+		return config, fmt.Errorf("the limit Options.MaxRollouts is %d; leave it 0 for none", o.MaxRollouts)
+	}
+	config.DeleteHooks, config.MaxRollouts = o.DeleteHooks, o.MaxRollouts
 	config.Namespaces, config.WatchStatus = sets.List(sets.New(o.Namespaces...)), slices.Clone(o.WatchStatus)
 	config.Updaters, config.Health = map[schema.GroupKind]engine.Updater{}, health.Rules{}
 	for kind, update := range o.Updaters {

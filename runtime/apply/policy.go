@@ -8,6 +8,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/record"
 )
 
 // Keep says never to delete obj. When it leaves the set, or its owner goes, it is released.
@@ -38,16 +39,7 @@ func Optional[T client.Object](obj T) T { return with(obj, object.OptionalAnnota
 // Ignore leaves fields of obj to others once obj is created. Paths look like
 // spec.replicas, spec.template.spec.containers[name=app].image or data[app.conf].
 func Ignore[T client.Object](obj T, paths ...string) T {
-	if object.IsNil(obj) {
-		return obj
-	}
-	all := object.Words(object.ExplicitPolicy(obj, object.IgnoreAnnotation))
-	for _, ignored := range object.Words(strings.Join(paths, ",")) {
-		if !slices.Contains(all, ignored) {
-			all = append(all, ignored)
-		}
-	}
-	return with(obj, object.IgnoreAnnotation, strings.Join(all, ","))
+	return withMore(obj, object.IgnoreAnnotation, strings.Join(paths, ","))
 }
 
 // Wave puts obj in wave n of its phase; the default is 0. A wave starts when the one before is healthy.
@@ -65,21 +57,43 @@ const (
 	PostSync Phase = "PostSync"
 	// SyncFail hooks run once for each failure that trying again would not mend.
 	SyncFail Phase = "SyncFail"
-	// Skip marks an object that is neither written nor pruned.
+	// Skip marks an object that is neither written nor pruned, whatever other phases it has.
 	Skip Phase = "Skip"
+
+	// PreInstall and PostInstall are PreSync and PostSync until the set's first complete pass, and never run after it.
+	PreInstall  Phase = "PreInstall"
+	PostInstall Phase = "PostInstall"
+	// PreUpgrade and PostUpgrade are PreSync and PostSync after that pass: they first run when they differ from what they were in it.
+	PreUpgrade  Phase = "PreUpgrade"
+	PostUpgrade Phase = "PostUpgrade"
+
+	// PreDelete and PostDelete hooks run once, before and after a teardown. They need Options.DeleteHooks.
+	PreDelete  Phase = "PreDelete"
+	PostDelete Phase = "PostDelete"
 )
+
+// Installed reports whether the default set of owner has had its first complete pass.
+func Installed(owner client.Object) bool { return record.Installed(owner) }
 
 // Hook makes obj, usually a Job, run once in phase for each change of its content.
 // A failed hook runs again when its content or key, or the owner's [RetryAnnotation], changes.
+// Each call adds a phase, and the hook runs in each of them.
 func Hook[T client.Object](phase Phase, obj T) T {
-	return with(obj, object.HookAnnotation, string(phase))
+	return withMore(obj, object.HookAnnotation, string(phase))
 }
 
 // HookKey makes a hook run once for each change of key, whatever happens to its content.
 func HookKey[T client.Object](key string, obj T) T { return with(obj, object.HookKeyAnnotation, key) }
 
-// RetryAnnotation runs an owner's failed hooks again when it is set to any new value.
-const RetryAnnotation = "reconciler-gen.dev/retry"
+// The annotations that people set on an owner.
+const (
+	// RetryAnnotation runs its failed hooks again when it is set to any new value.
+	RetryAnnotation = "reconciler-gen.dev/retry"
+	// SkipDeleteHooksAnnotation, set to "true", lets it go without its PreDelete and PostDelete hooks.
+	SkipDeleteHooksAnnotation = "reconciler-gen.dev/skip-delete-hooks"
+	// PausedAnnotation, set to "true", stops every write to its sets until it is deleted.
+	PausedAnnotation = "reconciler-gen.dev/paused"
+)
 
 // A DeletePolicy says when a hook's object is deleted.
 type DeletePolicy string
@@ -107,4 +121,18 @@ func with[T client.Object](obj T, key, value string) T {
 		object.SetPolicy(obj, key, value)
 	}
 	return obj
+}
+
+// withMore adds to a policy that is a list.
+func withMore[T client.Object](obj T, key, list string) T {
+	if object.IsNil(obj) {
+		return obj
+	}
+	all := object.Words(object.ExplicitPolicy(obj, key))
+	for _, word := range object.Words(list) {
+		if !slices.Contains(all, word) {
+			all = append(all, word)
+		}
+	}
+	return with(obj, key, strings.Join(all, ","))
 }

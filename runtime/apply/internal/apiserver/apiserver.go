@@ -6,8 +6,10 @@ import (
 	"context"
 	"fmt"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/metadata"
@@ -95,4 +97,15 @@ func Redact(of *discovery.Resource, verb string, err error) error {
 		request += ", " + summary
 	}
 	return fmt.Errorf("%s: %w", request, redact.Error(object.Secret, err))
+}
+
+// NamespaceTerminates reports whether the server says that a namespace is being deleted. It
+// asks with a dry run of an Event, which needs no right on namespaces.
+func (c *Client) NamespaceTerminates(ctx context.Context, namespace string) bool {
+	events := schema.GroupVersion{Group: "events.k8s.io", Version: "v1"}
+	probe := &unstructured.Unstructured{}
+	probe.SetGroupVersionKind(events.WithKind("Event"))
+	probe.SetName("probe")
+	_, err := c.Dynamic.Resource(events.WithResource("events")).Namespace(namespace).Create(ctx, probe, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+	return apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause)
 }

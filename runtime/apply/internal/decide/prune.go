@@ -53,7 +53,7 @@ func releaseReason(set ownership.Set, live *unstructured.Unstructured, needsRefe
 		return "it holds data and is not marked Disposable"
 	case ref != nil && !set.Owner.Is(ref):
 		return "another controller has taken it"
-	case ref == nil && needsReference && set.MayRefer(object.IDOf(live)):
+	case ref == nil && needsReference && !policy.RunsAtTeardown() && set.MayRefer(object.IDOf(live)):
 		return "its owner reference was removed"
 	}
 	return ""

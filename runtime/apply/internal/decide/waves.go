@@ -3,6 +3,7 @@ package decide
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -56,17 +57,37 @@ var tiers = map[schema.GroupKind]int8{
 	{Group: "apiregistration.k8s.io", Kind: "APIService"}: admissionTier,
 }
 
-// RankOf returns the place of an object with this kind and policy.
+// RankOf returns the place of an object with this kind and policy. For a hook, it is that in its first phase.
 func RankOf(kind schema.GroupKind, policy *object.Policy) Rank {
-	phase := object.Sync
-	if policy.Hook.Runs() {
-		phase = policy.Hook
-	}
-	rank := Rank{Phase: int8(slices.Index(object.RunPhases, phase)), Wave: policy.Wave, Tier: tiers[kind]}
+	rank := Rank{Wave: policy.Wave, Tier: tiers[kind]}
 	if kind.Group == "admissionregistration.k8s.io" {
 		rank.Tier = admissionTier
 	}
-	return rank
+	switch {
+	case len(policy.Running) > 0:
+		return rank.InPhase(policy.Hook)
+	case policy.First:
+		return rank.First()
+	}
+	return rank.InPhase(object.Sync)
+}
+
+// InPhase returns r in another of [object.RunPhases].
+func (r Rank) InPhase(phase object.Phase) Rank {
+	r.Phase = int8(slices.Index(object.RunPhases[:], phase))
+	return r
+}
+
+// First returns r in a wave before every hook.
+func (r Rank) First() Rank { return Rank{Wave: math.MinInt, Tier: r.Tier} }
+
+// IsDefinition reports whether other objects cannot exist before the one with this rank.
+func (r Rank) IsDefinition() bool { return r.Tier == definitionTier }
+
+// MayStart reports whether the wave of next may start while that of previous has this hold.
+// Helm does not wait for a release's workloads before its post hooks, which they may themselves be waiting for.
+func MayStart(hold Hold, previous, next Rank, helmStyle bool) bool {
+	return hold == HoldNothing || hold == HoldNextWave && helmStyle && previous.In(object.Sync) && next.In(object.PostSync)
 }
 
 // In reports whether r lies in phase.
@@ -126,6 +147,8 @@ func SkipReason(e *desired.Entry) string {
 	switch {
 	case e.Policy.Hook == object.Skip:
 		return "it is marked Skip"
+	case e.Policy.Skipped() && e.Policy.RunsAtTeardown():
+		return "it is a delete hook"
 	case e.Policy.Skipped():
 		return fmt.Sprintf("%s hooks are never applied", e.Policy.Hook)
 	case e.Served == desired.NotServed:

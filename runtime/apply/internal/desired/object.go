@@ -35,13 +35,35 @@ type Summary struct {
 	Digest string
 	// Fingerprint is never stored, and depends on everything that is enforced.
 	Fingerprint string
+	// Data stands for a ConfigMap's.
+	Data object.DataSum
+	// Pods is set for a hook or a workload that reloads.
+	Pods *Pods
+}
+
+// Pods is what matters about the pods of an object, beyond its own content.
+type Pods struct {
+	// Inputs are the ConfigMaps and Secrets that they read.
+	Inputs []object.ID
+	// Hash stands for the data of Inputs, and Reloaded is the annotation that restarts the pods.
+	// Only [Object.WithInputs] sets them, and Base, which is the summary without them.
+	Hash, Reloaded string
+	Base           *Summary
+}
+
+// Base returns the summary of the object as the user gave it.
+func (s *Summary) Base() *Summary {
+	if s != nil && s.Pods != nil && s.Pods.Base != nil {
+		return s.Pods.Base
+	}
+	return s
 }
 
 // WrittenOnce reports whether only our marks on the object are kept up after its creation.
 func (s *Summary) WrittenOnce() bool { return s.Policy.CreateOnly || s.Policy.Hook != "" }
 
 // RunsOnce reports whether the object's runs are recorded, so that it is not created again when it has gone.
-func (s *Summary) RunsOnce() bool { return s.Policy.Hook.Runs() || s.TTL != nil }
+func (s *Summary) RunsOnce() bool { return len(s.Policy.Running) > 0 || s.TTL != nil }
 
 // An Object is a desired object, ready to send. Nothing changes it.
 type Object struct {
@@ -65,7 +87,9 @@ func New(summary Summary, owner types.UID, content *unstructured.Unstructured) (
 	if ttl, ok := object.Map(content.Object, "spec")[TTLField].(int64); ok && o.ID.GroupKind() == object.Job {
 		o.TTL = &ttl
 	}
-	o.leaveOutIgnored()
+	if o.leaveOutIgnored(); o.ID.GroupKind() == object.ConfigMap {
+		o.Data = object.SumData(o.Enforced)
+	}
 	var err error
 	if o.encoded, err = json.Marshal(o.Enforced.Object); err != nil {
 		return nil, err
@@ -148,12 +172,30 @@ func (o *Object) WithDigest(digest string) *unstructured.Unstructured {
 // Unreferenced returns the object as it is applied while somebody else has marked the
 // live one Keep: with no owner reference, so that the garbage collector spares it.
 func (o *Object) Unreferenced() (*Object, error) {
-	summary, content := *o.Summary, o.Content.DeepCopy()
+	summary, content := *o.Summary, o.unstamped()
 	summary.Controlled, summary.Kept = false, true
 	others := slices.DeleteFunc(content.GetOwnerReferences(), func(ref metav1.OwnerReference) bool { return ref.UID == o.Owner })
-	ownership.Edit{OwnerReferences: &others, Annotations: map[string]*string{object.DigestAnnotation: nil}}.ApplyTo(content)
-	if o.TTL != nil {
-		object.Map(content.Object, "spec")[TTLField] = *o.TTL
+	ownership.Edit{OwnerReferences: &others}.ApplyTo(content)
+	return New(summary, o.Owner, content)
+}
+
+// WithInputs returns a workload that reloads, annotated with the hash of its inputs. Unless
+// reloaded is empty, its pod template is annotated with that.
+func (o *Object) WithInputs(hash, reloaded string) (*Object, error) {
+	summary, content := *o.Summary, o.unstamped()
+	summary.Pods = &Pods{Inputs: o.Pods.Inputs, Hash: hash, Reloaded: reloaded, Base: o.Base()}
+	object.Annotate(content, object.InputsAnnotation, hash)
+	if reloaded != "" {
+		object.Annotations.Child(object.ReloadedAnnotation).Set(object.PodTemplate(content.Object), reloaded)
 	}
 	return New(summary, o.Owner, content)
+}
+
+// unstamped returns a copy of the content as [New] takes it.
+func (o *Object) unstamped() *unstructured.Unstructured {
+	content := o.Content.DeepCopy()
+	if object.Annotations.Child(object.DigestAnnotation).Remove(content.Object); o.TTL != nil {
+		object.Map(content.Object, "spec")[TTLField] = *o.TTL
+	}
+	return content
 }

@@ -24,7 +24,10 @@ func (s *Set) normalise(obj client.Object, kind schema.GroupVersionKind) (*unstr
 	if err == nil && policy.Hook == "" {
 		err = checkNotAHook(content, policy)
 	}
-	return content, policy.Shared(), err
+	if err == nil && policy.Reload && (policy.Hook != "" || policy.CreateOnly || kind.GroupKind() == object.Job || object.PodTemplate(content.Object) == nil) {
+		err = errors.New("apply.Reload is for a workload whose pod template can be updated, such as a Deployment or StatefulSet")
+	}
+	return content, policy.During(s.deleting).Shared(), err
 }
 
 // checkNotAHook finds a hook's policy on an object that is none.
@@ -53,8 +56,13 @@ func (s *Set) build(e *Entry, kind schema.GroupVersionKind, content *unstructure
 	if err != nil {
 		return nil, err
 	}
+	var pods *Pods
+	if e.Policy.Reload || e.Policy.Hook != "" {
+		pods = &Pods{Inputs: object.Inputs(content)}
+	}
 	return New(Summary{
-		ID: object.IDOf(content), Resource: served, Policy: e.Policy, Kept: kept, Typed: isTyped(e.given),
+		Pods: pods,
+		ID:   object.IDOf(content), Resource: served, Policy: e.Policy, Kept: kept, Typed: isTyped(e.given),
 		Controlled: ownership.Controlled(content, s.of.Owner.UID), HasUpdater: s.builder.Updated.Has(kind.GroupKind()),
 	}, s.of.Owner.UID, content)
 }
@@ -82,7 +90,8 @@ func (s *Set) place(content *unstructured.Unstructured, policy *object.Policy, s
 		return false, errors.New("it is the owner itself")
 	}
 	kept = object.OutlivesSet(content, *policy)
-	if err := cmp.Or(merge.ForApply(content), s.of.Mark(content, kept)); err != nil {
+	// A foreground deletion of the owner would take a delete hook with it, if that referred to the owner.
+	if err := cmp.Or(merge.ForApply(content), s.of.Mark(content, kept || policy.RunsAtTeardown())); err != nil {
 		return false, err
 	}
 	noteAdded(content)

@@ -79,17 +79,20 @@ type Set struct {
 	of      ownership.Set
 	// definitions has the answer of definedIn for each kind that is not served.
 	definitions map[schema.GroupVersionKind]*discovery.Resource
+	// deleting says that the set is the hooks of a teardown.
+	deleting bool
 }
 
 // Build returns the set of objects. A bad object has its error in its entry, unless not
-// even its kind is known; those errors are returned.
+// even its kind is known; those errors are returned. For a terminating owner, the set is the
+// delete hooks among objects.
 func (b *Builder) Build(of ownership.Set, owner metav1.Object, objects []client.Object, memo Memo, kinds Resolver) (Set, error) {
-	s := Set{Entries: make([]Entry, 0, len(objects)), builder: b, of: of}
+	s := Set{Entries: make([]Entry, 0, len(objects)), builder: b, of: of, deleting: owner.GetDeletionTimestamp() != nil}
 	notes := memo.open(object.Heritable(owner.GetAnnotations()), len(objects))
 	s.Memo.inherited = notes.inherited
 	var errs []error
 	for _, obj := range objects {
-		if object.IsNil(obj) {
+		if object.IsNil(obj) || s.deleting && !isDeleteHook(obj) {
 			continue
 		}
 		kind, err := b.KindOf(obj)
@@ -175,4 +178,9 @@ func (s *Set) Object(e *Entry) (*Object, error) {
 		return nil, err
 	}
 	return e.Summary.With(s.of.Owner.UID, content), nil
+}
+
+func isDeleteHook(obj client.Object) bool {
+	policy, _ := object.ParsePolicy(obj.GetAnnotations()) // A hook's own entry reports the error.
+	return policy.RunsAtTeardown()
 }

@@ -34,7 +34,9 @@ func (e *execution) conclude(err error) {
 	if live != nil && e.last.Kind != decide.Refuse && (err == nil || e.sent != 0) {
 		state = e.engine.config.Health.Of(live)
 	}
-	it.setHealth(state)
+	if it.setHealth(state); e.sent != 0 {
+		it.upToDate = false // It was about the object as it was observed.
+	}
 	if err == nil && e.last.Kind == decide.None && it.run != nil && e.last.Run.ID != "" {
 		it.run = &e.last.Run
 	}

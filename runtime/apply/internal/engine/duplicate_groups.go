@@ -27,7 +27,7 @@ func sameKindInTwoGroups(resources []*discovery.Resource) bool {
 func (m *members) checkDistinct() (good bool) {
 	byUID := make(map[types.UID]*item, len(m.desired))
 	for _, it := range m.desired {
-		if first := byUID[it.uid()]; first != nil && it.uid() != "" {
+		if first := byUID[it.uid()]; first != nil && it.uid() != "" && !it.repeat {
 			it.conclude(decide.Failed, report.Refused, "")
 			it.fail(terminal.Mark(errors.New("it is in the set twice, also as " + first.entry.ID.Key())))
 			return false

@@ -40,6 +40,12 @@ type Config struct {
 	WatchStatus []schema.GroupKind
 	Updaters    map[schema.GroupKind]Updater
 	Health      health.Rules
+	// DeleteHooks returns objects among which are those of a teardown. DeleteHooksInSet says
+	// that Apply is given them too, so a set that has none need not hold its owner.
+	DeleteHooks      func(ctx context.Context, owner client.Object) ([]client.Object, error)
+	DeleteHooksInSet bool
+	// MaxRollouts bounds the owners whose pods restart at once for a cause other than their spec. 0 is no limit.
+	MaxRollouts int
 	// Declared are kinds that are watched from the start, and searched for leftovers even with no record.
 	Declared []schema.GroupVersionKind
 	// ListOnce says to answer every pass from one list of each kind.
@@ -101,8 +107,8 @@ func (e *Engine) Follow(ctx context.Context, loop *tracker.Loop) {
 // Forget drops all that is remembered for an owner that is gone.
 func (e *Engine) Forget(owner object.ID) { e.tracker.Forget(owner) }
 
-// SetsOf returns the names of all the sets that owner may have, the default one included.
-func (e *Engine) SetsOf(owner client.Object) []string {
+// NamedSets returns the names of the sets that owner may have beside the default one.
+func (e *Engine) NamedSets(owner client.Object) []string {
 	names := e.config.Manager.RecordedSets(owner)
 	for _, previous := range e.config.Previous {
 		names = append(names, previous.RecordedSets(owner)...)
@@ -111,7 +117,7 @@ func (e *Engine) SetsOf(owner client.Object) []string {
 	if identity, err := e.identify(owner); err == nil {
 		names = append(names, e.tracker.NamedSets(identity.ID)...)
 	}
-	return sets.List(sets.New(names...).Insert(""))
+	return sets.List(sets.New(names...).Delete(""))
 }
 
 func (e *Engine) identify(owner client.Object) (ownership.Owner, error) {

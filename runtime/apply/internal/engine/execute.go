@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -15,6 +16,7 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/desired"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/drift"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/health"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/refusal"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/target"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/conflict"
@@ -107,7 +109,7 @@ func (e *execution) assess(history decide.History) error {
 		CarryOver: it.work.carryOver, Now: time.Now(), History: history,
 	}
 	if it.run != nil {
-		o.Run = *it.run
+		o.Run, o.FollowsOwnRun = *it.run, live != nil && slices.Contains(it.otherRuns, object.Annotation(live, object.DigestAnnotation))
 	}
 	if it.seen != nil && it.seen.Rivalry != nil {
 		o.Backoff, o.Displaced = it.seen.Rivalry.Backoff, it.seen.Rivalry.StartedRun == o.Run.ID

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/decide"
@@ -23,111 +24,173 @@ type runs struct {
 	record  *record.Record
 	// failure identifies what the SyncFail hooks run for.
 	failure string
-	// occasions has, for each phase, the due runs that its support hooks serve.
-	occasions map[object.Phase][]string
+	// served has, for each phase, the due runs that its support hooks serve.
+	served map[object.Phase][]string
 }
 
 // manyRuns is the number from which the record may outgrow an owner's annotations.
 const manyRuns = 100
 
-// prepare checks that the runs will fit in the record. If that was erased, it restores what the cluster shows of them.
+// prepare readies the set for its hooks, before any write. erased says that it had no record.
 func (r *runs) prepare(set ownership.Set, erased bool) error {
-	count := 0
-	for _, summary := range r.members.applied {
-		if summary.RunsOnce() {
-			count++
+	var running []*item
+	conditional, preSync := false, false
+	for _, it := range r.members.desired {
+		policy := it.entry.Policy
+		conditional = conditional || policy.First || len(policy.Phases) > 0 && policy.Phases.Conditional()
+		if it.entry.Applied() && it.entry.Summary.RunsOnce() {
+			running, preSync = append(running, it), preSync || it.phase == object.PreSync
 		}
 	}
-	if count > 0 && erased {
+	if conditional && r.record.Install == "" && !slices.ContainsFunc(r.members.desired, isInstalled) && !slices.ContainsFunc(r.members.candidates, isInstalled) {
+		r.record.Install = record.Due
+	}
+	if len(running) > 0 && erased {
 		r.infer()
 	}
-	if count <= len(r.record.Runs) || count < manyRuns {
+	if preSync {
+		r.members.putMissingDefinitionsFirst()
+	}
+	if len(running) <= len(r.record.Runs) || len(running) < manyRuns {
 		return nil
 	}
-	var keys []string
-	for _, summary := range r.members.applied {
-		if summary.RunsOnce() {
-			keys = append(keys, summary.ID.Key())
-		}
+	keys := make([]string, len(running))
+	for i, it := range running {
+		keys[i] = it.runKey()
 	}
 	return r.record.CheckSize(set, r.owner, keys)
+}
+
+// isInstalled reports whether an item's object shows that its set has come past its first hooks.
+func isInstalled(it *item) bool {
+	return it.snapshot != nil && it.entry.Policy.Hook == "" && !it.entry.Policy.First && !it.rank.IsDefinition()
+}
+
+// putMissingDefinitionsFirst creates CRDs and Namespaces before the PreSync hooks, which may
+// need them. One that exists is updated in its turn, since a hook may have to prepare for that.
+func (m *members) putMissingDefinitionsFirst() {
+	moved := false
+	for _, it := range m.desired {
+		if it.rank.IsDefinition() && it.snapshot == nil && it.entry.Applied() && it.phase == "" {
+			it.rank, moved = it.rank.First(), true
+		}
+	}
+	if moved {
+		m.sort()
+	}
 }
 
 // infer records success for each hook that left no object, if the ordinary objects which
 // wait for it are all up to date. They could not be, had it not succeeded.
 func (r *runs) infer() {
 	proven := false
-	waves := slices.Collect(groups(r.members.desired, decide.Rank.SameWave))
-	for _, wave := range slices.Backward(waves) {
+	for _, wave := range slices.Backward(slices.Collect(groups(r.members.desired, decide.Rank.SameWave))) {
 		for _, it := range wave {
-			if proven && it.entry.Applied() && it.entry.Policy.Hook != "" && it.snapshot == nil {
-				run := r.due(it)
-				run.State = record.Succeeded
-				r.record.SetRun(it.entry.ID.Key(), run)
+			if proven && it.entry.Applied() && it.phase != "" && it.snapshot == nil {
+				if run, skip := r.due(it); skip == "" {
+					run.State = record.Succeeded
+					r.record.SetRun(it.runKey(), run)
+				}
 			}
 		}
 		for _, it := range wave {
-			if it.entry.Applied() && it.entry.Policy.Hook == "" {
+			if it.entry.Applied() && it.phase == "" {
 				if !it.upToDate {
 					return
 				}
-				proven = proven || !it.entry.Policy.CreateOnly // That is up to date whatever it holds.
+				proven = proven || isInstalled(it) && !it.entry.Policy.CreateOnly // That is up to date whatever it holds.
 			}
 		}
 	}
 }
 
-// due returns the run that an item needs.
-func (r *runs) due(it *item) record.Run {
-	summary := it.summary()
-	occasions := []string{""}
-	if it.rank.In(object.SyncFail) {
-		occasions[0] = r.failure
+// due returns the run that an item needs, or why it needs none.
+func (r *runs) due(it *item) (run record.Run, skip string) {
+	s := decide.Schedule{
+		Of: it.summary(), Phase: it.phase, Last: r.record.Runs[it.runKey()], Occasions: []string{""},
+		Inputs: r.inputs(it), Installing: r.record.Install == record.Due,
 	}
-	if phase := summary.Policy.Hook; phase != "" && decide.IsSupportHook(summary) {
-		occasions = slices.Sorted(slices.Values(append(occasions, r.servedIn(phase)...)))
+	if it.phase == object.SyncFail {
+		s.Occasions[0] = r.failure
 	}
-	return decide.DueRun(r.owner, summary, r.record.Runs[summary.ID.Key()], occasions...)
+	if it.phase != "" && decide.IsSupportHook(s.Of) {
+		s.Occasions = slices.Sorted(slices.Values(append(s.Occasions, r.servedIn(it.phase)...)))
+	}
+	return decide.DueRun(r.owner, s)
+}
+
+// inputs returns a hash of the set's ConfigMaps that a hook reads and that are written before it, or "".
+func (r *runs) inputs(hook *item) string {
+	var sums []string
+	if pods := hook.entry.Summary.Pods; pods != nil {
+		for _, id := range pods.Inputs {
+			if it := r.members.byID[id]; it != nil && id.GroupKind() == object.ConfigMap && it.entry.Applied() && !it.entry.Policy.CreateOnly && it.rank.Compare(hook.rank) < 0 {
+				sums = append(sums, string(it.entry.Summary.Data[:]))
+			}
+		}
+	}
+	if sums == nil {
+		return ""
+	}
+	return object.Hash(sums...)
 }
 
 func (r *runs) servedIn(phase object.Phase) []string {
-	ids, known := r.occasions[phase]
+	ids, known := r.served[phase]
 	if !known {
 		for _, it := range r.members.desired {
-			if it.entry.Applied() && it.entry.Policy.Hook == phase && !decide.IsSupportHook(it.entry.Summary) {
-				ids = append(ids, r.due(it).ID)
+			if it.entry.Applied() && it.phase == phase && !decide.IsSupportHook(it.entry.Summary) {
+				if run, _ := r.due(it); run.ID != "" {
+					ids = append(ids, run.ID)
+				}
 			}
 		}
-		r.occasions = with(r.occasions, phase, ids)
+		r.served = with(r.served, phase, ids)
 	}
 	return ids
 }
 
-// settle gives an item its due run, and reports whether that needs no step.
+// settle gives an item its due run, and concludes it if that needs no step.
 func (r *runs) settle(it *item) bool {
 	if it.run == nil {
-		it.run = new(r.due(it))
+		run, skip := r.due(it)
+		if it.run = &run; skip != "" {
+			it.conclude(decide.Skipped, report.Skipped, skip)
+			return true
+		}
 	}
-	if it.entry.Policy.Hook != "" {
-		return it.run.Finished()
-	}
-	if it.upToDate {
+	switch {
+	case it.phase == "" && it.upToDate:
 		*it.run = decide.JobRun(*it.run, it.seen.Health)
+		return false
+	case !it.run.Finished():
+		r.findOtherRuns(it)
+		return false
+	case it.uid() != "" && !it.upToDate && (it.phase == "" || it.isOf(object.Secret)): // These are kept up to date.
+		return false
 	}
-	return it.run.Finished() && it.snapshot == nil
+	it.conclude(decide.Done, report.Unchanged, "")
+	return true
+}
+
+func (r *runs) findOtherRuns(hook *item) {
+	for i, phase := range slices.Concat(hook.entry.Policy.Phases.Running(false), hook.entry.Policy.Phases.Running(true)) {
+		if run := r.record.Runs[record.RunKey(hook.entry.ID, phase, i == 0)]; phase != hook.phase && run.Finished() {
+			hook.otherRuns = append(hook.otherRuns, run.ID)
+		}
+	}
 }
 
 // note puts an item's run in the record and in its outcome.
 func (r *runs) note(it *item) {
-	run, hook := *it.run, it.entry.Policy.Hook
+	run := *it.run
 	if run.State == "" {
-		if hook == "" && it.progress == decide.Done { // The Job is running again.
-			delete(r.record.Runs, it.entry.ID.Key())
+		if it.phase == "" && it.progress == decide.Done { // The Job is running again.
+			delete(r.record.Runs, it.runKey())
 		}
 		return
 	}
-	r.record.SetRun(it.entry.ID.Key(), run)
-	switch run.State {
+	switch r.record.SetRun(it.runKey(), run); run.State {
 	case record.Started:
 		it.setHealth(health.Report{State: health.Progressing})
 	case record.Succeeded:
@@ -135,9 +198,19 @@ func (r *runs) note(it *item) {
 		it.setHealth(health.Report{State: health.Healthy})
 	case record.Failed:
 		it.outcome.Message = run.Reason
-		if it.setHealth(health.Report{State: health.Failed}); hook != "" && hook != object.SyncFail { // For SyncFail, there is a failure to report already.
+		if it.setHealth(health.Report{State: health.Failed}); it.phase != "" && it.phase != object.SyncFail { // For SyncFail, there is a failure to report already.
 			it.fail(decide.HookError(run))
 		}
+	}
+}
+
+// finishInstall ends the install of a set that has been written whole, once its hooks have succeeded.
+func (r *runs) finishInstall() {
+	running := func(it *item) bool {
+		return it.phase != "" && it.phase != object.SyncFail && it.holds() != decide.HoldNothing
+	}
+	if r.record.Install == record.Due && !slices.ContainsFunc(r.members.desired, running) {
+		r.record.Install = record.Done
 	}
 }
 
@@ -147,7 +220,7 @@ func (r *runs) afterFailure(items, hooks []*item) {
 	for _, it := range items {
 		if it.health == health.Failed || it.failure != nil && (terminal.Is(it.failure) || apierrors.IsInvalid(it.failure)) {
 			var run string
-			if it.entry.Policy.Hook != "" {
+			if it.phase != "" {
 				run = it.run.ID
 			}
 			r.failure = object.Hash(it.entry.ID.Key(), it.summary().Digest, run)
@@ -155,7 +228,7 @@ func (r *runs) afterFailure(items, hooks []*item) {
 		}
 	}
 	for _, it := range hooks {
-		if last := r.record.Runs[it.entry.ID.Key()]; last.State != "" && it.entry.Applied() {
+		if last := r.record.Runs[it.runKey()]; last.State != "" && it.entry.Applied() {
 			it.run = &last
 		} else if it.progress != decide.Skipped {
 			it.conclude(decide.Skipped, report.Skipped, "nothing has failed")
@@ -164,36 +237,37 @@ func (r *runs) afterFailure(items, hooks []*item) {
 }
 
 // retire lets go of the objects of runs whose result is on record.
-func (r *runs) retire(ctx context.Context, steps *runner) {
+func (r *runs) retire(ctx context.Context, steps *runner) error {
 	if len(r.record.Runs) == 0 {
-		return
+		return nil
 	}
-	var unfinished [8]bool // by phase
+	var unfinished [len(object.RunPhases)]bool
 	for _, it := range r.members.desired {
-		unfinished[it.rank.Phase] = unfinished[it.rank.Phase] || it.progress != decide.Skipped && it.health != health.Healthy
+		unfinished[it.rank.Phase] = unfinished[it.rank.Phase] || it.holds() != decide.HoldNothing
 	}
-	next := func(it *item, o decide.Object) decide.Step {
-		if o.History.Sent != 0 {
-			return decide.Step{Kind: decide.None}
-		}
-		return decide.Retire(o.Set, it.summary(), o.Run, o.Live, !unfinished[it.rank.Phase])
+	next := func(it *item, live *unstructured.Unstructured) decide.Step {
+		return decide.Retire(steps.memory.Set, it.summary(), *it.run, live, !unfinished[it.rank.Phase])
 	}
-	// Each gets a second item, since it has a second outcome.
-	var originals, seconds []*item
+	var retiring []*item
 	for _, it := range r.members.desired {
-		if it.run == nil || !it.run.Finished() || it.uid() == "" || it.entry.Summary.TTL == nil && len(it.entry.Policy.HookDelete) == 0 {
+		if it.run == nil || !it.run.Finished() || it.uid() == "" || !decide.MayRetire(it.entry.Summary) {
 			continue
 		}
-		second := *it
-		second.outcome, second.failure = report.Outcome{ID: it.entry.ID, Hook: it.entry.Policy.Hook}, nil
-		originals, seconds = append(originals, it), append(seconds, &second)
-	}
-	steps.each(ctx, seconds, next)
-	for i, second := range seconds {
-		originals[i].seen, originals[i].changed = second.seen, second.changed
-		if action := second.outcome.Action; action == report.Deleted || action == report.Refused {
-			second.outcome.Health, second.outcome.Message = "", "" // Nothing waits for it to go.
-			r.members.retired = append(r.members.retired, second)
+		if err := r.members.open(it); err != nil {
+			return err
+		}
+		if !next(it, it.work.live).Final() {
+			second := *it // It gets a second outcome.
+			second.outcome = report.Outcome{ID: it.entry.ID, Hook: it.phase}
+			retiring = append(retiring, &second)
 		}
 	}
+	steps.each(ctx, retiring, once(next))
+	for _, it := range retiring {
+		if action := it.outcome.Action; action == report.Deleted || action == report.Refused {
+			it.outcome.Health, it.outcome.Message = "", "" // Nothing waits for it to go.
+			r.members.retired = append(r.members.retired, it)
+		}
+	}
+	return nil
 }

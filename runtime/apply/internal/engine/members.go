@@ -29,8 +29,25 @@ type item struct {
 	// resource is nil if the object cannot be in the cluster.
 	resource *discovery.Resource
 	rank     decide.Rank
+	*state
 
-	// snapshot is the live object as it was observed, or nil. Decoding is put off while it can be.
+	// phase is the one that a hook runs in. A hook has an item for each, and repeat is set for all but the first.
+	phase  object.Phase
+	repeat bool
+	// run is the one that is due, if the object runs once.
+	run *record.Run
+	// otherRuns are the IDs of the hook's finished runs in its other phases.
+	otherRuns []string
+
+	progress decide.Progress
+	health   health.State
+	failure  error
+	outcome  report.Outcome
+}
+
+// state is what a pass knows of a live object. The items of one hook share it.
+type state struct {
+	// snapshot is the object as it was observed, or nil. Decoding is put off while it can be.
 	snapshot *target.Snapshot
 	// seen is what the tracker is to remember of the object, or nil. changed says that the pass has replaced it.
 	seen    *tracker.Observed
@@ -39,13 +56,6 @@ type item struct {
 	upToDate bool
 	// work is nil while the object has needed nothing but a look.
 	work *work
-	// run is the one that is due, if the object runs once.
-	run *record.Run
-
-	progress decide.Progress
-	health   health.State
-	failure  error
-	outcome  report.Outcome
 }
 
 // work is an item's objects, decoded.
@@ -77,6 +87,10 @@ func (it *item) uid() types.UID {
 	}
 	return ""
 }
+
+func (it *item) exists() bool { return it.uid() != "" }
+
+func (it *item) runKey() string { return record.RunKey(it.entry.ID, it.phase, !it.repeat) }
 
 func (it *item) isCandidate() bool { return it.entry.Summary == nil && it.snapshot != nil }
 
@@ -116,18 +130,19 @@ type members struct {
 
 // newMembers returns the items of set, and reports whether all are good.
 func newMembers(set desired.Set) (m members, good bool) {
-	items := make([]item, len(set.Entries))
+	items, states := make([]item, len(set.Entries)), make([]state, len(set.Entries))
 	m = members{set: set, desired: make([]*item, len(items)), byID: make(map[object.ID]*item, len(items))}
 	good = true
 	for i := range items {
 		it, entry := &items[i], &set.Entries[i]
-		m.desired[i], it.entry, it.outcome = it, entry, report.Outcome{ID: entry.ID, Action: report.Waiting}
+		m.desired[i], it.entry, it.state = it, entry, &states[i]
+		it.outcome.ID, it.outcome.Action = entry.ID, report.Waiting
 		err, names := entry.Err, len(m.byID)
 		if m.byID[entry.ID] = it; err == nil && len(m.byID) == names {
 			err = terminal.Mark(errors.New("it is in the set twice"))
 		}
 		if entry.Policy != nil {
-			it.rank, it.outcome.Hook = decide.RankOf(entry.ID.GroupKind(), entry.Policy), entry.Policy.Hook
+			it.rank, it.phase, it.outcome.Hook = decide.RankOf(entry.ID.GroupKind(), entry.Policy), entry.Policy.Hook, entry.Policy.Hook
 		}
 		if entry.Summary != nil {
 			it.resource = entry.Summary.Resource
@@ -138,10 +153,23 @@ func newMembers(set desired.Set) (m members, good bool) {
 			good = false
 		} else if reason := decide.SkipReason(entry); reason != "" {
 			it.conclude(decide.Skipped, report.Skipped, reason)
+		} else if len(entry.Policy.Running) > 1 {
+			m.addLaterPhases(*it)
 		}
 	}
-	slices.SortStableFunc(m.desired, func(a, b *item) int { return a.rank.Compare(b.rank) })
+	m.sort()
 	return m, good
+}
+
+func (m *members) addLaterPhases(hook item) {
+	for _, phase := range hook.entry.Policy.Running[1:] {
+		hook.rank, hook.phase, hook.outcome.Hook, hook.repeat = hook.rank.InPhase(phase), phase, phase, true
+		m.desired = append(m.desired, new(hook))
+	}
+}
+
+func (m *members) sort() {
+	slices.SortStableFunc(m.desired, func(a, b *item) int { return a.rank.Compare(b.rank) })
 }
 
 // open decodes the item's desired and live objects.

@@ -158,7 +158,7 @@ func (o observer) addCandidate(of *discovery.Resource, snapshot *target.Snapshot
 	id, policy := object.IDOf(live), object.LivePolicy(live)
 	it := &item{
 		entry: &desired.Entry{ID: id, Policy: &policy}, resource: of, rank: decide.RankOf(id.GroupKind(), &policy),
-		snapshot: snapshot, work: &work{live: live}, outcome: report.Outcome{ID: id, Action: report.Waiting},
+		state: &state{snapshot: snapshot, work: &work{live: live}}, outcome: report.Outcome{ID: id, Action: report.Waiting},
 	}
 	it.remember(o.memory.Objects[id].Then(of, snapshot, o.engine.config.Health.Of(live)))
 	o.members.candidates, o.members.byID = append(o.members.candidates, it), with(o.members.byID, id, it)
@@ -166,6 +166,9 @@ func (o observer) addCandidate(of *discovery.Resource, snapshot *target.Snapshot
 
 // compare finds out whether an item's live object is up to date. In an idle pass, that takes no decoding.
 func (o observer) compare(it *item) error {
+	if it.repeat {
+		return nil
+	}
 	if it.seen = o.memory.Objects[it.entry.ID]; it.snapshot == nil {
 		return nil
 	}
@@ -187,6 +190,7 @@ func (o observer) compare(it *item) error {
 	}
 	seen := it.seen.Then(it.resource, it.snapshot, o.engine.config.Health.Of(opened.live))
 	it.upToDate = it.entry.Applied() && !object.Terminating(opened.live) && o.engine.checker.Check(opened.want, opened.live, seen.Baseline).UpToDate()
+	it.upToDate = it.upToDate && !decide.SecretChanged(opened.want, opened.live, o.engine.config.Manager.Name)
 	if seen.UpToDate = it.upToDate; it.upToDate && !o.dryRun {
 		seen.Baseline, err = o.engine.checker.Confirm(opened.want, seen.Baseline)
 	}

@@ -11,9 +11,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/decide"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/desired"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/inventory"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/ownership"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/record"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/report"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/target"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/tracker"
@@ -75,7 +77,7 @@ func (p *Pass) End() {
 	remembered := 0
 	for _, items := range [][]*item{p.members.desired, p.members.candidates} {
 		for _, it := range items {
-			if it.seen != nil {
+			if it.seen != nil && !it.repeat {
 				remembered++
 			}
 			if it.changed && it.seen != nil {
@@ -113,6 +115,7 @@ func (p *Pass) Apply(ctx context.Context, objects []client.Object) error {
 	if err := hooks.prepare(p.memory.Set, p.inventory.Erased); err != nil {
 		return terminal.Mark(err)
 	}
+	p.noteDeleteHooks()
 	// Kinds are recorded first, so that no crash leaves an object that a later pass would not look for.
 	if err := p.save(ctx); err != nil {
 		return err
@@ -126,15 +129,18 @@ func (p *Pass) Apply(ctx context.Context, objects []client.Object) error {
 	if err := p.save(ctx); err != nil {
 		return terminal.Join(pruned, err)
 	}
-	hooks.retire(ctx, steps)
-	return cmp.Or(pruned, ctx.Err())
+	return cmp.Or(hooks.retire(ctx, steps), pruned, ctx.Err())
 }
 
 // build gives the pass its desired items. It finds every bad one, before any write.
 func (p *Pass) build(ctx context.Context, objects []client.Object) (good bool, err error) {
 	kinds := &resolver{ctx: ctx, engine: p.engine, owner: p.memory.Set.Owner.ID, recorded: p.inventory.Record.Kinds}
-	set, err := p.engine.builder.Build(p.memory.Set, p.owner, objects, p.memory.Memo, kinds)
-	if p.members, good = newMembers(set); !p.dryRun {
+	memo, alive := p.memory.Memo, p.owner.GetDeletionTimestamp() == nil
+	if !alive {
+		memo = desired.Memo{} // It has the hooks in their other phases.
+	}
+	set, err := p.engine.builder.Build(p.memory.Set, p.owner, objects, memo, kinds)
+	if p.members, good = newMembers(set); alive && !p.dryRun {
 		p.memory.Memo = set.Memo
 	}
 	return good && err == nil, err
@@ -149,13 +155,14 @@ func (p *Pass) save(ctx context.Context) error {
 			p.inventory.Record.AddKind(last.GroupKind())
 		}
 	}
-	return p.inventory.Save(ctx, p.inventory.Record.HoldsPods() || decide.NeedsFinalizer(p.members.applied))
+	stored := &p.inventory.Record
+	return p.inventory.Save(ctx, stored.DeleteHooks == record.Due || stored.HoldsPods() || decide.NeedsFinalizer(p.members.applied))
 }
 
 // Delete empties the set. It returns the errors that are not those of single objects.
 func (p *Pass) Delete(ctx context.Context) error {
 	if p.owner.GetDeletionTimestamp() != nil {
-		return p.TearDown(ctx)
+		return p.TearDown(ctx, Whole)
 	}
 	alone, err := p.claimSet(ctx)
 	if err != nil {
@@ -173,35 +180,6 @@ func (p *Pass) empty(ctx context.Context) error {
 		return terminal.Join(pruned, saved)
 	}
 	return pruned
-}
-
-// TearDown is Delete for an owner that is terminating or gone. It leaves the record of a
-// terminating owner alone, since that goes with it.
-func (p *Pass) TearDown(ctx context.Context) error {
-	if p.owner.GetDeletionTimestamp() == nil {
-		if good, err := p.observe(ctx, true); !good {
-			return err
-		}
-		return p.empty(ctx)
-	}
-	if len(p.inventory.Record.Kinds)+len(p.engine.config.Declared) == 0 {
-		return nil
-	}
-	cascade, err := p.inventory.Cascade(ctx, p.engine.config.Previous)
-	if err != nil {
-		return err
-	}
-	// Nothing is created for a terminating owner, so after one list the watches know every member.
-	if good, err := p.observe(ctx, !p.memory.Listed); !good {
-		return err
-	}
-	p.memory.Listed = !p.dryRun
-	return p.pruner(p.runner(ownerConfirmed), cascade).removeAll(ctx)
-}
-
-// Emptied reports whether TearDown has nothing left to do. Objects that it has deleted may still be going.
-func (p *Pass) Emptied() bool {
-	return !p.unfinished && !slices.ContainsFunc(p.members.candidates, func(it *item) bool { return it.progress == decide.Pending || it.progress == decide.Failed })
 }
 
 // Outcomes returns those of the desired objects in the order of writing, then of those that leave.

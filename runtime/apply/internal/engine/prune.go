@@ -6,11 +6,12 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/decide"
-	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/ownership"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/record"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/target"
 )
 
@@ -18,7 +19,7 @@ import (
 type pruner struct {
 	*runner
 	cascade ownership.Cascade
-	// unfinished is set if pods that a recreation left behind have yet to be dealt with.
+	// unfinished is set if a later pass has more to remove.
 	unfinished *bool
 }
 
@@ -28,7 +29,7 @@ func (p *Pass) pruner(steps *runner, cascade ownership.Cascade) pruner {
 
 // prune removes the candidates, and then from the record what the set no longer has.
 func (p pruner) prune(ctx context.Context) error {
-	if err := p.removeAll(ctx); err != nil || p.dryRun || p.owner == ownerAlive && p.inventory.Contested(time.Now()) {
+	if err := p.remove(ctx, p.members.candidates); err != nil || p.dryRun || p.owner == ownerAlive && p.inventory.Contested(time.Now()) {
 		return err
 	}
 	if err := p.dropUnusedRuns(ctx); err != nil {
@@ -37,16 +38,12 @@ func (p pruner) prune(ctx context.Context) error {
 	return p.dropUnusedKinds(ctx)
 }
 
-// removeAll goes in reverse order. A wave starts when the one after it is gone.
-func (p pruner) removeAll(ctx context.Context) error {
-	candidates := p.members.candidates
+// remove goes through candidates in reverse order. A wave starts when the one after it is gone.
+func (p pruner) remove(ctx context.Context, candidates []*item) error {
 	slices.SortFunc(candidates, func(a, b *item) int { return cmp.Or(b.rank.Compare(a.rank), a.entry.ID.Compare(b.entry.ID)) })
-	next := func(it *item, o decide.Object) decide.Step {
-		if o.History.Sent != 0 {
-			return decide.Step{Kind: decide.None}
-		}
-		return decide.Prune(o.Set, it.snapshot.UID, o.Live, p.cascade)
-	}
+	next := once(func(it *item, live *unstructured.Unstructured) decide.Step {
+		return decide.Prune(p.memory.Set, it.snapshot.UID, live, p.cascade)
+	})
 waves:
 	for wave := range groups(candidates, decide.Rank.SameWave) {
 		for tier := range groups(wave, sameTier) {
@@ -54,17 +51,22 @@ waves:
 				break waves
 			}
 		}
-		if slices.ContainsFunc(wave, func(it *item) bool { return it.uid() != "" }) {
+		if slices.ContainsFunc(wave, (*item).exists) {
 			break
 		}
+	}
+	if slices.ContainsFunc(candidates, func(it *item) bool { return it.progress == decide.Pending || it.progress == decide.Failed }) {
+		*p.unfinished = true
 	}
 	return cmp.Or(ctx.Err(), p.abandonRecreations(ctx))
 }
 
 func (p pruner) dropUnusedRuns(ctx context.Context) error {
+	if len(p.members.desired) == 0 {
+		p.inventory.Record.Progress = record.Progress{} // The next pass installs the set anew.
+	}
 	for key := range p.inventory.Record.Runs {
-		id, _ := object.ParseKey(key)
-		if it := p.members.byID[id]; it != nil && !it.isCandidate() && (it.entry.Policy.Hook != "" || it.entry.Summary == nil || it.entry.Summary.RunsOnce()) {
+		if it := p.members.byID[record.ObjectOf(key)]; it != nil && !it.isCandidate() && (it.phase != "" || it.entry.Summary == nil || it.entry.Summary.RunsOnce()) {
 			continue
 		}
 		if err := p.confirmOwner(ctx, p.observed); err != nil {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/decide"
@@ -58,6 +59,16 @@ func (p *Pass) runner(owner ownerCheck) *runner {
 
 // A decider returns the next step for an item.
 type decider func(it *item, o decide.Object) decide.Step
+
+// once returns the decider for something that takes one write at most.
+func once(next func(it *item, live *unstructured.Unstructured) decide.Step) decider {
+	return func(it *item, o decide.Object) decide.Step {
+		if o.History.Sent != 0 {
+			return decide.Step{Kind: decide.None}
+		}
+		return next(it, o.Live)
+	}
+}
 
 // each takes the items of one tier through their steps, in parallel.
 func (r *runner) each(ctx context.Context, tier []*item, next decider) {

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/decide"
@@ -28,7 +29,9 @@ func (w waves) write(ctx context.Context) (written bool) {
 	for ordinary > 0 && all[ordinary-1].rank.In(object.SyncFail) {
 		ordinary--
 	}
-	written = w.inOrder(ctx, all[:ordinary])
+	if written = w.inOrder(ctx, all[:ordinary]) < decide.HoldPruning; written {
+		w.runs.finishInstall()
+	}
 	if onFailure := all[ordinary:]; len(onFailure) > 0 {
 		w.runs.afterFailure(all[:ordinary], onFailure)
 		w.inOrder(ctx, onFailure)
@@ -37,23 +40,28 @@ func (w waves) write(ctx context.Context) (written bool) {
 	return written
 }
 
-func (w waves) inOrder(ctx context.Context, items []*item) (written bool) {
-	hold, done := decide.HoldNothing, 0
+// inOrder writes waves for as long as each lets the next start, and returns what they hold up.
+func (w waves) inOrder(ctx context.Context, items []*item) (hold decide.Hold) {
+	var previous decide.Rank
 	for wave := range groups(items, decide.Rank.SameWave) {
-		if hold, done = w.writeWave(ctx, wave), done+len(wave); hold >= decide.HoldNextWave {
+		if hold != decide.HoldNothing && !decide.MayStart(hold, previous, wave[0].rank, !slices.ContainsFunc(wave, followsOurRules)) {
+			hold = decide.HoldPruning
 			break
 		}
+		hold, previous = w.writeWave(ctx, wave), wave[0].rank
 	}
-	if hold < decide.HoldPruning && done == len(items) {
-		return true
+	if hold < decide.HoldPruning {
+		return hold
 	}
 	for _, it := range items {
 		if it.progress == decide.Pending && it.outcome.Message == "" {
 			it.outcome.Message = "its turn has not come"
 		}
 	}
-	return false
+	return hold
 }
+
+func followsOurRules(it *item) bool { return !it.entry.Policy.HelmStyle }
 
 func (w waves) writeWave(ctx context.Context, wave []*item) (hold decide.Hold) {
 	for tier := range groups(wave, sameTier) {
@@ -63,6 +71,7 @@ func (w waves) writeWave(ctx context.Context, wave []*item) (hold decide.Hold) {
 				busy = append(busy, it)
 			}
 		}
+		busy = w.recordEarlierPhases(ctx, busy)
 		w.steps.each(ctx, busy, func(_ *item, o decide.Object) decide.Step { return decide.Next(o) })
 		for _, it := range tier {
 			if it.run != nil {
@@ -76,6 +85,22 @@ func (w waves) writeWave(ctx context.Context, wave []*item) (hold decide.Hold) {
 	return hold
 }
 
+// recordEarlierPhases saves the record before a hook's run replaces the object that shows
+// the result of its run in an earlier phase. It returns the items that may go on.
+func (w waves) recordEarlierPhases(ctx context.Context, busy []*item) []*item {
+	return slices.DeleteFunc(busy, func(it *item) bool {
+		if len(it.otherRuns) == 0 {
+			return false
+		}
+		err := w.steps.inventory.Save(ctx, false)
+		if err != nil {
+			it.conclude(decide.Failed, report.Refused, "")
+			it.fail(err)
+		}
+		return err != nil
+	})
+}
+
 // settle finishes an item that needs no step, as all do in an idle pass.
 func (w waves) settle(it *item) bool {
 	switch recreating := it.work != nil && it.work.carryOver != nil; {
@@ -84,20 +109,19 @@ func (w waves) settle(it *item) bool {
 		w.awaitDiscovery(it)
 		return true
 	case it.entry.Summary.RunsOnce() && w.runs.settle(it):
-	case it.entry.Policy.Hook == "" && it.upToDate && !recreating:
-	default:
-		return false
-	}
-	if it.conclude(decide.Done, report.Unchanged, ""); it.upToDate {
+		return true
+	case it.phase == "" && it.upToDate && !recreating:
+		it.conclude(decide.Done, report.Unchanged, "")
 		it.setHealth(it.seen.Health)
+		return true
 	}
-	return true
+	return false
 }
 
 // awaitDiscovery covers the moment between a definition's last event and its kind being served.
 func (w waves) awaitDiscovery(it *item) {
 	definition := w.steps.members.byID[object.ID{Group: object.CRD.Group, Kind: object.CRD.Kind, Name: it.resource.GroupResource().String()}]
-	if definition != nil && definition.health == health.Healthy {
+	if definition != nil && definition.seen != nil && definition.seen.Health.State == health.Healthy {
 		w.steps.wakeAfter(discoveryLag)
 	}
 }

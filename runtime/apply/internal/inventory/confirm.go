@@ -73,7 +73,7 @@ func outdated(read, now metav1.Object) bool {
 		!maps.Equal(read.GetLabels(), now.GetLabels()) || !maps.Equal(authored(read), authored(now))
 }
 
-// refresh reads the owner, which must be alive and have the record that the pass began with.
+// refresh reads the owner, which must have the record that the pass began with, and be alive unless the caller knows better.
 func (inv *Inventory) refresh(ctx context.Context) error {
 	sent := time.Now()
 	owner, err := inv.server.FetchMetadata(ctx, inv.set.Owner.ID)
@@ -86,7 +86,7 @@ func (inv *Inventory) refresh(ctx context.Context) error {
 		return errGone
 	case owner.UID != inv.set.Owner.UID:
 		return ErrReplaced
-	case owner.DeletionTimestamp != nil:
+	case owner.DeletionTimestamp != nil && inv.given.GetDeletionTimestamp() == nil:
 		return ErrDeleted
 	}
 	inv.remember(owner, sent)
@@ -99,14 +99,13 @@ func (inv *Inventory) refresh(ctx context.Context) error {
 }
 
 // Cascade reads from the server how the terminating owner was deleted, which shows only in
-// its managedFields. It returns [ErrReplaced] if the owner is no longer there.
-func (inv *Inventory) Cascade(ctx context.Context, previous []ownership.Manager) (ownership.Cascade, error) {
-	owner, err := inv.server.FetchMetadata(ctx, inv.set.Owner.ID)
-	switch {
+// its managedFields. present is false after an error, and if the owner is no longer there.
+func (inv *Inventory) Cascade(ctx context.Context, previous []ownership.Manager) (cascade ownership.Cascade, present bool, err error) {
+	switch err := inv.refresh(ctx); {
+	case IsGone(err) || errors.Is(err, ErrReplaced):
+		return 0, false, nil
 	case err != nil:
-		return 0, err
-	case owner == nil || owner.UID != inv.set.Owner.UID:
-		return 0, ErrReplaced
+		return 0, false, err
 	}
-	return ownership.CascadeOf(owner, append([]ownership.Manager{inv.set.Manager}, previous...)...), nil
+	return ownership.CascadeOf(inv.known, append([]ownership.Manager{inv.set.Manager}, previous...)...), true, nil
 }

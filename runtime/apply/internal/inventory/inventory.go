@@ -162,6 +162,9 @@ func (inv *Inventory) Update(ctx context.Context, hold bool, change func(*record
 	}
 	// A predecessor with a finalizer had members that only teardown removes.
 	hold = hold || slices.ContainsFunc(inv.Predecessors, func(old ownership.Set) bool { return slices.Contains(inv.known.GetFinalizers(), old.Manager.Finalizer) })
+	if inv.given.GetDeletionTimestamp() != nil { // It takes no new finalizer, so those that it has must stay.
+		hold, inv.Predecessors = false, nil
+	}
 	if !inv.lagging || text != inv.stored || hold && !inv.memory.latest.held {
 		if err := inv.store(ctx, *inv.set, text, hold); err != nil {
 			return err

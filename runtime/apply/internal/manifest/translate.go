@@ -19,11 +19,12 @@ type translation struct {
 
 // translations are in order of precedence: ours wins, then Argo CD's, then Helm's.
 var translations = []translation{
-	{argoHook, object.HookAnnotation, phase(nil)},
+	{argoHook, object.HookAnnotation, phases(nil)},
 	{"argocd.argoproj.io/hook-delete-policy", object.HookDeleteAnnotation, verbatim},
 	{"argocd.argoproj.io/sync-wave", object.WaveAnnotation, verbatim},
 	{"argocd.argoproj.io/sync-options", object.KeepAnnotation, keepIf("prune=false", "delete=false", "prune=confirm", "delete=confirm")},
-	{helmHook, object.HookAnnotation, phase(helmPhases)},
+	{helmHook, object.HookAnnotation, phases(helmPhases)},
+	{helmHook, object.HookStyleAnnotation, helmStyleIfHook},
 	{helmHook, object.HookKeyAnnotation, onceIfOnlyOnInstall},
 	{"helm.sh/hook-delete-policy", object.HookDeleteAnnotation, withoutDashes},
 	{helmWeight, object.WaveAnnotation, verbatim},
@@ -37,8 +38,8 @@ const (
 )
 
 var helmPhases = map[string]object.Phase{
-	"pre-install": object.PreSync, "pre-upgrade": object.PreSync,
-	"post-install": object.PostSync, "post-upgrade": object.PostSync,
+	"pre-install": object.PreInstall, "pre-upgrade": object.PreUpgrade,
+	"post-install": object.PostInstall, "post-upgrade": object.PostUpgrade,
 	"pre-delete": object.PreDelete, "post-delete": object.PostDelete,
 	"pre-rollback": object.PreRollback, "post-rollback": object.PostRollback,
 	"test": object.Test, "test-success": object.Test, "test-failure": object.Test,
@@ -81,11 +82,19 @@ func translate(obj *unstructured.Unstructured) error {
 	return nil
 }
 
+func helmStyleIfHook(list string) (string, error) {
+	if hook, err := phases(helmPhases)(list); hook == "" {
+		return "", err
+	}
+	return object.HelmStyle, nil
+}
+
 func verbatim(value string) (string, error) { return value, nil }
 
 func withoutDashes(value string) (string, error) { return strings.ReplaceAll(value, "-", ""), nil }
 
-// onceIfOnlyOnInstall gives a key that never changes to a hook that Helm would not run on an upgrade.
+// onceIfOnlyOnInstall gives a key that never changes to a hook that Helm would not run on an
+// upgrade. The runs of such hooks are recorded under that key.
 func onceIfOnlyOnInstall(list string) (string, error) {
 	list = strings.ToLower(list)
 	if (strings.Contains(list, "pre-install") || strings.Contains(list, "post-install")) && !strings.Contains(list, "-upgrade") {
@@ -103,28 +112,19 @@ func keepIf(words ...string) func(string) (string, error) {
 	}
 }
 
-// phase picks the one phase that a list of them runs in. Words not in aliases must be our own.
-func phase(aliases map[string]object.Phase) func(string) (string, error) {
-	return func(list string) (string, error) {
-		var chosen object.Phase
+// phases converts a list of them. Words not in aliases must be our own.
+func phases(aliases map[string]object.Phase) func(string) (string, error) {
+	return func(list string) (_ string, err error) {
+		var all object.Phases
 		for _, word := range object.Words(list) {
-			next, ok := aliases[strings.ToLower(word)]
-			if !ok {
-				var err error
-				if next, err = object.ParsePhase(word); err != nil {
+			phase, known := aliases[strings.ToLower(word)]
+			if !known {
+				if phase, err = object.ParsePhase(word); err != nil {
 					return "", err
 				}
 			}
-			if chosen.Runs() && next.Runs() && chosen != next {
-				return "", fmt.Errorf("it runs in both %s and %s, and a hook has one phase: split it into two objects", chosen, next)
-			}
-			if !chosen.Runs() || next == object.Skip {
-				chosen = next
-			}
-			if chosen == object.Skip {
-				break
-			}
+			all = append(all, phase)
 		}
-		return string(chosen), nil
+		return all.String(), nil
 	}
 }

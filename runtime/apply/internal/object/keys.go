@@ -21,10 +21,24 @@ const (
 	ReleasedAnnotation = Domain + "/released"
 	// CarryOverAnnotation marks an object that holds what carries over to another, and names that.
 	CarryOverAnnotation = Domain + "/carry-over"
+	// InputsAnnotation is on a workload that reloads, and is a keyed hash of the data that its pods read.
+	InputsAnnotation = Domain + "/inputs"
+	// ReloadedAnnotation is on its pod template, once that data has changed.
+	ReloadedAnnotation = Domain + "/reloaded"
+	// RolloutLabel is on a workload while its owner has a place among the paced rollouts. Its value stands for the owner.
+	RolloutLabel = Domain + "/rollout"
 )
 
-// RetryAnnotation runs an owner's failed hooks again whenever it changes.
-const RetryAnnotation = Domain + "/retry"
+// Annotations of an owner, which users write.
+const (
+	// RetryAnnotation runs failed hooks again whenever it changes.
+	RetryAnnotation           = Domain + "/retry"
+	PausedAnnotation          = Domain + "/paused"
+	SkipDeleteHooksAnnotation = Domain + "/skip-delete-hooks"
+)
+
+// HelmStyle is the one value of [HookStyleAnnotation].
+const HelmStyle = "helm"
 
 // Policy, which users write.
 const (
@@ -38,6 +52,9 @@ const (
 	WaveAnnotation       = Domain + "/wave"
 	HookAnnotation       = Domain + "/hook"
 	HookKeyAnnotation    = Domain + "/hook-key"
+	HookStyleAnnotation  = Domain + "/hook-style"
+	FirstAnnotation      = Domain + "/first"
+	ReloadAnnotation     = Domain + "/reload"
 	HookDeleteAnnotation = Domain + "/hook-delete"
 )
 
@@ -45,10 +62,13 @@ const (
 const explicitAnnotation = Domain + "/explicit"
 
 // bookkeeping is the annotations of ours that are not policy.
-var bookkeeping = []string{MemberAnnotation, DigestAnnotation, AddedAnnotation, ReleasedAnnotation, CarryOverAnnotation, RetryAnnotation, explicitAnnotation}
+var bookkeeping = []string{
+	MemberAnnotation, DigestAnnotation, AddedAnnotation, ReleasedAnnotation, CarryOverAnnotation, InputsAnnotation, ReloadedAnnotation,
+	RetryAnnotation, PausedAnnotation, SkipDeleteHooksAnnotation, explicitAnnotation,
+}
 
 // StoredPolicy is the policy that stays on a live object, because pruning reads it there.
-var StoredPolicy = []string{KeepAnnotation, DisposableAnnotation, WaveAnnotation, HookAnnotation}
+var StoredPolicy = []string{KeepAnnotation, DisposableAnnotation, WaveAnnotation, HookAnnotation, FirstAnnotation}
 
 // Ours reports whether a label or annotation describes its object to an applier.
 func Ours(key string) bool { return strings.HasPrefix(key, Domain+"/") }

@@ -72,7 +72,7 @@ func normaliseMetadata(content *unstructured.Unstructured) error {
 			return err
 		}
 	}
-	maps.DeleteFunc(Map(metadata, "labels"), func(key string, _ any) bool { return key == ManagerLabel || key == SetLabel })
+	maps.DeleteFunc(Map(metadata, "labels"), func(key string, _ any) bool { return key == ManagerLabel || key == SetLabel || key == RolloutLabel })
 	return nil
 }
 

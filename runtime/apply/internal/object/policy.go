@@ -13,38 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-// A Phase is the part of a pass in which a hook runs.
-type Phase string
-
-// The phases.
-const (
-	PreSync  Phase = "PreSync"
-	Sync     Phase = "Sync"
-	PostSync Phase = "PostSync"
-	SyncFail Phase = "SyncFail"
-	Skip     Phase = "Skip"
-)
-
-// Phases that other tools have and we lack. Their hooks are never applied.
-const (
-	Test         Phase = "Test"
-	PreDelete    Phase = "PreDelete"
-	PostDelete   Phase = "PostDelete"
-	PreRollback  Phase = "PreRollback"
-	PostRollback Phase = "PostRollback"
-)
-
-// RunPhases are the phases whose hooks are applied, in the order of a pass.
-var RunPhases = []Phase{PreSync, Sync, PostSync, SyncFail}
-
-var allPhases = slices.Concat(RunPhases, []Phase{Skip, Test, PreDelete, PostDelete, PreRollback, PostRollback})
-
-// Runs reports whether hooks of this phase are ever applied.
-func (p Phase) Runs() bool { return slices.Contains(RunPhases, p) }
-
-// ParsePhase reads a phase in any letter case.
-func ParsePhase(text string) (Phase, error) { return oneOf(text, "phase", allPhases) }
-
 // A DeletePolicy says when a hook's object is deleted.
 type DeletePolicy string
 
@@ -57,13 +25,39 @@ const (
 
 // Policy is what an object's annotations ask of the applier.
 type Policy struct {
-	Keep, Disposable, Adopt, CreateOnly, Recreate, Optional bool
+	Keep, Disposable, Adopt, CreateOnly, Recreate, Optional, Reload bool
+	// First puts an ordinary object before every hook, and its deletion after them.
+	First bool
 
-	Ignore     []Path
-	Wave       int
-	Hook       Phase // empty for an ordinary object
+	Ignore []Path
+	Wave   int
+
+	// Phases are those that a hook was given. Running are those in which it is applied now.
+	Phases, Running Phases
+	// Hook is the first of Running or, if there is none, says why. It is empty for an ordinary object.
+	Hook       Phase
 	HookKey    string
 	HookDelete []DeletePolicy
+	// HelmStyle says that the hook follows Helm's rules, where those differ from ours.
+	HelmStyle bool
+}
+
+// During returns p for a teardown if deleting is set, and otherwise for a pass.
+func (p Policy) During(deleting bool) Policy {
+	switch p.Running = p.Phases.Running(deleting); {
+	case len(p.Running) > 0:
+		p.Hook = p.Running[0]
+	case slices.Contains(p.Phases, Skip):
+		p.Hook = Skip
+	case len(p.Phases) > 0:
+		p.Hook = p.Phases[0]
+	}
+	return p
+}
+
+// RunsAtTeardown reports whether the object is a PreDelete or PostDelete hook.
+func (p Policy) RunsAtTeardown() bool {
+	return slices.ContainsFunc(p.Phases, Phase.Deletes) && p.Hook != Skip
 }
 
 var noPolicy Policy
@@ -82,7 +76,7 @@ func (p Policy) Ignores(path Path) bool {
 }
 
 // Skipped reports whether the object is neither written nor pruned.
-func (p Policy) Skipped() bool { return p.Hook != "" && !p.Hook.Runs() }
+func (p Policy) Skipped() bool { return p.Hook != "" && len(p.Running) == 0 }
 
 // mostPolicyErrors is how many unreadable annotations of one object are worth naming.
 const mostPolicyErrors = 10
@@ -97,7 +91,7 @@ func ParsePolicy(annotations map[string]string) (Policy, error) {
 			errs = append(errs, fmt.Errorf("annotation %s: %w", key, err))
 		}
 	}
-	return policy, errors.Join(errs...)
+	return policy.During(false), errors.Join(errs...)
 }
 
 // MarkedKeep reports whether live has a keep annotation that does not clearly say no.
@@ -134,7 +128,16 @@ func (p *Policy) read(key, value string) (err error) {
 			err = fmt.Errorf("the wave %q is not a whole number", value)
 		}
 	case HookAnnotation:
-		p.Hook, err = ParsePhase(value)
+		if p.Phases, err = parseEach(value, ParsePhase); err == nil && len(p.Phases) == 0 {
+			_, err = ParsePhase(value)
+		}
+	case HookStyleAnnotation:
+		_, err = oneOf(value, "hook style", []string{HelmStyle})
+		p.HelmStyle = err == nil
+	case FirstAnnotation:
+		p.First, err = parseBool(value)
+	case ReloadAnnotation:
+		p.Reload, err = parseBool(value)
 	case HookKeyAnnotation:
 		p.HookKey = value
 	case HookDeleteAnnotation:
@@ -222,4 +225,18 @@ func LivePolicy(live *unstructured.Unstructured) Policy {
 	policy, err := ParsePolicy(live.GetAnnotations())
 	policy.Keep = policy.Keep || err != nil
 	return policy
+}
+
+// Switch reads an owner's annotation, whose key and value may be in any letter case. A
+// value that is neither true nor false counts as true, and is also returned in an error.
+func Switch(annotations map[string]string, key string) (on bool, err error) {
+	for name, value := range annotations {
+		if strings.EqualFold(name, key) {
+			said, unclear := parseBool(value)
+			if on = on || said || unclear != nil; unclear != nil {
+				err = fmt.Errorf("annotation %s is %q, which is neither true nor false, and counts as true", name, value)
+			}
+		}
+	}
+	return on, err
 }

@@ -8,11 +8,13 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/ownership"
 )
 
@@ -27,6 +29,41 @@ type Record struct {
 	Runs map[string]Run
 	// Recreations holds what must carry over for each object that is being recreated, by its key.
 	Recreations map[string]CarryOver
+	Progress
+}
+
+// Progress is how far a set has come in its life. Each field is stored only for a set that needs it.
+type Progress struct {
+	// Install is for a set whose hooks tell an install from an upgrade.
+	Install Stage `json:"install,omitempty"`
+	// DeleteHooks is for a set that has some.
+	DeleteHooks Stage `json:"deleteHooks,omitempty"`
+	// Generation is that of the owner when the set was last written whole. It is for paced rollouts.
+	Generation int64 `json:"generation,omitempty"`
+}
+
+// A Stage says whether something is still to be done.
+type Stage string
+
+// The stages.
+const (
+	Due  Stage = "Due"
+	Done Stage = "Done"
+)
+
+// RunKey returns the key of a run in the record. That of a hook's first phase is the key of its object.
+func RunKey(id object.ID, phase object.Phase, first bool) string {
+	if first && !phase.Deletes() {
+		return id.Key()
+	}
+	return string(phase) + ":" + id.Key()
+}
+
+// ObjectOf is the inverse of [RunKey].
+func ObjectOf(runKey string) object.ID {
+	id, _ := object.ParseKey(runKey)
+	id.Group = id.Group[strings.Index(id.Group, ":")+1:]
+	return id
 }
 
 // A Run is one execution of a hook.
@@ -35,6 +72,8 @@ type Run struct {
 	Content string `json:"content"`
 	// ID is the digest on the hook's object. It tells a retry from the run that failed.
 	ID string `json:"id"`
+	// Inputs stands for the data of the set's ConfigMaps that the hook reads, if it reads any.
+	Inputs string `json:"inputs,omitempty"`
 	// State is empty for a run that has yet to start, which is never recorded.
 	State RunState `json:"state"`
 	// Reason says why the run failed.
@@ -49,10 +88,12 @@ const (
 	Started   RunState = "Started"
 	Succeeded RunState = "Succeeded"
 	Failed    RunState = "Failed"
+	// Skipped is for an upgrade hook as it was at the install. It runs when it differs from that.
+	Skipped RunState = "Skipped"
 )
 
 // Finished reports whether the run has a result.
-func (r Run) Finished() bool { return r.State == Succeeded || r.State == Failed }
+func (r Run) Finished() bool { return r.State != "" && r.State != Started }
 
 // A CarryOver is what a recreated object keeps from the one that it replaces.
 type CarryOver struct {
@@ -63,20 +104,23 @@ type CarryOver struct {
 	Fields map[string]json.RawMessage `json:"fields,omitempty"`
 	// Pods selects those of a StatefulSet, which have no owner until its successor adopts them.
 	Pods *metav1.LabelSelector `json:"pods,omitempty"`
+	// Growing says that the claims of a StatefulSet have yet to reach the sizes of its new templates.
+	Growing bool `json:"growing,omitempty"`
 }
 
 // Empty reports whether there is nothing to carry over.
 func (c CarryOver) Empty() bool {
-	return len(c.Labels)+len(c.Annotations)+len(c.Fields) == 0 && c.Pods == nil
+	return len(c.Labels)+len(c.Annotations)+len(c.Fields) == 0 && c.Pods == nil && !c.Growing
 }
 
 type stored struct {
 	Format int      `json:"format"`
 	Kinds  []string `json:"kinds"`
-	// UID ties runs and recreations to one owner, and not to a copy of its manifest.
+	// UID ties all but the kinds to one owner, and not to a copy of its manifest.
 	UID         types.UID            `json:"uid,omitempty"`
 	Runs        map[string]Run       `json:"hooks,omitempty"`
 	Recreations map[string]CarryOver `json:"recreating,omitempty"`
+	Progress
 }
 
 // Parse reads the value of the set's record annotation, which may be empty.
@@ -96,15 +140,15 @@ func Parse(set ownership.Set, text string) (Record, error) {
 		r.AddKind(schema.ParseGroupKind(kind))
 	}
 	if s.UID == set.Owner.UID {
-		r.Runs, r.Recreations = s.Runs, s.Recreations
+		r.Runs, r.Recreations, r.Progress = s.Runs, s.Recreations, s.Progress
 	}
 	return r, nil
 }
 
 // Format returns the annotation's value, which is empty for an empty record.
 func (r *Record) Format(owner types.UID) (string, error) {
-	s := stored{Format: format, Runs: r.Runs, Recreations: r.Recreations}
-	if len(r.Runs)+len(r.Recreations) > 0 {
+	s := stored{Format: format, Runs: r.Runs, Recreations: r.Recreations, Progress: r.Progress}
+	if len(r.Runs)+len(r.Recreations) > 0 || r.Progress != (Progress{}) {
 		s.UID = owner
 	} else if len(r.Kinds) == 0 {
 		return "", nil
@@ -119,12 +163,12 @@ func (r *Record) Format(owner types.UID) (string, error) {
 
 // Clone returns a copy of r that can be changed without changing r.
 func (r *Record) Clone() Record {
-	return Record{Kinds: slices.Clone(r.Kinds), Runs: maps.Clone(r.Runs), Recreations: maps.Clone(r.Recreations)}
+	return Record{Kinds: slices.Clone(r.Kinds), Runs: maps.Clone(r.Runs), Recreations: maps.Clone(r.Recreations), Progress: r.Progress}
 }
 
 // Equal reports whether r is other, or an unchanged clone of it.
 func (r *Record) Equal(other Record) bool {
-	return slices.Equal(r.Kinds, other.Kinds) && maps.Equal(r.Runs, other.Runs) &&
+	return r.Progress == other.Progress && slices.Equal(r.Kinds, other.Kinds) && maps.Equal(r.Runs, other.Runs) &&
 		maps.EqualFunc(r.Recreations, other.Recreations, func(a, b CarryOver) bool { return reflect.DeepEqual(a, b) })
 }
 
@@ -165,6 +209,7 @@ func with[V any](entries map[string]V, key string, value V) map[string]V {
 
 // Include adds the kinds of other, and its runs and recreations of objects that r has none for.
 func (r *Record) Include(other Record) {
+	r.Progress = cmp.Or(r.Progress, other.Progress)
 	for _, kind := range other.Kinds {
 		r.AddKind(kind)
 	}
@@ -176,4 +221,17 @@ func (r *Record) Include(other Record) {
 			r.SetRecreation(key, carry)
 		}
 	}
+}
+
+// Installed reports whether a default set of owner has a record, and is not being installed.
+func Installed(owner metav1.Object) bool {
+	for key, text := range owner.GetAnnotations() {
+		var s stored
+		if strings.HasSuffix(key, "."+object.Domain+"/set") && json.Unmarshal([]byte(text), &s) == nil {
+			if s.Install != Due && (s.UID == "" || s.UID == owner.GetUID()) {
+				return true
+			}
+		}
+	}
+	return false
 }
