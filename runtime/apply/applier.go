@@ -153,8 +153,11 @@ func (a *Applier) run(ctx context.Context, owner client.Object, dryRun bool, wor
 	err = work(pass)
 	outcomes := pass.Outcomes()
 	result, troubled := newResult(owner.GetGeneration(), outcomes, err)
+	result.Paused, result.Rollout = pass.Paused, Rollout(pass.Rollout)
 	pass.Report(ctx, outcomes)
 	switch {
+	case pass.Unclear != nil:
+		pass.Warn(ctx, ReasonPaused, pass.Unclear.Error())
 	case !troubled:
 		pass.Warn(ctx, "", "")
 	case !inventory.IsOutdated(result.Err):

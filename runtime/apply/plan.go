@@ -43,7 +43,7 @@ func (p Plan) String() string {
 			fmt.Fprintf(&text, "    %s: %s -> %s\n", change.Path, cmp.Or(change.From, "(none)"), cmp.Or(change.To, "(removed)"))
 		}
 	}
-	if text.Len() == 0 && p.Err == nil {
+	if text.Len() == 0 && p.Err == nil && !p.Paused {
 		text.WriteString("no changes\n")
 	}
 	if reason, message := Result(p).verdict(); reason != ReasonReady {

@@ -30,11 +30,16 @@ func CreateOnly[T client.Object](obj T) T { return with(obj, object.CreateOnlyAn
 
 // Recreate allows deleting and creating obj when the server confirms that a change
 // to it is valid but cannot be made in place. ConfigMaps and Secrets need it only
-// if they hold another writer's keys.
+// if they hold another writer's keys. A StatefulSet is recreated around its running pods,
+// and if a claim template has grown, its claims are expanded first.
 func Recreate[T client.Object](obj T) T { return with(obj, object.RecreateAnnotation, "true") }
 
 // Optional says to skip obj while its kind is not served.
 func Optional[T client.Object](obj T) T { return with(obj, object.OptionalAnnotation, "true") }
+
+// Reload restarts the pods of a workload when the data of a ConfigMap or Secret that its pod
+// template names changes, whether that is in the set or not. Turning it on restarts nothing.
+func Reload[T client.Object](workload T) T { return with(workload, object.ReloadAnnotation, "true") }
 
 // Ignore leaves fields of obj to others once obj is created. Paths look like
 // spec.replicas, spec.template.spec.containers[name=app].image or data[app.conf].

@@ -76,12 +76,26 @@ type Outcome struct {
 	Err       error
 }
 
+// A Rollout is how a set stands among those that restart pods for a cause other than their owner's spec.
+type Rollout string
+
+// The states of a rollout.
+const (
+	RolloutQueued   Rollout = "Queued"   // its changes wait for a place; drift is still repaired
+	RolloutStarting Rollout = "Starting" // this pass takes a place
+	RolloutUnderWay Rollout = "UnderWay" // it keeps its place until its pods are healthy
+)
+
 // A Result is what one pass did.
 type Result struct {
 	// Objects lists the desired objects in the order of writing, then those that leave.
 	Objects []Outcome
 	// Generation is the owner's.
 	Generation int64
+	// Paused says that nothing was done, because the owner has [PausedAnnotation].
+	Paused bool
+	// Rollout is empty unless the set has, or needs, a place under Options.MaxRollouts.
+	Rollout Rollout
 	// Err is the error that was returned with the Result.
 	Err error
 }
@@ -112,13 +126,15 @@ const ConditionReady = "Ready"
 
 // The reasons of [Result.Condition].
 const (
-	ReasonReady       = "Ready"
-	ReasonProgressing = "Progressing"
-	ReasonContested   = "Contested"
-	ReasonDegraded    = "Degraded"
-	ReasonNameTaken   = "NameTaken"
-	ReasonHookFailed  = "HookFailed"
-	ReasonApplyFailed = "ApplyFailed"
+	ReasonReady         = "Ready"
+	ReasonProgressing   = "Progressing"
+	ReasonContested     = "Contested"
+	ReasonDegraded      = "Degraded"
+	ReasonNameTaken     = "NameTaken"
+	ReasonHookFailed    = "HookFailed"
+	ReasonApplyFailed   = "ApplyFailed"
+	ReasonPaused        = "Paused"
+	ReasonRolloutQueued = "RolloutQueued"
 )
 
 const longestMessage = 512
@@ -148,11 +164,17 @@ func (r Result) verdict() (reason, message string) {
 		}
 		return reason, r.Err.Error()
 	}
+	if r.Paused {
+		return ReasonPaused, "nothing is written while the annotation " + PausedAnnotation + " is set"
+	}
 	if first, more := r.find(func(o Outcome) bool { return o.Health == Failed }); first != nil {
 		return ReasonDegraded, fmt.Sprintf("%s has failed: %s%s", first.ID, first.Message, more)
 	}
 	if first, more := r.find(func(o Outcome) bool { return o.Action == Contested }); first != nil {
 		return ReasonContested, fmt.Sprintf("%s: %s%s", first.ID, first.Message, more)
+	}
+	if r.Rollout == RolloutQueued {
+		return ReasonRolloutQueued, "a change that restarts pods waits until fewer owners are rolling out"
 	}
 	if first, more := r.find(Outcome.awaited); first != nil {
 		if first.Health == Terminating {

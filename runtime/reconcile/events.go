@@ -2,6 +2,8 @@ package reconcile
 
 import (
 	"context"
+	"slices"
+	"strings"
 
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -52,7 +54,7 @@ func (r *reconciler[T]) overridesPredicates(before, after client.Object) bool {
 	// earlier state. Like a pause, neither need change the generation. Predicates
 	// that would accept the object if it were new must not hide these.
 	replaced := after.GetUID() != before.GetUID() || versions.Older(after.GetResourceVersion(), before.GetResourceVersion())
-	pauseChanged := after.GetAnnotations()[pausedAnnotation] != before.GetAnnotations()[pausedAnnotation]
+	pauseChanged := !slices.Equal(pauseValues(before), pauseValues(after))
 	return (replaced || pauseChanged) && r.filter.Create(event.CreateEvent{Object: after})
 }
 
@@ -64,4 +66,15 @@ func terminating(obj client.Object) bool { return obj.GetDeletionTimestamp() != 
 
 func requestFor(obj client.Object) Request {
 	return Request{NamespacedName: client.ObjectKeyFromObject(obj)}
+}
+
+// pauseValues returns those of the pause annotation, whose key counts in any letter case.
+func pauseValues(obj client.Object) (values []string) {
+	for key, value := range obj.GetAnnotations() {
+		if strings.EqualFold(key, pausedAnnotation) {
+			values = append(values, value)
+		}
+	}
+	slices.Sort(values)
+	return values
 }

@@ -51,7 +51,7 @@ func heldForOthers(o Object) []object.Path {
 }
 
 func isCarried(key string) bool {
-	return key != corev1.LastAppliedConfigAnnotation && (!object.Ours(key) || key == object.RetryAnnotation)
+	return key != corev1.LastAppliedConfigAnnotation && (!object.Ours(key) || key == object.RetryAnnotation || key == object.RolloutLabel)
 }
 
 // carriedPaths are the fields whose values a recreated object keeps.
@@ -85,7 +85,7 @@ func carryOver(o Object) (carry record.CarryOver, err error) {
 	if o.Desired.ID.GroupKind() == object.StatefulSet {
 		var old appsv1.StatefulSet
 		err = convert.Into(o.Live, &old)
-		carry.Pods = old.Spec.Selector
+		carry.Pods, carry.Growing = old.Spec.Selector, o.CarryOver != nil && o.CarryOver.Growing
 	}
 	return carry, err
 }
@@ -119,9 +119,9 @@ func replacement(o Object, carry record.CarryOver) *unstructured.Unstructured {
 // pods have no owner until its controller has seen it.
 func StillToCarry(carry record.CarryOver, live *unstructured.Unstructured) record.CarryOver {
 	if seen, _ := object.Map(live.Object, "status")["observedGeneration"].(int64); seen > 0 {
-		return record.CarryOver{}
+		return record.CarryOver{Growing: carry.Growing}
 	}
-	return record.CarryOver{Pods: carry.Pods}
+	return record.CarryOver{Pods: carry.Pods, Growing: carry.Growing}
 }
 
 // Stranded reports whether pod was left behind by the StatefulSet id, whose recreation was abandoned.

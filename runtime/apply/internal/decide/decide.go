@@ -73,6 +73,9 @@ type History struct {
 	OtherOwners map[OtherOwner]bool
 	// DryRuns holds the answer to each dry run since the last write, by the key of its probe.
 	DryRuns map[string]error
+	// Claims are those of a StatefulSet, if ClaimsRead is set.
+	Claims     []Claim
+	ClaimsRead bool
 	// Self is the user that the applier's requests are made as.
 	Self *authenticationv1.UserInfo
 }
@@ -80,8 +83,8 @@ type History struct {
 // Did reports whether any of these kinds of write has succeeded.
 func (h History) Did(writes Write) bool { return h.Sent&writes != 0 }
 
-// unwatchedRetry is how often to look at an object that is waited for, and that no watch of ours sees.
-const unwatchedRetry = 5 * time.Second
+// UnwatchedRetry is how often to look at an object that is waited for, and that no watch of ours sees.
+const UnwatchedRetry = 5 * time.Second
 
 // Next returns the step that brings o nearer to its desired state.
 func Next(o Object) Step {
@@ -91,8 +94,11 @@ func Next(o Object) Step {
 		}
 	}
 	step := converge(o)
+	if step.Kind == None && o.Live != nil && o.CarryOver != nil && o.CarryOver.Growing && o.Desired.Policy.Recreate {
+		step = awaitClaims(o, step)
+	}
 	if step.Kind == Wait && step.RetryAfter == 0 && o.Live != nil && !o.Set.Labels(o.Live) {
-		step.RetryAfter = unwatchedRetry
+		step.RetryAfter = UnwatchedRetry
 	}
 	// The garbage collector strips references when their owner is deleted with --cascade=orphan.
 	if step.Kind == Update && o.Desired.Controlled && !ownership.Controlled(o.Live, o.Set.Owner.UID) {

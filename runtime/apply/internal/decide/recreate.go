@@ -46,6 +46,12 @@ func recreate(o Object, cause error, certain bool) Step {
 		return step
 	}
 	step := destroy(Recreate, metav1.DeletePropagationBackground)
+	if templateGrows(o) {
+		if step, proven := proveGrowable(o); !proven {
+			return step
+		}
+		step.Grow, carry.Growing = growths(o), true
+	}
 	if step.CarryOver = carry; o.Desired.ID.GroupKind() == object.StatefulSet {
 		step.Propagation = metav1.DeletePropagationOrphan // Its successor adopts its pods and claims.
 	}

@@ -23,6 +23,8 @@ type Step struct {
 	Err error
 	// Run is the state of the object's run, at a None.
 	Run record.Run
+	// Awaits is what keeps an object from counting as healthy at a None, beside its own status.
+	Awaits string
 
 	// Write says which write the step is, for the History.
 	Write Write
@@ -34,6 +36,8 @@ type Step struct {
 	Propagation metav1.DeletionPropagation
 	// CarryOver must be stored before a Recreate deletes the object.
 	CarryOver record.CarryOver
+	// Grow are the claims that a Recreate expands first. They are all that an Update of Grown writes.
+	Grow []Growth
 	// Confirm says when the server must have confirmed the owner for the write to be sent.
 	Confirm Confirmation
 	// Repairs is set if the write undoes another writer's.
@@ -83,6 +87,10 @@ const (
 	HandedOver
 	// TTLSet lets the cluster clean up a finished Job.
 	TTLSet
+	// Grown expands a StatefulSet's claims.
+	Grown
+	// RolloutMarked takes or frees a place among the paced rollouts.
+	RolloutMarked
 	Deleted
 	Released
 )
@@ -121,6 +129,10 @@ const (
 	DryReplace
 	// DryCreate asks whether the step's Body could be created.
 	DryCreate
+	// ReadClaims reads those of a StatefulSet.
+	ReadClaims
+	// DryGrow asks whether the step's one Growth would be accepted.
+	DryGrow
 	// WhoAmI asks for the applier's own user.
 	WhoAmI
 )

@@ -173,7 +173,9 @@ func (o *Object) WithDigest(digest string) *unstructured.Unstructured {
 // live one Keep: with no owner reference, so that the garbage collector spares it.
 func (o *Object) Unreferenced() (*Object, error) {
 	summary, content := *o.Summary, o.unstamped()
-	summary.Controlled, summary.Kept = false, true
+	if summary.Controlled, summary.Kept = false, true; o.Pods != nil {
+		summary.Pods = &Pods{Inputs: o.Pods.Inputs}
+	}
 	others := slices.DeleteFunc(content.GetOwnerReferences(), func(ref metav1.OwnerReference) bool { return ref.UID == o.Owner })
 	ownership.Edit{OwnerReferences: &others}.ApplyTo(content)
 	return New(summary, o.Owner, content)
@@ -184,10 +186,15 @@ func (o *Object) Unreferenced() (*Object, error) {
 func (o *Object) WithInputs(hash, reloaded string) (*Object, error) {
 	summary, content := *o.Summary, o.unstamped()
 	summary.Pods = &Pods{Inputs: o.Pods.Inputs, Hash: hash, Reloaded: reloaded, Base: o.Base()}
-	object.Annotate(content, object.InputsAnnotation, hash)
-	if reloaded != "" {
-		object.Annotations.Child(object.ReloadedAnnotation).Set(object.PodTemplate(content.Object), reloaded)
+	annotate := func(holder map[string]any, key, value string) {
+		if at := object.Annotations.Child(key); value != "" {
+			at.Set(holder, value)
+		} else {
+			at.Remove(holder)
+		}
 	}
+	annotate(content.Object, object.InputsAnnotation, hash)
+	annotate(object.PodTemplate(content.Object), object.ReloadedAnnotation, reloaded)
 	return New(summary, o.Owner, content)
 }
 

@@ -20,8 +20,7 @@ const updates = decide.Applied | decide.Delegated | decide.Marked
 func (e *execution) conclude(err error) {
 	it := e.item
 	if it.work == nil { // It could not even be decoded.
-		it.conclude(decide.Failed, report.Refused, "")
-		it.fail(err)
+		it.refuse(err)
 		return
 	}
 	it.conclude(e.outcome(err))
@@ -34,8 +33,14 @@ func (e *execution) conclude(err error) {
 	if live != nil && e.last.Kind != decide.Refuse && (err == nil || e.sent != 0) {
 		state = e.engine.config.Health.Of(live)
 	}
-	if it.setHealth(state); e.sent != 0 {
-		it.upToDate = false // It was about the object as it was observed.
+	if it.setHealth(state); e.last.Awaits != "" && state.State == health.Healthy {
+		it.setHealth(health.Report{State: health.Progressing, Message: e.last.Awaits})
+	}
+	if e.last.Awaits != "" && !e.claimsTracked {
+		e.wakeAfter(decide.UnwatchedRetry)
+	}
+	if it.contested = e.last.Contested; e.sent != 0 {
+		it.written, it.upToDate = true, false // That was about the object as it was observed.
 	}
 	if err == nil && e.last.Kind == decide.None && it.run != nil && e.last.Run.ID != "" {
 		it.run = &e.last.Run

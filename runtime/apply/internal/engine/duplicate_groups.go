@@ -7,8 +7,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/decide"
-	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/report"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/discovery"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/terminal"
 )
@@ -28,8 +26,7 @@ func (m *members) checkDistinct() (good bool) {
 	byUID := make(map[types.UID]*item, len(m.desired))
 	for _, it := range m.desired {
 		if first := byUID[it.uid()]; first != nil && it.uid() != "" && !it.repeat {
-			it.conclude(decide.Failed, report.Refused, "")
-			it.fail(terminal.Mark(errors.New("it is in the set twice, also as " + first.entry.ID.Key())))
+			it.refuse(terminal.Mark(errors.New("it is in the set twice, also as " + first.entry.ID.Key())))
 			return false
 		}
 		byUID[it.uid()] = it

@@ -16,12 +16,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/apiserver"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/decide"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/desired"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/drift"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/health"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/ownership"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/report"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/rollout"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/target"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/tracker"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/convert"
@@ -60,6 +62,9 @@ type Engine struct {
 	tracker  *tracker.Tracker
 	reporter *report.Reporter
 	kinds    kinds
+	rollouts rollout.Queue
+	// unlistable marks those of [decide.PacedKinds] that the applier has no right to.
+	unlistable [len(decide.PacedKinds)]atomic.Bool
 	// owners reaches the cluster of the owners, and target that of the dependents.
 	owners *apiserver.Client
 	target *target.Cluster
@@ -88,7 +93,9 @@ func New(c cluster.Cluster, config Config) (*Engine, error) {
 	e.tracker = tracker.New(tracker.Options{
 		Manager: config.Manager, Checker: &e.checker, Health: config.Health, WatchStatus: config.WatchStatus, Report: e.reporter.Wake,
 	})
-	e.target = target.New(server, target.Options{Manager: config.Manager, Namespaces: config.Namespaces, ListOnce: config.ListOnce}, e.tracker)
+	e.target = target.New(server, target.Options{Manager: config.Manager, Namespaces: config.Namespaces, ListOnce: config.ListOnce}, watchObserver{e.tracker, &e.rollouts})
+	e.rollouts.Limit, e.rollouts.Labelled, e.rollouts.Report = config.MaxRollouts, e.target.Rollouts, e.reporter.Rollouts
+	e.rollouts.Wake = func(owner object.ID) { e.tracker.WakeAfter(owner, 0) }
 	return e, nil
 }
 
@@ -105,7 +112,11 @@ func (e *Engine) Follow(ctx context.Context, loop *tracker.Loop) {
 }
 
 // Forget drops all that is remembered for an owner that is gone.
-func (e *Engine) Forget(owner object.ID) { e.tracker.Forget(owner) }
+func (e *Engine) Forget(owner object.ID) {
+	if e.tracker.Forget(owner); e.config.MaxRollouts > 0 {
+		e.rollouts.Forget(owner)
+	}
+}
 
 // NamedSets returns the names of the sets that owner may have beside the default one.
 func (e *Engine) NamedSets(owner client.Object) []string {

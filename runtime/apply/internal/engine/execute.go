@@ -47,6 +47,8 @@ type trace struct {
 	repaired   *decide.Conflict
 	undone     []drift.Drift
 	recreating bool
+	// claimsTracked says that a change to the claims that were read wakes the owner.
+	claimsTracked bool
 }
 
 func (e *execution) run(ctx context.Context) (err error) {
@@ -171,6 +173,12 @@ func (e *execution) probe(ctx context.Context, step decide.Step) (err error) {
 		}
 		history.OtherOwners = with(history.OtherOwners, other, found != nil && (other.UID == "" || other.UID == found.UID))
 		return nil
+	case decide.ReadClaims:
+		return e.readClaims(ctx)
+	case decide.DryGrow:
+		if _, err = e.grow(ctx, dependents.DryRun(), step.Grow); apierrors.IsConflict(err) {
+			return err
+		}
 	case decide.DryCreate:
 		err = dependents.DryCreate(ctx, e.item.resource, step.Body)
 	case decide.DryReplace:
@@ -219,7 +227,10 @@ func (e *execution) write(ctx context.Context, step decide.Step) error {
 
 func (e *execution) send(ctx context.Context, step decide.Step) (*unstructured.Unstructured, error) {
 	of, live := e.item.resource, e.object.Live
-	switch {
+	grown, err := e.grow(ctx, e.executor, step.Grow)
+	switch e.item.work.claims = append(e.item.work.claims, grown...); {
+	case err != nil || step.Write == decide.Grown:
+		return live, err
 	case step.Kind == decide.Create:
 		return e.executor.Create(ctx, of, step.Body)
 	case step.Kind == decide.Recreate:

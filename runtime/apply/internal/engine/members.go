@@ -54,6 +54,8 @@ type state struct {
 	changed bool
 	// upToDate says that the observed object needs no write.
 	upToDate bool
+	// written says that the pass has changed the object, and contested that it has put off its repair.
+	written, contested bool
 	// work is nil while the object has needed nothing but a look.
 	work *work
 }
@@ -67,6 +69,8 @@ type work struct {
 	// carryOver is set while the object is being recreated. holder is the object that stores it, if the record does not.
 	carryOver *record.CarryOver
 	holder    *unstructured.Unstructured
+	// claims are the outcomes of those that were expanded for a StatefulSet.
+	claims []*report.Outcome
 }
 
 // summary returns that of the desired object as it is applied, or nil.
@@ -87,6 +91,8 @@ func (it *item) uid() types.UID {
 	}
 	return ""
 }
+
+func (it *item) reloads() bool { return it.entry.Policy.Reload && it.entry.Applied() }
 
 func (it *item) exists() bool { return it.uid() != "" }
 
@@ -109,6 +115,11 @@ func (it *item) setHealth(state health.Report) {
 
 func (it *item) conclude(progress decide.Progress, action report.Action, message string) {
 	it.progress, it.outcome.Action, it.outcome.Message = progress, action, message
+}
+
+func (it *item) refuse(err error) {
+	it.conclude(decide.Failed, report.Refused, "")
+	it.fail(err)
 }
 
 func (it *item) fail(err error) {
@@ -148,8 +159,7 @@ func newMembers(set desired.Set) (m members, good bool) {
 			it.resource = entry.Summary.Resource
 		}
 		if err != nil {
-			it.conclude(decide.Failed, report.Refused, "")
-			it.fail(err)
+			it.refuse(err)
 			good = false
 		} else if reason := decide.SkipReason(entry); reason != "" {
 			it.conclude(decide.Skipped, report.Skipped, reason)

@@ -185,6 +185,11 @@ func (o observer) compare(it *item) error {
 			return err
 		}
 	}
+	if it.reloads() { // Whether its inputs have changed is found out in its turn.
+		if opened.want, err = opened.want.WithInputs(decide.ReloadedOn(opened.live)); err != nil {
+			return err
+		}
+	}
 	if object.Annotation(opened.live, object.MemberAnnotation) != object.Annotation(opened.want.Content, object.MemberAnnotation) {
 		return nil
 	}

@@ -38,6 +38,12 @@ type Pass struct {
 	observed time.Time
 	// unfinished says that a teardown has more to do than its objects show.
 	unfinished bool
+
+	// Paused says that the pass has done nothing, at the owner's wish. Unclear is set if that wish was misspelt.
+	Paused  bool
+	Unclear error
+	// Rollout is empty for a set that neither has a place nor needs one.
+	Rollout Rollout
 }
 
 // Begin starts a pass over a set of owner, once no other is under way. The caller must call End.
@@ -98,6 +104,9 @@ func (p *Pass) Apply(ctx context.Context, objects []client.Object) error {
 	if p.owner.GetDeletionTimestamp() != nil {
 		return inventory.ErrDeleted
 	}
+	if p.paused() {
+		return nil
+	}
 	alone, err := p.claimSet(ctx)
 	if err := cmp.Or(p.checkCaller(ctx), err); err != nil {
 		return err
@@ -116,20 +125,37 @@ func (p *Pass) Apply(ctx context.Context, objects []client.Object) error {
 		return terminal.Mark(err)
 	}
 	p.noteDeleteHooks()
+	return p.write(ctx, &hooks, alone)
+}
+
+// write is the part of Apply that comes after every check.
+func (p *Pass) write(ctx context.Context, hooks *runs, mayPrune bool) error {
+	steps, stored := p.runner(ownerAlive), &p.inventory.Record
+	pace, generation := &pacing{reloads: &reloads{runner: steps}}, decide.SpecGeneration(p.memory.Set.Owner.ID, p.owner)
+	defer func() { p.Rollout = pace.state }()
+	if err := pace.begin(ctx, generation); err != nil {
+		return err
+	}
 	// Kinds are recorded first, so that no crash leaves an object that a later pass would not look for.
 	if err := p.save(ctx); err != nil {
 		return err
 	}
-	steps := p.runner(ownerAlive)
 	var pruned error
-	if written := (waves{steps, &hooks}).write(ctx); written && alone {
-		pruned = p.pruner(steps, ownership.CascadeDelete).prune(ctx)
+	if written := (waves{pace, hooks}).write(ctx); written && mayPrune {
+		if pruned = p.pruner(steps, ownership.CascadeDelete).prune(ctx); stored.Generation != 0 {
+			stored.Generation = generation
+		}
 	}
 	// Results are recorded before the objects that show them are let go.
-	if err := p.save(ctx); err != nil {
+	if err := terminal.Join(pace.end(ctx), p.save(ctx)); err != nil {
 		return terminal.Join(pruned, err)
 	}
 	return cmp.Or(hooks.retire(ctx, steps), pruned, ctx.Err())
+}
+
+func (p *Pass) paused() bool {
+	p.Paused, p.Unclear = object.Switch(p.owner.GetAnnotations(), object.PausedAnnotation)
+	return p.Paused
 }
 
 // build gives the pass its desired items. It finds every bad one, before any write.
@@ -164,6 +190,9 @@ func (p *Pass) Delete(ctx context.Context) error {
 	if p.owner.GetDeletionTimestamp() != nil {
 		return p.TearDown(ctx, Whole)
 	}
+	if p.paused() {
+		return nil
+	}
 	alone, err := p.claimSet(ctx)
 	if err != nil {
 		return err
@@ -188,6 +217,9 @@ func (p *Pass) Outcomes() []*report.Outcome {
 	outcomes := make([]*report.Outcome, 0, len(m.desired)+len(m.candidates)+len(m.retired))
 	for _, items := range [][]*item{m.desired, m.candidates, m.retired} {
 		for _, it := range items {
+			if it.work != nil {
+				outcomes = append(outcomes, it.work.claims...)
+			}
 			outcomes = append(outcomes, &it.outcome)
 		}
 	}

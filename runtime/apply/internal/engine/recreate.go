@@ -104,7 +104,9 @@ func (e *execution) finishRecreation(ctx context.Context) error {
 	if e.object.Live == nil {
 		return nil
 	}
-	return e.setCarryOver(ctx, decide.StillToCarry(*e.object.CarryOver, e.object.Live))
+	rest := decide.StillToCarry(*e.object.CarryOver, e.object.Live)
+	rest.Growing = e.last.Awaits != ""
+	return e.setCarryOver(ctx, rest)
 }
 
 func (e *execution) setCarryOver(ctx context.Context, carry record.CarryOver) error {

@@ -126,7 +126,7 @@ func (p *Pass) runDeleteHooks(ctx context.Context, extent Extent) (done bool, er
 		return false, err
 	}
 	steps, all := p.runner(ownerConfirmed), p.members.desired
-	hooks := waves{steps, &runs{owner: p.owner, members: &p.members, record: &p.inventory.Record}}
+	hooks := waves{&pacing{reloads: &reloads{runner: steps}}, &runs{owner: p.owner, members: &p.members, record: &p.inventory.Record}}
 	run := func(items []*item) (succeeded bool, err error) {
 		hold := hooks.inOrder(ctx, items)
 		if err := p.save(ctx); err != nil {

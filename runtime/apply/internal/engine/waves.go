@@ -17,7 +17,7 @@ const discoveryLag = 250 * time.Millisecond
 
 // waves writes the desired objects in order.
 type waves struct {
-	steps *runner
+	steps *pacing
 	runs  *runs
 }
 
@@ -29,7 +29,7 @@ func (w waves) write(ctx context.Context) (written bool) {
 	for ordinary > 0 && all[ordinary-1].rank.In(object.SyncFail) {
 		ordinary--
 	}
-	if written = w.inOrder(ctx, all[:ordinary]) < decide.HoldPruning; written {
+	if written = w.inOrder(ctx, all[:ordinary]) < decide.HoldPruning && w.steps.state != RolloutQueued; written {
 		w.runs.finishInstall()
 	}
 	if onFailure := all[ordinary:]; len(onFailure) > 0 {
@@ -37,6 +37,7 @@ func (w waves) write(ctx context.Context) (written bool) {
 		w.inOrder(ctx, onFailure)
 	}
 	w.steps.members.dropDuplicates()
+	w.steps.finish()
 	return written
 }
 
@@ -67,7 +68,12 @@ func (w waves) writeWave(ctx context.Context, wave []*item) (hold decide.Hold) {
 	for tier := range groups(wave, sameTier) {
 		var busy []*item
 		for _, it := range tier {
-			if it.progress != decide.Skipped && !w.settle(it) {
+			if it.progress == decide.Skipped {
+				continue
+			}
+			if settled, err := w.settle(ctx, it); err != nil {
+				it.refuse(err)
+			} else if !settled {
 				busy = append(busy, it)
 			}
 		}
@@ -94,28 +100,31 @@ func (w waves) recordEarlierPhases(ctx context.Context, busy []*item) []*item {
 		}
 		err := w.steps.inventory.Save(ctx, false)
 		if err != nil {
-			it.conclude(decide.Failed, report.Refused, "")
-			it.fail(err)
+			it.refuse(err)
 		}
 		return err != nil
 	})
 }
 
 // settle finishes an item that needs no step, as all do in an idle pass.
-func (w waves) settle(it *item) bool {
+func (w waves) settle(ctx context.Context, it *item) (bool, error) {
+	if it.reloads() {
+		if err := w.steps.refresh(ctx, it); err != nil {
+			return false, err
+		}
+	}
 	switch recreating := it.work != nil && it.work.carryOver != nil; {
 	case it.entry.Served == desired.ServedSoon:
 		it.conclude(decide.Pending, report.Waiting, "its definition is not established yet")
 		w.awaitDiscovery(it)
-		return true
 	case it.entry.Summary.RunsOnce() && w.runs.settle(it):
-		return true
 	case it.phase == "" && it.upToDate && !recreating:
 		it.conclude(decide.Done, report.Unchanged, "")
 		it.setHealth(it.seen.Health)
-		return true
+	default:
+		return w.steps.holdsBack(it)
 	}
-	return false
+	return true, nil
 }
 
 // awaitDiscovery covers the moment between a definition's last event and its kind being served.

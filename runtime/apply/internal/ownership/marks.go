@@ -96,7 +96,7 @@ func (s Set) Relabel(live *unstructured.Unstructured) Edit {
 // Release returns the edit that leaves live with no tie to s, but for a note by which s can take it back.
 func (s Set) Release(live *unstructured.Unstructured) Edit {
 	edit := Edit{
-		Labels:      map[string]*string{object.ManagerLabel: nil, object.SetLabel: nil},
+		Labels:      map[string]*string{object.ManagerLabel: nil, object.SetLabel: nil, object.RolloutLabel: nil},
 		Annotations: map[string]*string{object.MemberAnnotation: nil, object.DigestAnnotation: nil, object.ReleasedAnnotation: new(s.proof(object.IDOf(live)))},
 	}
 	refs := live.GetOwnerReferences()

@@ -52,6 +52,9 @@ func (m Manager) ReplicasManager() string { return m.Slug + "-replicas" }
 // CarryOverManager is the field manager that holds others' labels and annotations on an object that we recreated.
 func (m Manager) CarryOverManager() string { return m.Slug + "-carried" }
 
+// RolloutManager is the field manager of the label that holds a place among the paced rollouts.
+func (m Manager) RolloutManager() string { return m.Slug + "-rollout" }
+
 // longestSlug leaves room for the prefix of a record's key.
 const longestSlug = 50
 
@@ -74,6 +77,9 @@ type Owner struct {
 	APIVersion string
 	UID        types.UID
 }
+
+// Hash stands for the owner where only a label value fits.
+func (o Owner) Hash() string { return object.Hash(o.Key()) }
 
 // Is reports whether ref names an object of the owner's kind and name, in any incarnation.
 func (o Owner) Is(ref *metav1.OwnerReference) bool {

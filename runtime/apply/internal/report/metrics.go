@@ -13,6 +13,11 @@ var (
 	wakeUps         = counter("wakeups_total", "Times that a dependent woke its owner.", "kind", "cause")
 	deferredRepairs = counter("deferred_repairs_total", "Repairs put off because another writer keeps undoing them.", "kind")
 
+	rollouts = promauto.With(metrics.Registry).NewGaugeVec(prometheus.GaugeOpts{
+		Name: metricPrefix + "rollouts",
+		Help: "Owners that have a place among the paced rollouts, and that wait for one.",
+	}, []string{"manager", "state"})
+
 	passSeconds = promauto.With(metrics.Registry).NewHistogramVec(prometheus.HistogramOpts{
 		Name:    metricPrefix + "pass_seconds",
 		Help:    "Duration of calls of Apply and Delete.",

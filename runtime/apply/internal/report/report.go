@@ -43,6 +43,12 @@ func (r *Reporter) Wake(logger logr.Logger, why tracker.Wake) {
 	logger.Info("Waking the owner", details...)
 }
 
+// Rollouts tells how many owners have a place among the paced rollouts, and how many wait for one.
+func (r *Reporter) Rollouts(rolling, waiting int) {
+	rollouts.WithLabelValues(r.manager, "rolling").Set(float64(rolling))
+	rollouts.WithLabelValues(r.manager, "waiting").Set(float64(waiting))
+}
+
 // Took counts the duration of a pass.
 func (r *Reporter) Took(duration time.Duration) { r.timer.Observe(duration.Seconds()) }
 

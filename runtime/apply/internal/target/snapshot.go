@@ -21,25 +21,36 @@ type Snapshot struct {
 	UID     types.UID
 	Version string
 
-	set unique.Handle[string]
-	doc pack.Doc
+	labels unique.Handle[ourLabels]
+	doc    pack.Doc
 }
 
-var setLabelPath = "labels." + gjson.Escape(object.SetLabel)
+type ourLabels struct{ set, rollout string }
+
+var setLabelPath, rolloutLabelPath = gjson.Escape(object.SetLabel), gjson.Escape(object.RolloutLabel)
 
 // newSnapshot takes valid JSON, and decodes no more of it than it must.
 func newSnapshot(packer *pack.Packer, data []byte) *Snapshot {
 	meta := gjson.GetBytes(data, "metadata")
 	text := func(path string) string { return strings.Clone(meta.Get(path).Str) }
+	held := meta.Get("labels")
 	return &Snapshot{
 		NamespacedName: types.NamespacedName{Namespace: unique.Make(meta.Get("namespace").Str).Value(), Name: text("name")},
 		UID:            types.UID(text("uid")), Version: text("resourceVersion"),
-		set: unique.Make(meta.Get(setLabelPath).Str), doc: packer.Pack(data),
+		labels: unique.Make(ourLabels{held.Get(setLabelPath).Str, held.Get(rolloutLabelPath).Str}), doc: packer.Pack(data),
 	}
 }
 
 // Set returns the value of the object's set label.
-func (s *Snapshot) Set() string { return s.set.Value() }
+func (s *Snapshot) Set() string { return s.labels.Value().set }
+
+// Rollout returns the value of the object's rollout label. s may be nil.
+func (s *Snapshot) Rollout() string {
+	if s == nil {
+		return ""
+	}
+	return s.labels.Value().rollout
+}
 
 // ID returns the identity of s, which is an object of the given resource.
 func (s *Snapshot) ID(of *discovery.Resource) object.ID {

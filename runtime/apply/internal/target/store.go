@@ -30,6 +30,8 @@ type Store struct {
 	mu      sync.RWMutex
 	objects map[types.NamespacedName]*Snapshot
 	bySet   map[string][]*Snapshot
+	// rolling has the objects with a rollout label.
+	rolling map[types.NamespacedName]*Snapshot
 	// tombstones have the last version of each object that we know to be gone, until the watch says so too.
 	tombstones map[types.NamespacedName]string
 	// answered has the objects that the server has told us about since a list began. It is nil between lists.
@@ -51,6 +53,7 @@ func newStore(of *discovery.Resource, notify func(Change)) *Store {
 	return &Store{
 		Resource: of, notify: notify, warm: warm, warmed: sync.OnceFunc(func() { close(warm) }),
 		objects: map[types.NamespacedName]*Snapshot{}, bySet: map[string][]*Snapshot{}, tombstones: map[types.NamespacedName]string{},
+		rolling: map[types.NamespacedName]*Snapshot{},
 	}
 }
 
@@ -129,6 +132,9 @@ func (s *Store) upsert(obj *Snapshot) (old *Snapshot, stored bool) {
 func (s *Store) insert(obj *Snapshot) (old *Snapshot) {
 	old = s.drop(obj.NamespacedName)
 	s.objects[obj.NamespacedName], s.bySet[obj.Set()] = obj, append(s.bySet[obj.Set()], obj)
+	if obj.Rollout() != "" {
+		s.rolling[obj.NamespacedName] = obj
+	}
 	return old
 }
 
@@ -140,6 +146,7 @@ func (s *Store) drop(key types.NamespacedName) *Snapshot {
 		return nil
 	}
 	delete(s.objects, key)
+	delete(s.rolling, key)
 	siblings := s.bySet[old.Set()]
 	i := slices.Index(siblings, old)
 	if s.bySet[old.Set()] = slices.Delete(siblings, i, i+1); len(siblings) == 1 {

@@ -83,7 +83,9 @@ func (t *Tracker) compare(m *Memory, seen *Observed, of *discovery.Resource, lat
 			return Drifted, verdict.Drifts, err
 		}
 	}
-	switch {
+	switch input, isInput := m.Inputs[latest.ID(of)]; {
+	case isInput && input.Sum != object.SumData(now): // It may be in keys that are not ours.
+		return Changed, nil, nil
 	case next.Health.State != seen.Health.State:
 		return HealthChanged, nil, nil
 	case slices.Contains(t.options.WatchStatus, of.GroupKind()) && differs(statusOf(before), statusOf(now), true):

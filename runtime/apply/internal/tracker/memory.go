@@ -35,6 +35,19 @@ type Notes struct {
 	Inventory inventory.Memory
 	// Listed says that a teardown has listed the members on the server, so the watches know them all.
 	Listed bool
+	// Inputs has those of the workloads that reload, as they were last read.
+	Inputs map[object.ID]Input
+	// Disturbing has the fingerprint of each object whose update is known to restart pods.
+	Disturbing map[object.ID]string
+	// InRolloutQueue says that the set may be waiting for a place, or have one reserved.
+	InRolloutQueue bool
+}
+
+// An Input is one version of a ConfigMap or Secret.
+type Input struct {
+	UID     types.UID
+	Version string
+	Sum     object.DataSum
 }
 
 // An Observed is one state of a member. It never changes, so a plan can share it.
@@ -81,7 +94,7 @@ func (o *Observed) BaselineFor(of *discovery.Resource, uid types.UID) drift.Base
 
 // Unchanged reports whether live was found to match want, and neither has changed since.
 func (o *Observed) Unchanged(want *desired.Summary, live *target.Snapshot) bool {
-	return o != nil && o.UpToDate && !o.Gone && o.Baseline.Desired == want && o.Last.Is(live)
+	return o != nil && o.UpToDate && !o.Gone && o.Baseline.Desired.Base() == want && o.Last.Is(live)
 }
 
 func (m *Memory) empty() bool {

@@ -1,0 +1,137 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/decide"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/tracker"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/tracked"
+)
+
+// reloads follows the ConfigMaps and Secrets of the workloads that restart when those change.
+type reloads struct {
+	*runner
+	// outside has the inputs that this pass has read and that the set does not write.
+	outside map[object.ID]object.DataSum
+}
+
+// refresh brings the desired form of a workload up to date with its inputs, as they are now.
+func (r *reloads) refresh(ctx context.Context, it *item) error {
+	pods := it.entry.Summary.Pods
+	states := make([]decide.InputState, len(pods.Inputs))
+	for i, id := range pods.Inputs {
+		sum, err := r.sumOf(ctx, id)
+		if err != nil {
+			return fmt.Errorf("apply.Reload: %w", err)
+		}
+		states[i] = decide.InputState{ID: id, Sum: sum}
+	}
+	if it.upToDate && it.work == nil {
+		applied := it.seen.Baseline.Desired.Pods
+		if inputs, _ := decide.ReloadedFor(states, applied.Hash, applied.Reloaded); inputs == applied.Hash {
+			return nil
+		}
+	}
+	if err := r.members.open(it); err != nil {
+		return err
+	}
+	oldInputs, oldReloaded := decide.ReloadedOn(it.work.live)
+	inputs, reloaded := decide.ReloadedFor(states, oldInputs, oldReloaded)
+	if have := it.work.want.Pods; have.Base != nil && have.Hash == inputs && have.Reloaded == reloaded {
+		return nil
+	}
+	want, err := it.work.want.WithInputs(inputs, reloaded)
+	if err == nil {
+		it.work.want, it.upToDate = want, false
+	}
+	return err
+}
+
+// sumOf returns the sum of an input's data, or zero if it does not exist or has yet to be written.
+func (r *reloads) sumOf(ctx context.Context, id object.ID) (object.DataSum, error) {
+	it := r.members.byID[id]
+	switch {
+	case it == nil || !it.entry.Applied():
+		return r.sumOutside(ctx, id)
+	case !it.upToDate && (it.progress != decide.Done || it.contested) || !it.exists():
+		return object.DataSum{}, nil
+	case it.work != nil:
+		return r.sum(id, it.work.live.GetUID(), it.work.live.GetResourceVersion(), func() (*unstructured.Unstructured, error) { return it.work.live, nil })
+	}
+	return r.sum(id, it.snapshot.UID, it.snapshot.Version, it.snapshot.Decode)
+}
+
+func (r *reloads) sumOutside(ctx context.Context, id object.ID) (sum object.DataSum, err error) {
+	if sum, read := r.outside[id]; read {
+		return sum, nil
+	}
+	live, _, err := r.engine.read(ctx, id)
+	if live != nil {
+		sum, err = r.sum(id, live.GetUID(), live.GetResourceVersion(), func() (*unstructured.Unstructured, error) { return live, nil })
+	}
+	if err == nil {
+		r.outside = with(r.outside, id, sum)
+	}
+	return sum, err
+}
+
+// sum computes that of each version of an input only once.
+func (r *reloads) sum(id object.ID, uid types.UID, version string, decode func() (*unstructured.Unstructured, error)) (object.DataSum, error) {
+	if known := r.memory.Inputs[id]; known.UID == uid && known.Version == version && (!r.dryRun || r.members.byID[id] == nil || r.members.byID[id].upToDate) {
+		return known.Sum, nil
+	}
+	live, err := decode()
+	if err != nil {
+		return object.DataSum{}, err
+	}
+	sum := object.SumData(live)
+	if !r.dryRun {
+		r.memory.Inputs = with(r.memory.Inputs, id, tracker.Input{UID: uid, Version: version, Sum: sum})
+	}
+	return sum, nil
+}
+
+// finish asks for another pass if an input was written after the workload that reads it, and forgets those that none reads.
+func (r *reloads) finish() {
+	read := 0
+	for _, it := range r.members.desired {
+		if !it.reloads() {
+			continue
+		}
+		for _, id := range it.entry.Summary.Pods.Inputs {
+			if input := r.members.byID[id]; input != nil && input.written && input.rank.Compare(it.rank) >= 0 {
+				r.wakeAfter(0)
+			}
+			read++
+		}
+	}
+	if len(r.memory.Inputs) > read && !r.dryRun {
+		r.memory.Inputs = nil
+		r.wakeAfter(0)
+	}
+}
+
+// read returns an object of the core group that is not the set's, or nil. In a loop, it is a
+// tracked read: an idle pass sends no request for it, and its changes wake the owner.
+func (e *Engine) read(ctx context.Context, id object.ID) (live *unstructured.Unstructured, isTracked bool, err error) {
+	kind := id.GroupKind().WithVersion("v1")
+	if reader, ok := tracked.ReaderFrom(ctx); ok {
+		live = &unstructured.Unstructured{}
+		live.SetGroupVersionKind(kind)
+		if err := reader.Read(ctx, id.NamespacedName(), live); err != nil {
+			return nil, true, client.IgnoreNotFound(err)
+		}
+		return live, true, nil
+	}
+	served, err := e.target.Served(ctx, kind)
+	if err == nil {
+		live, err = e.target.Fetch(ctx, served, id.NamespacedName())
+	}
+	return live, false, err
+}
