@@ -32,7 +32,7 @@ func (f Faults) Lines() []string {
 		return cmp.Or(cmp.Compare(a.Filename, b.Filename), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Column, b.Column), cmp.Compare(a.Message, b.Message))
 	}) {
 		fault.Filename = disk.Display(fault.Filename)
-		lines = append(lines, fault.Position.String()+": "+fault.Message)
+		lines = append(lines, fmt.Sprintf("%s: %s", fault.Position, fault.Message))
 	}
 	return slices.Compact(lines)
 }
