@@ -25,9 +25,10 @@ func (f *fixture) untyped(name string) *unstructured.Unstructured {
 	}}
 }
 
-func (f *fixture) patchUntyped(name, body string) {
+// patchBad patches the Widget "bad", whose answer may not fit the Go type.
+func (f *fixture) patchBad(body string) {
 	f.t.Helper()
-	f.must(f.Client.Patch(f.t.Context(), f.untyped(name), mergePatch(body)))
+	f.must(f.Client.Patch(f.t.Context(), f.untyped("bad"), mergePatch(body)))
 }
 
 func (f *fixture) awaitWarning(name string, parts ...string) {
@@ -53,11 +54,11 @@ func TestObjectThatDoesNotFitItsGoTypeHoldsUpNoOther(t *testing.T) {
 			f.create("bad")
 			f.create("good")
 			if when == "at the start" {
-				f.patchUntyped("bad", badPeriod)
+				f.patchBad(badPeriod)
 			}
 			m := f.run()
 			f.awaitNote("good", "0s")
-			f.patchUntyped("bad", badPeriod)
+			f.patchBad(badPeriod)
 			f.patch("good", `{"spec":{"period":"1h"}}`)
 			f.awaitNote("good", "1h0m0s")
 			f.awaitWarning("bad", `spec.period: time: unknown unit "d" in duration "1d"`)
@@ -65,7 +66,7 @@ func TestObjectThatDoesNotFitItsGoTypeHoldsUpNoOther(t *testing.T) {
 				t.Error("the manager's cache does not sync")
 			}
 
-			f.patchUntyped("bad", `{"spec":{"period":"24h"}}`)
+			f.patchBad(`{"spec":{"period":"24h"}}`)
 			f.awaitNote("bad", "24h0m0s")
 			m.Quiet(t)
 			f.delete("bad")
@@ -84,7 +85,7 @@ func TestObjectsThatGoBesideOrWithABadValueAreReported(t *testing.T) {
 	f.withDependents(func() (bool, error) { return true, nil })
 	m := f.run()
 	m.Resync(t)
-	f.patchUntyped("bad", badPeriod)
+	f.patchBad(badPeriod)
 	f.must(f.Client.Status().Patch(t.Context(), f.untyped("held"), mergePatch(`{"status":{"count":0,"conditions":[{"type":"A"},{"type":7}]}}`)))
 	f.delete("unseen")
 	f.awaitCall("deletion unseen")
@@ -107,7 +108,7 @@ func TestManagerWithADryRunClientMakesDryRunsOnly(t *testing.T) {
 	f.create("doomed", ours)
 	f.delete("doomed")
 	f.create("bad")
-	f.patchUntyped("bad", badPeriod)
+	f.patchBad(badPeriod)
 	m := f.run(func(_ *rest.Config, o *manager.Options) { o.Client.DryRun, o.Client.FieldOwner = new(true), "wrapped" })
 	f.awaitLog(m, "does not fit its Go type, and is passed over")
 	f.awaitCall("reconcile w")

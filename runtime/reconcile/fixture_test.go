@@ -180,15 +180,15 @@ func (f *fixture) get(name string) *Widget {
 	return w
 }
 
-// patch, patchStatus and delete play another writer. They may be called from a handler.
+// patch, delete and patchStatus, which is for the Widget "w", play another writer. They may be called from a handler.
 func (f *fixture) patch(name, body string) {
 	f.t.Helper()
 	f.expect(f.Client.Patch(f.t.Context(), f.widget(name), mergePatch(body)))
 }
 
-func (f *fixture) patchStatus(name, status string) {
+func (f *fixture) patchStatus(status string) {
 	f.t.Helper()
-	f.expect(f.Client.Status().Patch(f.t.Context(), f.widget(name), mergePatch(`{"status":`+status+`}`)))
+	f.expect(f.Client.Status().Patch(f.t.Context(), f.widget("w"), mergePatch(`{"status":`+status+`}`)))
 }
 
 func (f *fixture) delete(name string) {

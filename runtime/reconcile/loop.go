@@ -154,7 +154,7 @@ func (r *reconciler[T]) sources() []source.Source {
 }
 
 // startWakeUps is the source of the passes that the loop asks for itself, those for changed inputs among them.
-func (r *reconciler[T]) startWakeUps(ctx context.Context, q queue) error {
+func (r *reconciler[T]) startWakeUps(ctx context.Context, q queue) error { //nolint:unparam // It is a source.Func.
 	r.queue.Store(&q)
 	kinds := make([]schema.GroupVersionKind, len(r.references))
 	for i, reference := range r.references {

@@ -37,11 +37,11 @@ func TestOnlyAnUndoneWriteIsHeldBack(t *testing.T) {
 	f.create("w")
 	m := f.run()
 	for i := range 10 { // Another writer has a field of its own.
-		f.patchStatus("w", fmt.Sprintf(`{"count":%d}`, i))
+		f.patchStatus(fmt.Sprintf(`{"count":%d}`, i))
 		f.awaitNote("w", fmt.Sprint(i))
 	}
 	for i := range 10 { // It undoes ours, but the spec changes in between.
-		f.patchStatus("w", `{"note":"theirs"}`)
+		f.patchStatus(`{"note":"theirs"}`)
 		f.patch("w", fmt.Sprintf(`{"spec":{"secret":"s%d-"}}`, i))
 		f.awaitNote("w", fmt.Sprintf("s%d-9", i))
 	}

@@ -97,7 +97,7 @@ func TestStatusSurvivesAConflictAndSoDoesTheOtherWriters(t *testing.T) {
 	f.onReconcile = setReady
 	f.create("w")
 	m := f.run(beforeWrite(1, func() {
-		f.patchStatus("w", `{"count":7,"unknownToGo":"kept","conditions":[{"type":"Theirs","status":"True"}]}`)
+		f.patchStatus(`{"count":7,"unknownToGo":"kept","conditions":[{"type":"Theirs","status":"True"}]}`)
 	}))
 	reconciletest.Eventually(t, f.hasConditions("w", "Theirs", "Ready"))
 	f.expect(differ("their fields", "7 kept", f.Kubectl(t, "get", "widget/w", "-n", f.namespace, "-o=jsonpath={.status.count} {.status.unknownToGo}")))
@@ -113,7 +113,7 @@ func TestStatusIsStoredAfterALongRunOfConflicts(t *testing.T) {
 	var writes atomic.Int32
 	m := f.run(reconciletest.Intercept(func(r reconciletest.Request, send func() (*http.Response, error)) (*http.Response, error) {
 		if r.Class == reconciletest.Write && writes.Add(1) <= 15 {
-			f.patchStatus("w", fmt.Sprintf(`{"count":%d}`, writes.Load()))
+			f.patchStatus(fmt.Sprintf(`{"count":%d}`, writes.Load()))
 		}
 		return send()
 	}))
@@ -171,7 +171,7 @@ func TestRequiredStatusFieldAtZeroIsSent(t *testing.T) {
 func TestClearedStatusFieldIsRemovedAndOtherEditsAreNot(t *testing.T) {
 	f := parallelFixture(t)
 	f.create("w")
-	f.patchStatus("w", `{"count":1,"note":"old"}`)
+	f.patchStatus(`{"count":1,"note":"old"}`)
 	f.onReconcile = func(_ context.Context, w *Widget) error {
 		w.Status.Note, w.Spec.Secret, w.Labels["shard"] = "", "edited", "edited"
 		return nil
