@@ -71,6 +71,13 @@ func (n node) parts() Tree {
 	return parts
 }
 
+// keptByOthers reports whether another manager keeps the node from being removed. To keep a
+// list item, it must own the item itself, and not only a field that it has edited in it.
+func (n node) keptByOthers() bool {
+	isItem := strings.HasPrefix(n.Trail[len(n.Trail)-1], "k:")
+	return slices.ContainsFunc(n.others, func(other Tree) bool { return !isItem || other.Whole() || other.Child(".") != nil })
+}
+
 type predictor struct {
 	without []Trail
 	extras  []Extra
@@ -106,7 +113,7 @@ func (p *predictor) object(at node, held, want map[string]any) map[string]any {
 
 // unsent returns what is left of a field or item that the apply does not send.
 func (p *predictor) unsent(at node, have any) (rest any, stays bool) {
-	if at.ours != nil && at.others == nil || slices.ContainsFunc(p.without, func(t Trail) bool { return slices.Equal(t, at.Trail) }) {
+	if at.ours != nil && !at.keptByOthers() || slices.ContainsFunc(p.without, func(t Trail) bool { return slices.Equal(t, at.Trail) }) {
 		return nil, false
 	}
 	if items, ok := have.([]any); ok && len(at.parts()) > 0 { // Each item is an extra of its own.
