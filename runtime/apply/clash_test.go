@@ -74,6 +74,33 @@ func TestClashBesideAnImmutableFieldDoesNotPreventRecreation(t *testing.T) {
 	did(t, o.apply(apply.Recreate(deployment("web", newSelector, fromSecret, func(d *appsv1.Deployment) { app(d).Env[0].Name = "C" }))), "Recreated Deployment web")
 }
 
+func TestItemThatAnotherWriterEditedGoesWhenWeDropIt(t *testing.T) {
+	o := start(t)
+	o.apply(deployment("web", account("web")))
+	update(o, deployment("web"), func(d *appsv1.Deployment) { app(d).Env[1].Value = "theirs" })
+	o.apply(deployment("web", func(d *appsv1.Deployment) { app(d).Env = app(d).Env[:1] }))
+	equal(t, "variables", app(get(o, deployment("web"))).Env, []corev1.EnvVar{{Name: "A", Value: "1"}})
+}
+
+func TestKeyThatAnotherWriterRepeatedIsRepaired(t *testing.T) {
+	t.Parallel()
+	for name, repeat := range map[string]func(*corev1.Container){
+		"a variable": func(c *corev1.Container) { c.Env = append(c.Env, corev1.EnvVar{Name: "A", Value: "theirs"}) },
+		"a port":     func(c *corev1.Container) { c.Ports = append(c.Ports, corev1.ContainerPort{Name: "again", ContainerPort: 8080}) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			o := start(t)
+			o.apply(deployment("web"))
+			before := get(o, deployment("web"))
+			update(o, before, func(d *appsv1.Deployment) { repeat(app(d)) })
+			did(t, o.apply(deployment("web")), "Updated Deployment web")
+			equal(t, "the container", app(get(o, before)), app(before))
+			o.restart()
+			did(t, o.apply(deployment("web")))
+		})
+	}
+}
+
 func TestInvalidObjectCostsOthersNothing(t *testing.T) {
 	o := start(t)
 	o.apply(deployment("web"))

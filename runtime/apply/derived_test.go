@@ -99,12 +99,35 @@ func TestZeroThatTheServerDefaultsInsideAnAtomicValueIsNoDrift(t *testing.T) {
 	did(t, o.apply(binding))
 }
 
+func TestAccountUnderItsDeprecatedNameWinsOverOneThatAnotherWriterShared(t *testing.T) {
+	o := start(t)
+	o.apply(deployment("web", account("old")))
+	must(t, o.plainApply(deployment("web", account("old"))))
+	o.catchUp(deployment("web"))
+	o.apply(deployment("web", deprecatedAccount("new")))
+	equal(t, "account", o.accountOf("web"), "new")
+}
+
+func dualStack(s *corev1.Service) { s.Spec.IPFamilyPolicy = new(corev1.IPFamilyPolicyPreferDualStack) }
+
+func TestFamilyPolicyThatWeStopSettingGoes(t *testing.T) {
+	o := start(t)
+	o.apply(edited(service("web"), dualStack))
+	o.apply(service("web"))
+	equal(t, "policy", *get(o, service("web")).Spec.IPFamilyPolicy, corev1.IPFamilyPolicySingleStack)
+	o.restart()
+	did(t, o.apply(service("web")))
+}
+
 func headless(s *corev1.Service) { s.Spec.ClusterIP = corev1.ClusterIPNone }
 
 func TestServiceBecomesHeadlessAndBackOnlyByRecreation(t *testing.T) {
 	t.Parallel()
 	for name, change := range map[string][2]*corev1.Service{
-		"to headless":   {service("web"), edited(service("web"), headless)},
+		"to headless": {service("web"), edited(service("web"), headless)},
+		"from dual stack to headless with no selector": {edited(service("web"), dualStack), edited(service("web"), func(s *corev1.Service) {
+			s.Spec.ClusterIP, s.Spec.Selector = corev1.ClusterIPNone, nil
+		})},
 		"from headless": {edited(service("web"), headless), service("web")},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -113,12 +113,12 @@ func (f derivedField) trail() fields.Trail { return f.holder.Child("f:" + f.fiel
 func (f derivedField) isDefault(live *unstructured.Unstructured, manager string) bool {
 	ours := fields.Applied(live, manager)
 	switch at := f.trail(); {
-	case !fields.Owned(live, at):
+	case !fields.Owned(live, at), f.twin != "" && f.want[f.twin] != nil:
 		return true
 	case ours.Has(at): // The apply removes it, unless somebody else wants it too.
 		return false
 	case f.twin != "":
-		return f.want[f.twin] != nil || ours.Has(f.holder.Child("f:"+f.twin))
+		return ours.Has(f.holder.Child("f:"+f.twin))
 	default:
 		applied := slices.ContainsFunc(fields.Entries(live), func(entry fields.Entry) bool { return entry.Applied && entry.Fields.Has(at) })
 		return !applied && reflect.DeepEqual(f.have[f.field], f.derive(f.have))

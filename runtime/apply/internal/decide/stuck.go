@@ -3,15 +3,19 @@ package decide
 import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/fields"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 )
 
+// The server keeps some values through an apply that leaves them out.
+
 var (
-	clusterIP   = object.Path{{Field: "spec"}, {Field: "clusterIP"}}
-	completions = object.Path{{Field: "spec"}, {Field: "completions"}}
+	clusterIP    = object.Path{{Field: "spec"}, {Field: "clusterIP"}}
+	familyPolicy = object.Path{{Field: "spec"}, {Field: "ipFamilyPolicy"}}
+	completions  = object.Path{{Field: "spec"}, {Field: "completions"}}
 )
 
 // silentlyRefused returns an error for a change that the server would accept and then not
@@ -20,7 +24,7 @@ func silentlyRefused(o Object) error {
 	var stuck *field.Error
 	switch o.Desired.ID.GroupKind() {
 	case object.Service:
-		stuck = staysHeadless(o)
+		stuck = changesHeadlessness(o)
 	case object.Job:
 		stuck = keepsOneCompletion(o)
 	}
@@ -30,16 +34,36 @@ func silentlyRefused(o Object) error {
 	return apierrors.NewInvalid(o.Desired.ID.GroupKind(), o.Desired.ID.Name, field.ErrorList{stuck})
 }
 
-// staysHeadless finds a Service that would keep its clusterIP of None when we stop sending that.
-func staysHeadless(o Object) *field.Error {
-	if clusterIP.Get(o.Live.Object) != corev1.ClusterIPNone || o.Desired.Policy.Ignores(clusterIP) {
+// changesHeadlessness finds a Service that would keep its clusterIP of None when we stop sending
+// that. The server does refuse the reverse, but for some Services by crashing on the request.
+func changesHeadlessness(o Object) *field.Error {
+	spec, have := object.Map(o.Desired.Enforced.Object, "spec"), clusterIP.Get(o.Live.Object)
+	if have == nil || spec["type"] == string(corev1.ServiceTypeExternalName) || o.Desired.Policy.Ignores(clusterIP) {
 		return nil
 	}
-	spec := object.Map(o.Desired.Enforced.Object, "spec")
-	if ours, _ := fields.Applied(o.Live, o.Set.Manager.Name).Covers(clusterIP); !ours || spec["clusterIP"] != nil || spec["type"] == string(corev1.ServiceTypeExternalName) {
-		return nil
+	switch ours, _ := fields.Applied(o.Live, o.Set.Manager.Name).Covers(clusterIP); {
+	case have == corev1.ClusterIPNone && ours && spec["clusterIP"] == nil:
+		return field.Invalid(field.NewPath("spec", "clusterIP"), "", "a headless Service cannot be given an address")
+	case have != corev1.ClusterIPNone && spec["clusterIP"] == corev1.ClusterIPNone:
+		return field.Invalid(field.NewPath("spec", "clusterIP"), corev1.ClusterIPNone, "a Service that has an address cannot become headless")
 	}
-	return field.Invalid(field.NewPath("spec", "clusterIP"), "", "a headless Service cannot be given an address")
+	return nil
+}
+
+// resetFamilyPolicy has body send the default of a Service's ipFamilyPolicy, if manager stops setting that.
+func resetFamilyPolicy(body, live *unstructured.Unstructured, manager string) {
+	spec := object.Map(body.Object, "spec")
+	if body.GroupVersionKind().GroupKind() != object.Service || spec == nil || familyPolicy.Get(body.Object) != nil ||
+		spec["type"] == string(corev1.ServiceTypeExternalName) || !fields.OwnsAlone(live, manager, familyPolicy) {
+		return
+	}
+	policy := corev1.IPFamilyPolicySingleStack
+	if spec["clusterIP"] == corev1.ClusterIPNone && len(object.Map(spec, "selector")) == 0 {
+		policy = corev1.IPFamilyPolicyRequireDualStack
+	}
+	if familyPolicy.Get(live.Object) != string(policy) {
+		familyPolicy.Set(body.Object, string(policy))
+	}
 }
 
 // keepsOneCompletion finds a Job whose default of one completion would keep it from running pods in parallel.

@@ -120,6 +120,9 @@ func applyBody(want *desired.Object, live *unstructured.Unstructured, manager st
 	if list := merge.For(want.ID.GroupKind()).SharedList; list != "" {
 		share(body, live, list, manager)
 	}
+	if !want.Policy.Ignores(familyPolicy) {
+		resetFamilyPolicy(body, live, manager)
+	}
 	for _, ignored := range want.Policy.Ignore {
 		if lostIfOmitted(live, ignored, manager) {
 			ignored.Copy(live.Object, body.Object)
