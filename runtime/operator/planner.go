@@ -31,6 +31,7 @@ func (c *core) plan(ctx context.Context, target cluster.Cluster, namespaces []st
 	if err != nil {
 		return nil, err
 	}
+	ctx = tracked.WithCluster(ctx, target)
 	p := &planner{core: c, applier: applier, lists: newSnapshot(target, namespaces)}
 	owners, err := p.lists.all(ctx, c.For.gvk)
 	if meta.IsNoMatchError(err) && c.options.Loop.Optional {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"reflect"
 	"sync/atomic"
+	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -17,6 +18,8 @@ type entry struct {
 	// process has made. Versions cannot tell that nothing has happened: an object
 	// that comes and goes ends where it began, and so does one that is restored with etcd.
 	events, writes atomic.Uint64
+	// lastEvent is nil until there is one.
+	lastEvent atomic.Pointer[time.Time]
 
 	// fetching holds a token while contents is in use, so that owners who read at
 	// once share one request. Unlike a mutex, it can be waited for under a context.

@@ -7,13 +7,15 @@ package tracked
 import (
 	"slices"
 	"sync"
+	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// An input is an object that an owner depends on. It need not exist.
+// An input is an object that an owner depends on. It need not exist. One with no
+// name stands for all objects of the kind, in its namespace if it has one.
 type input struct {
 	kind schema.GroupVersionKind
 	key  client.ObjectKey
@@ -70,6 +72,7 @@ func (x *index) changed(in input) []client.ObjectKey {
 		return nil
 	}
 	e.events.Add(1)
+	e.lastEvent.Store(new(time.Now()))
 	return e.owners.UnsortedList()
 }
 

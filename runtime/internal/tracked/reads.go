@@ -70,6 +70,7 @@ func (r *Reads) End(ownerExists bool) {
 	defer r.mu.Unlock()
 	if r.ended = true; !ownerExists {
 		r.inputs = nil
+		r.Tracker.slots.Delete(r.Owner)
 	}
 	r.Tracker.index.retain(r.Owner, r.inputs)
 }

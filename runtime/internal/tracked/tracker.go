@@ -28,6 +28,8 @@ type Tracker struct {
 	client    *metawatch.Client
 	discovery *discovery.Kinds
 	index     index
+	// slots holds a *sync.Map of *atomic.Value for each owner that has asked for a [Slot].
+	slots sync.Map
 
 	// Start sets these before any pass.
 	life context.Context //nolint:containedctx // It is the lifetime of watches that passes start.
@@ -122,8 +124,11 @@ func (t *Tracker) kind(gvk schema.GroupVersionKind) (*watchedKind, error) {
 }
 
 func (t *Tracker) notify(changed input) {
-	for _, owner := range t.index.changed(changed) {
-		t.wake(owner)
+	inNamespace := input{changed.kind, client.ObjectKey{Namespace: changed.key.Namespace}}
+	for _, in := range slices.Compact([]input{changed, inNamespace, kindInput(changed.kind)}) {
+		for _, owner := range t.index.changed(in) {
+			t.wake(owner)
+		}
 	}
 }
 

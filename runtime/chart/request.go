@@ -1,0 +1,107 @@
+package chart
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/cluster"
+
+	"github.com/reconcilergen/reconciler-gen/runtime/apply"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/terminal"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/tracked"
+)
+
+const maxValuesSize = 4 << 20
+
+// A request is one call of Render.
+type request struct {
+	*Chart
+	owner client.Object
+	// values are JSON, and valuesSum is their hash.
+	values    []byte
+	valuesSum [sha256.Size]byte
+	installed bool
+	// stored is the release as the cluster has it, or nil.
+	stored []byte
+
+	// cluster and server are nil if there is none, as for the command render.
+	cluster cluster.Cluster
+	server  *server
+	read    func(ctx context.Context, key client.ObjectKey, obj client.Object) error
+}
+
+func (c *Chart) newRequest(ctx context.Context, owner client.Object, values any) (_ *request, err error) {
+	r := &request{Chart: c, owner: owner, installed: apply.Installed(owner), cluster: c.cluster}
+	switch r.values, err = json.Marshal(values); {
+	case err != nil:
+		err = fmt.Errorf("encoding the values: %w", err)
+	case len(r.values) > maxValuesSize:
+		err = fmt.Errorf("the values are larger than the limit of %d MiB", maxValuesSize>>20)
+	case owner.GetNamespace() == "":
+		err = errors.New("the owner needs a namespace, which is that of the release")
+	case chartutil.ValidateReleaseName(owner.GetName()) != nil:
+		err = errors.New("the owner's name is that of the release, so it must be a DNS name of at most 53 characters")
+	default:
+		err = r.connect(ctx)
+	}
+	if err != nil {
+		return nil, terminal.Mark(err)
+	}
+	r.valuesSum = sha256.Sum256(r.values)
+
+	var secret corev1.Secret
+	switch err := r.read(ctx, r.releaseKey(), &secret); {
+	case err == nil:
+		r.stored = append([]byte{}, secret.Data[releaseKey]...)
+	case !apierrors.IsNotFound(err):
+		return nil, err
+	}
+	return r, nil
+}
+
+// connect finds the cluster, and how to read from it.
+func (r *request) connect(ctx context.Context) (err error) {
+	if r.cluster == nil {
+		r.cluster = tracked.ClusterFrom(ctx)
+	}
+	switch reader, ok := tracked.ReaderFrom(ctx); {
+	case ok:
+		r.read = reader.Read
+	case r.cluster != nil:
+		r.read = func(ctx context.Context, key client.ObjectKey, obj client.Object) error {
+			return r.cluster.GetAPIReader().Get(ctx, key, obj)
+		}
+	case r.owner.GetResourceVersion() != "": // Each call would make new passwords for it.
+		return errors.New("the owner comes from a cluster, so Render needs the context of a pass, or New needs that cluster")
+	default:
+		r.read = func(_ context.Context, key client.ObjectKey, _ client.Object) error {
+			return apierrors.NewNotFound(schema.GroupResource{}, key.Name)
+		}
+	}
+	if r.cluster != nil {
+		r.server, err = r.serverOf(r.cluster)
+	}
+	return err
+}
+
+func (r *request) releaseKey() client.ObjectKey {
+	return client.ObjectKey{Namespace: r.owner.GetNamespace(), Name: releaseName(r.helm.Name(), r.owner.GetName())}
+}
+
+// digestOf identifies a revision. It does not depend on how the values were spelt.
+func (r *request) digestOf(values map[string]any) string {
+	var encoded []byte
+	if len(values) > 0 {
+		encoded, _ = json.Marshal(values) // They came from JSON.
+	}
+	return fmt.Sprintf("%x", sha256.Sum256(slices.Concat(r.digest, encoded)))
+}
