@@ -20,12 +20,16 @@ import (
 
 func newNewCommand(configFile *string) *cobra.Command {
 	var gvk schema.GroupVersionKind
+	var chart, values string
 	cmd := &cobra.Command{
 		Use:   "new KIND --group GROUP",
 		Short: "Write a kind, its renderer and their tests, and generate the rest",
 		Long: `Write the types of a kind, a renderer for it, tests and a sample, add the kind to
 codegen.yaml, and generate. In a module that has no program yet, also write main.go,
-a Dockerfile and the manifests that install the operator. No file is ever overwritten.`,
+a Dockerfile and the manifests that install the operator. No file is ever overwritten.
+
+With --chart, the kind's spec holds the values of a Helm chart, and its renderer renders
+that. The chart is copied into the module, and what it renders decides the role.`,
 		Example: `  go mod init example.com/web
   go get -tool ` + toolPath + `
   go tool reconciler-gen new Website --group web.example.com`,
@@ -37,12 +41,28 @@ a Dockerfile and the manifests that install the operator. No file is ever overwr
 			return scaffold.CheckKind(gvk)
 		},
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return addKind(cmd.Context(), *configFile, gvk, scaffold.Workload, cmd.OutOrStdout(), cmd.ErrOrStderr())
+			starter, err := chooseStarter(cmd, *configFile, chart, values)
+			if err != nil {
+				return err
+			}
+			return addKind(cmd.Context(), *configFile, gvk, starter, cmd.OutOrStdout(), cmd.ErrOrStderr())
 		},
 	}
 	cmd.Flags().StringVar(&gvk.Group, "group", "", "the API `group`, such as web.example.com (required)")
 	cmd.Flags().StringVar(&gvk.Version, "version", "v1", "the API `version`")
+	cmd.Flags().StringVar(&chart, "chart", "", "the `path` of a Helm chart to render: a folder or a .tgz")
+	cmd.Flags().StringVar(&values, "values", "", "a `file` of values for the chart, which switch on all that the operator should allow")
 	return cmd
+}
+
+func chooseStarter(cmd *cobra.Command, configFile, chart, values string) (scaffold.Starter, error) {
+	switch {
+	case chart != "":
+		return scaffold.FromChart(cmd.Context(), filepath.Dir(configFile), chart, values)
+	case cmd.Flags().Changed("chart") || values != "":
+		return scaffold.Starter{}, errors.New("--chart needs the path of a chart, and --values needs --chart")
+	}
+	return scaffold.Workload, nil
 }
 
 // addKind scaffolds a kind and generates. If generating fails, it takes the scaffold back.
@@ -92,7 +112,13 @@ func readWorkspace(ctx context.Context, configFile string) (scaffold.Workspace, 
 // describe says what was written, and which commands come next.
 func describe(addition scaffold.Addition, cfg *config.Config, module gomod.Module) string {
 	var text strings.Builder
+	if addition.ChartFolder != "" {
+		fmt.Fprintln(&text, "Copied the chart to", disk.Display(addition.ChartFolder))
+	}
 	for _, change := range addition.Changes {
+		if addition.ChartFolder != "" && strings.HasPrefix(change.Path, addition.ChartFolder+string(filepath.Separator)) {
+			continue
+		}
 		verb := "Wrote"
 		if change.Old != nil {
 			verb = "Added to"

@@ -14,7 +14,7 @@ import (
 
 // Env is part of the go command's environment.
 type Env struct {
-	GOFLAGS, GOMODCACHE, GOROOT, GOVERSION string
+	GOFLAGS, GOMODCACHE, GOROOT, GOVERSION, GOWORK string
 }
 
 // LazyEnv returns a func that asks the go command, once. That also knows what "go env -w" has stored.
@@ -23,7 +23,7 @@ func LazyEnv(ctx context.Context, dir string) func() (Env, error) {
 }
 
 func readEnv(ctx context.Context, dir string) (Env, error) {
-	cmd := exec.CommandContext(ctx, "go", "env", "-json", "GOFLAGS", "GOMODCACHE", "GOROOT", "GOVERSION")
+	cmd := exec.CommandContext(ctx, "go", "env", "-json", "GOFLAGS", "GOMODCACHE", "GOROOT", "GOVERSION", "GOWORK")
 	cmd.Dir = dir
 	output, err := cmd.Output()
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {

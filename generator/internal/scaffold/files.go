@@ -22,24 +22,31 @@ import (
 var files embed.FS
 
 // create drafts a file from the template files/NAME.tmpl. It is a fault if the file exists.
-func (b *builder) create(file, name string) {
-	content, err := b.execute("files/" + name + ".tmpl")
+func (b *builder) create(file, name string) { b.createFrom(file, name, b) }
+
+func (b *builder) createFrom(file, name string, data any) {
+	content, err := execute("files/"+name+".tmpl", data)
 	if err == nil && strings.HasSuffix(file, ".go") {
 		content, err = format.Source(append([]byte(b.workspace.Config.Header), content...))
 	}
-	if disk.Exists(file) {
-		err = fmt.Errorf("%s already exists and will not be overwritten; move it, or choose another name", disk.Display(file))
-	}
-	b.addition.Changes, b.errs = append(b.addition.Changes, disk.Change{Path: file, New: content}), append(b.errs, err)
+	b.errs = append(b.errs, err)
+	b.add(file, content)
 }
 
-func (b *builder) execute(name string) ([]byte, error) {
+func (b *builder) add(file string, content []byte) {
+	if disk.Exists(file) {
+		b.errs = append(b.errs, fmt.Errorf("%s already exists and will not be overwritten; move it, or choose another name", disk.Display(file)))
+	}
+	b.addition.Changes = append(b.addition.Changes, disk.Change{Path: file, New: content})
+}
+
+func execute(name string, data any) ([]byte, error) {
 	parsed, err := template.New(path.Base(name)).Funcs(template.FuncMap{"yaml": scalar}).ParseFS(files, name)
 	if err != nil {
 		return nil, err
 	}
 	var content bytes.Buffer
-	err = parsed.Execute(&content, b)
+	err = parsed.Execute(&content, data)
 	return content.Bytes(), err
 }
 

@@ -25,12 +25,16 @@ import (
 type Starter struct {
 	// folder holds the templates of its types, its renderer, their test and a sample.
 	folder string
-	// owns are built-in kinds, each as Kind.group.
-	owns []string
+	// owns and reads are the kinds of its controller.
+	owns, reads []schema.GroupVersionKind
+	// chart is nil unless it renders one.
+	chart *Chart
 }
 
 // Workload runs an image behind a Service.
-var Workload = Starter{folder: "workload", owns: []string{"Deployment.apps", "Service.core"}}
+var Workload = Starter{folder: "workload", owns: []schema.GroupVersionKind{
+	{Group: "apps", Version: "v1", Kind: "Deployment"}, {Version: "v1", Kind: "Service"},
+}}
 
 // An Addition is a new kind and its controller, as changes to the disk.
 type Addition struct {
@@ -43,6 +47,8 @@ type Addition struct {
 	// Image is the one that the manifests run. It is empty unless the changes include
 	// the operator's main package, which is in the config's folder.
 	Image string
+	// ChartFolder is where the changes copy a chart, if they do.
+	ChartFolder string
 }
 
 // builder drafts an Addition. Its exported fields are what the templates see.
@@ -52,11 +58,14 @@ type builder struct {
 	// ImportPath is that of the config's folder.
 	ImportPath, ConfigName string
 	// Ctrl is the name of the kind's generated package, and Alias the name under which API is imported.
-	Ctrl, CtrlPath, Alias          string
-	Lower, CRDFile                 string
-	CRDFromController              string
-	ControllerPackageExists        bool
-	Operator, Namespace, LeaseRole string
+	Ctrl, CtrlPath, Alias                                       string
+	Lower, CRDFile                                              string
+	CRDFromController, RoleFromController, SampleFromController string
+	ControllerPackageExists                                     bool
+	Operator, Namespace, LeaseRole                              string
+	Chart                                                       *Chart
+	// Variable begins the names of the renderer's variables.
+	Variable string
 
 	workspace Workspace
 	addition  Addition
@@ -74,6 +83,9 @@ func NewKind(ctx context.Context, w Workspace, gvk schema.GroupVersionKind, star
 	b, err := newBuilder(w, gvk, local)
 	if err != nil {
 		return Addition{}, err
+	}
+	if b.Chart = starter.chart; b.Chart != nil {
+		b.addChart()
 	}
 	b.addKind(starter)
 	b.addToConfig(starter)
@@ -98,7 +110,7 @@ func newBuilder(w Workspace, gvk schema.GroupVersionKind, local []*load.Package)
 	b := &builder{GroupVersionKind: gvk, API: api, workspace: w, ConfigName: filepath.Base(cfg.File), Lower: strings.ToLower(gvk.Kind)}
 	b.Operator, b.Namespace = cmp.Or(cfg.Operator.Value, b.Lower+operatorSuffix), b.Lower+"-system"
 	b.LeaseRole, b.CRDFile = manifests.LeaseRole(b.Operator), manifests.CRDFile(gvk.Group, manifests.DefaultPlural(gvk.Kind))
-	b.Ctrl, b.Alias = api.Stem+"ctrl", api.Stem
+	b.Ctrl, b.Alias, b.Variable = api.Stem+"ctrl", api.Stem, b.Lower[:1]+gvk.Kind[1:]
 	// The renderer imports Kubernetes' own packages under such names, and an entry may be called anything.
 	if slices.Contains([]string{"appsv1", "corev1", "metav1"}, api.Stem) || !strings.HasSuffix(api.Stem, gvk.Version) {
 		b.Alias = "api" + gvk.Version
@@ -111,10 +123,16 @@ func newBuilder(w Workspace, gvk schema.GroupVersionKind, local []*load.Package)
 		}
 	}
 
-	var errs [3]error
+	if b.addition.Sample = b.manifest("sample.yaml"); disk.Exists(b.addition.Sample) {
+		b.addition.Sample = b.manifest("sample-" + b.Lower + ".yaml")
+	}
+
+	var errs [5]error
 	b.ImportPath, errs[0] = gomod.ImportPath(cfg.Dir())
 	b.CtrlPath, errs[1] = gomod.ImportPath(filepath.Join(cfg.Abs(cfg.Output.Value), b.Ctrl))
 	b.CRDFromController, errs[2] = relative(cfg.Abs(controllerFolder), b.manifest(b.CRDFile))
+	b.SampleFromController, errs[3] = relative(cfg.Abs(controllerFolder), b.addition.Sample)
+	b.RoleFromController, errs[4] = relative(cfg.Abs(controllerFolder), b.manifest(manifests.RoleFile))
 	return b, errors.Join(errs[:]...)
 }
 
@@ -130,15 +148,13 @@ func (b *builder) addKind(starter Starter) {
 	renderer := filepath.Join(b.workspace.Config.Abs(controllerFolder), b.Lower)
 	b.create(renderer+".go", starter.folder+"/renderer.go")
 	b.create(renderer+"_test.go", starter.folder+"/renderer_test.go")
-	if b.addition.Sample = b.manifest("sample.yaml"); disk.Exists(b.addition.Sample) {
-		b.addition.Sample = b.manifest("sample-" + b.Lower + ".yaml")
-	}
 	b.create(b.addition.Sample, starter.folder+"/sample.yaml")
 }
 
 type controller struct {
-	For  string   `yaml:"for"`
-	Owns []string `yaml:"owns,flow"`
+	For   string   `yaml:"for"`
+	Owns  []string `yaml:"owns,flow"`
+	Reads []string `yaml:"reads,flow,omitempty"`
 }
 
 func (b *builder) addToConfig(starter Starter) {
@@ -154,17 +170,19 @@ func (b *builder) addToConfig(starter Starter) {
 
 	kind := templates.Type{APIPath: b.API.Path, Group: b.Group, Version: b.Version, Kind: templates.Kind(b.Kind)}
 	own := append(slices.Clone(b.workspace.Types), kind)
-	entry := controller{For: catalog.ShortName(kind, own)}
-	for _, name := range starter.owns {
-		owned, err := catalog.Find(name, nil)
-		entry.Owns, b.errs = append(entry.Owns, catalog.ShortName(owned, own)), append(b.errs, err)
+	var resources []resource
+	if b.API.entry != nil {
+		resources = append(resources, *b.API.entry)
 	}
+	standIns, packages := b.addStandIns(slices.Concat(starter.owns, starter.reads), own)
+	own, resources = append(own, standIns...), append(resources, packages...)
+	entry := controller{For: catalog.ShortName(kind, own), Owns: shortNames(starter.owns, own), Reads: shortNames(starter.reads, own)}
 	var additions []yamlEntry
 	if cfg.Operator.Value == "" {
 		additions = append(additions, yamlEntry{"operator", b.Operator})
 	}
-	if b.API.entry != nil {
-		additions = append(additions, yamlEntry{"resources", []resource{*b.API.entry}})
+	if len(resources) > 0 {
+		additions = append(additions, yamlEntry{"resources", resources})
 	}
 	b.errs = append(b.errs, b.extend(cfg.File, append(additions, yamlEntry{"controllers", []controller{entry}})...))
 }

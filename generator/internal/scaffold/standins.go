@@ -1,0 +1,74 @@
+package scaffold
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/reconcilergen/reconciler-gen/generator/internal/catalog"
+	"github.com/reconcilergen/reconciler-gen/generator/internal/gomod"
+	"github.com/reconcilergen/reconciler-gen/generator/internal/load"
+	"github.com/reconcilergen/reconciler-gen/generator/internal/manifests"
+	"github.com/reconcilergen/reconciler-gen/templates"
+)
+
+// A standIn is a Go type with nothing but metadata. A controller can own only kinds that
+// have a type, and one that renders a chart needs no more of it than the name.
+type standIn struct{ Kind, Plural string }
+
+// typeOf returns the type of a kind, in any version.
+func typeOf(kind schema.GroupVersionKind, own []templates.Type) (templates.Type, bool) {
+	all := slices.Concat(own, catalog.Builtin())
+	if i := slices.IndexFunc(all, func(t templates.Type) bool { return catalog.GroupKind(t) == kind.GroupKind() }); i >= 0 {
+		return all[i], true
+	}
+	return templates.Type{}, false
+}
+
+func shortNames(kinds []schema.GroupVersionKind, own []templates.Type) (names []string) {
+	for _, kind := range kinds {
+		if t, ok := typeOf(kind, own); ok {
+			names = append(names, catalog.ShortName(t, own))
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+// addStandIns drafts a package for each group and version that has kinds with no type.
+func (b *builder) addStandIns(kinds []schema.GroupVersionKind, own []templates.Type) (types []templates.Type, packages []resource) {
+	missing := map[schema.GroupVersion][]standIn{}
+	for _, kind := range kinds {
+		if _, ok := typeOf(kind, own); ok {
+			continue
+		}
+		plural := cmp.Or(b.Chart.Plurals[kind.GroupKind().String()], manifests.DefaultPlural(kind.Kind))
+		if !load.IsKindName(kind.Kind) || !load.IsVersion(kind.Version) || len(validation.IsDNS1123Subdomain(plural+"."+kind.Group)) > 0 {
+			b.errs = append(b.errs, fmt.Errorf("the chart uses the kind %q of %q, which no cluster serves", kind.Kind, kind.GroupVersion()))
+			continue
+		}
+		missing[kind.GroupVersion()] = append(missing[kind.GroupVersion()], standIn{kind.Kind, plural})
+	}
+	for _, version := range slices.SortedFunc(maps.Keys(missing), func(a, b schema.GroupVersion) int { return strings.Compare(a.String(), b.String()) }) {
+		folder := path.Join("api", b.Lower+"chart", load.Squash(version.Group), version.Version)
+		dir := b.workspace.Config.Abs(folder)
+		b.createFrom(filepath.Join(dir, "types.go"), "chart/standins.go", struct {
+			schema.GroupVersion
+			Kinds []standIn
+		}{version, missing[version]})
+		importPath, err := gomod.ImportPath(dir)
+		b.errs = append(b.errs, err)
+		for _, kind := range missing[version] {
+			types = append(types, templates.Type{APIPath: importPath, Group: version.Group, Version: version.Version, Kind: templates.Kind(kind.Kind)})
+		}
+		packages = append(packages, resource{Package: "./" + folder, Name: b.Lower + load.Squash(version.Group) + version.Version, Deepcopy: true})
+	}
+	return types, packages
+}
