@@ -1,0 +1,11 @@
+// This is cache-operator. Run it with --help for its commands.
+package main
+
+import (
+	"github.com/reconcilergen/reconciler-gen/examples/cache/controller"
+	"github.com/reconcilergen/reconciler-gen/runtime/operator"
+)
+
+func main() {
+	operator.Main(controller.NewCache())
+}
