@@ -1,0 +1,82 @@
+// Charts puts Helm charts through the same life with package chart and with Helm, and prints the differences.
+//
+//	go run ./hack/charts [-helm PROGRAM] FOLDER [NAME...]
+//
+// FOLDER has a folder for each chart. That holds the chart in chart/, and the values to install
+// and to upgrade with in install.json and upgrade.json. Each tool gets a new control plane on
+// loopback, which needs kube-controller-manager. The exit code is 1 if a difference is not on purpose.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+func main() {
+	helm := flag.String("helm", "helm", "the `program` to compare with")
+	flag.Parse()
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	agree, err := run(ctx, *helm, flag.Args())
+	stop()
+	switch {
+	case err != nil:
+		fmt.Fprintln(os.Stderr, "charts:", err)
+		os.Exit(2)
+	case !agree:
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context, helm string, args []string) (agree bool, err error) {
+	if len(args) == 0 {
+		return false, errors.New("usage: charts [-helm PROGRAM] FOLDER [NAME...]")
+	}
+	if helm, err = exec.LookPath(helm); err != nil {
+		return false, fmt.Errorf("%w: conda-forge has it as kubernetes-helm", err)
+	}
+	folders, err := findCharts(args[0], args[1:])
+	if err != nil {
+		return false, err
+	}
+	fmt.Println("| Chart | Objects | Jobs at install, upgrade, deletion | Generated fields | Writes at restart | Requests when idle | Take-over | Left at deletion | Other differences |")
+	fmt.Println(strings.Repeat("|---", 9) + "|")
+	var differences []string
+	for _, folder := range folders {
+		found := compare(ctx, helm, folder)
+		if ctx.Err() != nil {
+			return false, ctx.Err()
+		}
+		fmt.Printf("| %s | %s | %d |\n", filepath.Base(folder), strings.Join(found.cells[:], " | "), len(found.differences))
+		for _, difference := range found.differences {
+			differences = append(differences, "- "+filepath.Base(folder)+": "+difference)
+		}
+	}
+	if len(differences) > 0 {
+		fmt.Printf("\n%s\n", strings.Join(differences, "\n"))
+	}
+	return len(differences) == 0, nil
+}
+
+func findCharts(root string, names []string) (folders []string, err error) {
+	entries, err := os.ReadDir(root)
+	if err != nil {
+		return nil, err
+	}
+	for _, entry := range entries {
+		if entry.IsDir() && (len(names) == 0 || slices.Contains(names, entry.Name())) {
+			folders = append(folders, filepath.Join(root, entry.Name()))
+		}
+	}
+	if len(folders) == 0 || len(folders) < len(names) {
+		return nil, fmt.Errorf("%s lacks a folder for some chart", root)
+	}
+	return folders, nil
+}
