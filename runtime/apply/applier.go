@@ -51,7 +51,7 @@ func New(c cluster.Cluster, opts Options) (*Applier, error) {
 		return nil, fmt.Errorf("apply: %w", err)
 	}
 	if known, ok := c.(declared.Cluster); ok {
-		config.Declared, config.ListOnce, config.DeleteHooksInSet = known.Kinds, known.ReadOnly, true
+		config.Declared, config.ListOnce, config.DeleteHooksInSet = known.Kinds, known.ReadOnly, known.RendersDeleteHooks
 	}
 	a := &Applier{finalizers: []string{config.Manager.Finalizer}}
 	for _, previous := range config.Previous {

@@ -100,6 +100,13 @@ const (
 	PausedAnnotation = "reconciler-gen.dev/paused"
 )
 
+// Paused reports whether owner has [PausedAnnotation], as the applier reads it. A handler
+// asks so that it can hold back its own writes too.
+func Paused(owner client.Object) bool {
+	paused, _ := object.Switch(owner.GetAnnotations(), PausedAnnotation)
+	return paused
+}
+
 // A DeletePolicy says when a hook's object is deleted.
 type DeletePolicy string
 

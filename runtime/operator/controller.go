@@ -21,12 +21,18 @@ import (
 
 // Options configure a controller. The zero value is ready to use.
 type Options struct {
-	// Apply configures the applier. Its FieldManager is `operator` of codegen.yaml.
+	// Apply configures the applier. Its FieldManager is `operator` of codegen.yaml. Unless
+	// they are set, MaxRollouts is 10 and DeleteHooks calls the renderer.
 	Apply apply.Options
 	// Loop configures the loop. Its Dependents must stay nil. Unless it or the manager
 	// sets MaxConcurrentReconciles, 8 owners are reconciled at once.
 	Loop reconcile.Options
 }
+
+// UnlimitedRollouts, as Options.Apply.MaxRollouts, turns the pacing of rollouts off.
+const UnlimitedRollouts = -1
+
+const defaultMaxRollouts = 10
 
 // A Controller keeps the dependents of each object of one kind as its renderer says.
 // Generated constructors make them. To add to Setup, embed one in a type of your own.
@@ -140,11 +146,34 @@ func (c *core) newApplier(target declared.Cluster, namespaces []string) (*apply.
 		target.Kinds = append(target.Kinds, kind.gvk)
 	}
 	options := c.options.Apply
-	options.FieldManager = c.Operator
+	options.FieldManager, options.MaxRollouts = c.Operator, c.maxRollouts()
+	if options.DeleteHooks == nil {
+		options.DeleteHooks, target.RendersDeleteHooks = c.deleteHooks(target.Cluster), true
+	}
 	if len(options.Namespaces) == 0 {
 		options.Namespaces = namespaces
 	}
 	return apply.New(target, options)
+}
+
+// maxRollouts returns the applier's limit, for which 0 is none.
+func (c *core) maxRollouts() int {
+	limit := cmp.Or(c.options.Apply.MaxRollouts, defaultMaxRollouts)
+	if limit == UnlimitedRollouts || limit > 0 && len(c.workloads()) == 0 {
+		return 0
+	}
+	return limit
+}
+
+// deleteHooks renders a terminating owner. The applier picks the hooks out.
+func (c *core) deleteHooks(target cluster.Cluster) func(context.Context, client.Object) ([]client.Object, error) {
+	return func(ctx context.Context, owner client.Object) ([]client.Object, error) {
+		objects, err := c.render(ctx, owner, watchedInputs(ctx, target, owner))
+		if isNoDependents(err) {
+			return nil, nil
+		}
+		return objects, err
+	}
 }
 
 // render returns the owner's dependents, none of them nil, or else an error.

@@ -74,6 +74,18 @@ func find(kinds []Kind, obj client.Object) (Kind, bool) {
 
 func (d Declaration) readable() []Kind { return slices.Concat(d.Owns, d.Reads) }
 
+// workloads returns the owned kinds whose rollouts are paced.
+func (d Declaration) workloads() []Kind {
+	return slices.DeleteFunc(slices.Clone(d.Owns), func(k Kind) bool {
+		return k.gvk.Group != "apps" || !slices.Contains([]string{"Deployment", "StatefulSet", "DaemonSet"}, k.gvk.Kind)
+	})
+}
+
+// isPodInput reports whether kind is ConfigMap or Secret.
+func isPodInput(kind schema.GroupKind) bool {
+	return kind.Group == "" && (kind.Kind == "ConfigMap" || kind.Kind == "Secret")
+}
+
 func (d Declaration) addToScheme(scheme *runtime.Scheme) error {
 	for _, k := range append(d.readable(), d.For) {
 		// The scheme would panic.

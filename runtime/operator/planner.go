@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
 
@@ -15,6 +17,12 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/declared"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/tracked"
 	"github.com/reconcilergen/reconciler-gen/runtime/operator/internal/report"
+)
+
+// The applier's labels on a workload whose owner has a place among the paced rollouts.
+const (
+	managerLabel = "reconciler-gen.dev/manager"
+	rolloutLabel = "reconciler-gen.dev/rollout"
 )
 
 // A planner finds what one controller would do, from lists that it makes once.
@@ -56,7 +64,37 @@ func (c *core) plan(ctx context.Context, target cluster.Cluster, namespaces []st
 	if err := workers.Wait(); err != nil {
 		return nil, err
 	}
-	return slices.DeleteFunc(plans, func(plan report.Owner) bool { return plan.State == "" }), nil
+	plans = slices.DeleteFunc(plans, func(plan report.Owner) bool { return plan.State == "" })
+	return plans, p.markQueued(ctx, plans)
+}
+
+// markQueued gives the free places to the first owners that need one. The rest would wait.
+func (p *planner) markQueued(ctx context.Context, plans []report.Owner) error {
+	if !slices.ContainsFunc(plans, func(plan report.Owner) bool { return plan.Rollout == apply.RolloutStarting }) {
+		return nil
+	}
+	// The plans do not tell of every place: an owner that is paused, or cannot be rendered, keeps its own.
+	holders := sets.New[string]()
+	manager, _, _ := strings.Cut(p.applier.FinalizerName(), ".") // The operator's name, shortened to fit a label.
+	for _, kind := range p.workloads() {
+		rolling, err := p.lists.list(ctx, kind.gvk, client.MatchingLabels{managerLabel: manager}, client.HasLabels{rolloutLabel})
+		if err != nil {
+			return err
+		}
+		for _, workload := range rolling {
+			holders.Insert(workload.GetLabels()[rolloutLabel])
+		}
+	}
+	free := p.maxRollouts() - holders.Len()
+	for i := range plans {
+		if plans[i].Rollout != apply.RolloutStarting {
+			continue
+		}
+		if free--; free < 0 {
+			plans[i].Rollout = apply.RolloutQueued
+		}
+	}
+	return nil
 }
 
 // planOwner returns the zero value for an owner that the loop does not manage.
@@ -71,6 +109,9 @@ func (p *planner) planOwner(ctx context.Context, listed client.Object) report.Ow
 	if owner.GetDeletionTimestamp() != nil {
 		return report.Unplanned(id, report.Waiting, "it is being deleted, and its dependents go with it")
 	}
+	if apply.Paused(owner) {
+		return report.Unplanned(id, report.Paused, apply.Result{Paused: true}.Condition().Message)
+	}
 	inputs := ownerInputs{p.lists, owner.GetNamespace(), p.lists.cluster.GetScheme()}
 	objects, err := p.render(ctx, owner, inputs)
 	switch {
@@ -81,7 +122,7 @@ func (p *planner) planOwner(ctx context.Context, listed client.Object) report.Ow
 	case err != nil:
 		return report.Unplanned(id, report.Failed, err.Error())
 	}
-	return report.Planned(id, p.steps(tracked.WithReader(ctx, inputs), owner, objects))
+	return report.Planned(id, p.steps(p.withApplierReader(ctx, inputs), owner, objects))
 }
 
 // planSet runs the first plan alone. That one has the applier list each kind, which plans that began with it would all do too.
@@ -98,56 +139,4 @@ func (p *planner) planDeletion(ctx context.Context, id apply.ID, owner client.Ob
 		return report.Unplanned(id, report.Changed, "all of its dependents would be deleted, and those that are kept released")
 	}
 	return report.Planned(id, []apply.Plan{plan})
-}
-
-// steps returns the plans of the owner's next passes. One plan ends at the first hook
-// or wave that must be waited for, which would hide a workload behind its migration.
-// So the objects that have had their turn are marked Skip, and the rest planned again.
-func (p *planner) steps(ctx context.Context, owner client.Object, objects []client.Object) []apply.Plan {
-	plan, err := p.planSet(ctx, owner, objects...)
-	plan.Err = explain(err)
-	var steps []apply.Plan
-	for plan.Err == nil && slices.ContainsFunc(plan.Objects, isHeld) {
-		objects = p.skipAllButHeld(objects, owner, plan)
-		next, err := p.planSet(ctx, owner, objects...)
-		// A dry run may fail for want of what an earlier step creates. Then the objects are shown as held.
-		if err != nil || countHeld(next) >= countHeld(plan) {
-			break
-		}
-		plan.Objects = slices.DeleteFunc(plan.Objects, isHeld)
-		next.Objects = slices.DeleteFunc(next.Objects, func(o apply.Outcome) bool { return o.Action == apply.Skipped })
-		steps, plan = append(steps, plan), next
-	}
-	return append(steps, plan)
-}
-
-// isHeld reports whether the object's turn has not come.
-func isHeld(o apply.Outcome) bool { return o.Action == apply.Waiting && o.Health == "" }
-
-func countHeld(plan apply.Plan) (held int) {
-	for _, outcome := range plan.Objects {
-		if isHeld(outcome) {
-			held++
-		}
-	}
-	return held
-}
-
-func (p *planner) skipAllButHeld(objects []client.Object, owner client.Object, plan apply.Plan) []client.Object {
-	held := map[apply.ID]bool{}
-	for _, outcome := range plan.Objects {
-		held[outcome.ID] = isHeld(outcome)
-	}
-	objects = slices.Clone(objects)
-	for i, obj := range objects {
-		kind, _ := find(p.Owns, obj)
-		id := idOf(kind.gvk, client.ObjectKeyFromObject(obj))
-		if _, planned := held[id]; !planned && id.Namespace == "" {
-			id.Namespace = owner.GetNamespace()
-		}
-		if !held[id] {
-			objects[i] = apply.Hook(apply.Skip, obj.DeepCopyObject().(client.Object))
-		}
-	}
-	return objects
 }

@@ -15,6 +15,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/terminal"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/tracked"
 )
 
 // A Reader gets an object for the renderer of one owner.
@@ -66,6 +68,27 @@ func (in ownerInputs) Read(ctx context.Context, key client.ObjectKey, obj client
 		return &missingInputError{idOf(kind, key), err}
 	}
 	return err
+}
+
+// An applierReader gets what the applier reads outside a set: the inputs of a workload that
+// reloads, and the claims of a StatefulSet. It refuses an input that the role would not
+// cover, so that a developer with all rights sees the mistake too.
+type applierReader struct {
+	Declaration
+	inputs ownerInputs
+}
+
+func (d Declaration) withApplierReader(ctx context.Context, inputs ownerInputs) context.Context {
+	return tracked.WithReader(ctx, applierReader{d, inputs})
+}
+
+func (r applierReader) Read(ctx context.Context, key client.ObjectKey, obj client.Object) error {
+	kind := obj.GetObjectKind().GroupVersionKind()
+	if _, declared := find(r.readable(), obj); !declared && isPodInput(kind.GroupKind()) {
+		return terminal.Mark(fmt.Errorf("its pods read %s, which the operator may not: add %s to `reads` of %s in codegen.yaml, and generate again",
+			idOf(kind, key), kind.Kind, r.For.gvk.Kind))
+	}
+	return r.inputs.Read(ctx, key, obj)
 }
 
 // A missingInputError is a Reader's NotFound. Unlike any other NotFound, it needs

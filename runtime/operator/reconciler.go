@@ -44,13 +44,17 @@ type reconciler[T client.Object] struct {
 func (r *reconciler[T]) reconcile(ctx context.Context, owner T) (reconcile.Result, error) {
 	state := status.Of(owner)
 	defer state.KeepTransitionTime()
-	loop, _ := tracked.ReaderFrom(ctx) // Every pass has one.
+	inputs := watchedInputs(ctx, r.cluster, owner)
 
+	var objects []client.Object
 	var result apply.Result
-	objects, err := r.render(ctx, owner, ownerInputs{watched{r.cluster, loop}, owner.GetNamespace(), r.cluster.GetScheme()})
+	var err error
+	if !apply.Paused(owner) { // The applier would ignore the objects, and a renderer's failure would hide the pause.
+		objects, err = r.render(ctx, owner, inputs)
+	}
 	switch {
 	case err == nil:
-		result, err = r.applier.Apply(ctx, owner, objects...)
+		result, err = r.applier.Apply(r.withApplierReader(ctx, inputs), owner, objects...)
 	case isNoDependents(err):
 		result, err = r.applier.Delete(ctx, owner)
 	case isInputMissing(err):
@@ -99,6 +103,12 @@ func notReady(owner client.Object, reason string, err error) metav1.Condition {
 type watched struct {
 	cluster cluster.Cluster
 	loop    tracked.Reader
+}
+
+// watchedInputs returns those of the pass that ctx belongs to.
+func watchedInputs(ctx context.Context, target cluster.Cluster, owner client.Object) ownerInputs {
+	loop, _ := tracked.ReaderFrom(ctx) // Every pass has one.
+	return ownerInputs{watched{target, loop}, owner.GetNamespace(), target.GetScheme()}
 }
 
 func (w watched) namespaced(kind schema.GroupVersionKind) (bool, error) {

@@ -32,9 +32,14 @@ import (
 
 func TestGeneratedRoleIsEnoughAndEveryVerbIsNeeded(t *testing.T) {
 	t.Parallel()
-	rights := readRights(t, "internal/fixture/least/config/role.yaml")
+	tryRights(t, "internal/fixture/least/config/role.yaml", space.live)
+}
+
+// tryRights runs life with the roles in file, and then once without each verb on the given resources, or on all.
+func tryRights(t *testing.T, file string, life func(space, []rbacv1.PolicyRule) (refused string), resources ...string) {
+	rights := readRights(t, file)
 	t.Run("whole", func(t *testing.T) {
-		if refused := newSpace(t).live(rights); refused != "" {
+		if refused := life(newSpace(t), rights); refused != "" {
 			t.Errorf("the server refused %s", refused)
 		}
 	})
@@ -43,8 +48,11 @@ func TestGeneratedRoleIsEnoughAndEveryVerbIsNeeded(t *testing.T) {
 		if strings.Contains(name+right.APIGroups[0], "*") || slices.Contains([]string{"escalate", "bind", "impersonate"}, right.Verbs[0]) {
 			t.Errorf("the role may %s", name)
 		}
+		if len(resources) > 0 && !slices.Contains(resources, right.Resources[0]) {
+			continue
+		}
 		t.Run("without "+name, func(t *testing.T) {
-			if newSpace(t).live(slices.Delete(slices.Clone(rights), i, i+1)) == "" {
+			if life(newSpace(t), slices.Delete(slices.Clone(rights), i, i+1)) == "" {
 				t.Error("the operator got through a whole life")
 			}
 		})
@@ -114,53 +122,60 @@ func (s space) renderLeast(ctx context.Context, w *widget, read least.WidgetRead
 	return least.WidgetObjects{ConfigMaps: []*corev1.ConfigMap{configMap(w.Spec.Text, string(input.Data["password"]))}}, err
 }
 
-// live takes a Widget through its life, under the commands run and plan. It ends
-// early at the first request that the server forbids, and returns that.
+// A step is something that a user does, and what must come of it.
+type step struct {
+	act   func()
+	until func() error
+}
+
+// live takes a Widget and its ConfigMap through their life.
 func (s space) live(rights []rbacv1.PolicyRule) (refused string) {
+	w, input, stranger := &widget{ObjectMeta: named("w"), Spec: testv1.WidgetSpec{Text: "first"}}, secret("input", "a"), configMap("first", "")
+	s.create(w, input, stranger)
+	deface := func() { s.patch(configMap("second", ""), `{"data": {"text": "defaced"}}`) }
+	return s.runWith(rights, least.NewWidgetController(least.WidgetRendererFunc(s.renderLeast), operator.Options{}), func(plans func() error) []step {
+		return []step{
+			{nil, s.says("w", apply.ReasonNameTaken, "")},
+			{func() { s.must(s.Client.Delete(s.t.Context(), stranger)) }, s.holds("first", "a")},
+			{func() { s.patch(input, `{"stringData": {"password": "b"}}`) }, s.holds("first", "b")},
+			{func() { s.patch(w, `{"spec": {"text": "second"}}`) }, s.gone(stranger)},
+			{nil, s.says("w", apply.ReasonReady, "")},
+			{deface, s.holds("second", "b")},
+			{deface, s.hasRepeatedEvent},
+			{nil, plans},
+			{func() { s.must(s.Client.Delete(s.t.Context(), w)) }, s.gone(w)},
+		}
+	})
+}
+
+// runWith takes the steps of script under the command run. plans is a check that the command plan finds
+// no change. It ends early at the first request that the server forbids, and returns that.
+func (s space) runWith(rights []rbacv1.PolicyRule, controller operator.Controller, script func(plans func() error) []step) (refused string) {
 	var firstRefused atomic.Value
 	kubeconfig := s.proxy(s.serviceAccount(rights), func(response *http.Response) {
 		if response.StatusCode == http.StatusForbidden {
 			firstRefused.CompareAndSwap(nil, response.Request.Method+" "+response.Request.URL.RequestURI())
 		}
 	})
-	controller := least.NewWidgetController(least.WidgetRendererFunc(s.renderLeast), operator.Options{})
-	command := func(ctx context.Context, args ...string) int {
+	ctx, stop := context.WithCancel(s.t.Context())
+	command := func(args ...string) int {
 		return operator.Execute(ctx, append(args, "--kubeconfig", kubeconfig, "--namespace", s.namespace), nil, io.Discard, io.Discard, controller)
 	}
-
-	w, input, stranger := &widget{ObjectMeta: named("w"), Spec: testv1.WidgetSpec{Text: "first"}}, secret("input", "a"), configMap("first", "")
-	s.create(w, input, stranger)
-	ctx, stop := context.WithCancel(s.t.Context())
 	var running sync.WaitGroup
-	running.Go(func() { command(ctx, "run", "--lease-namespace", s.namespace, "--probe-address=0") })
+	running.Go(func() { command("run", "--lease-namespace", s.namespace, "--probe-address=0") })
 	defer running.Wait()
 	defer stop()
 
-	deface := func() { s.patch(configMap("second", ""), `{"data": {"text": "defaced"}}`) }
-	gone := func(obj client.Object) func() error {
-		return func() error { return reconciletest.Gone(s.t.Context(), s.Client, obj) }
-	}
-	for _, step := range []struct {
-		act   func()
-		until func() error
-	}{
-		{func() {}, s.says("w", apply.ReasonNameTaken, "")},
-		{func() { s.must(s.Client.Delete(ctx, stranger)) }, s.holds("first", "a")},
-		{func() { s.patch(input, `{"stringData": {"password": "b"}}`) }, s.holds("first", "b")},
-		{func() { s.patch(w, `{"spec": {"text": "second"}}`) }, gone(stranger)},
-		{func() {}, s.says("w", apply.ReasonReady, "")},
-		{deface, s.holds("second", "b")},
-		{deface, s.hasRepeatedEvent},
-		{func() {}, func() error {
-			if code := command(ctx, "plan"); code != 0 {
-				return fmt.Errorf("plan exits with %d", code)
-			}
-			return nil
-		}},
-		{func() { s.must(s.Client.Delete(ctx, w)) }, gone(w)},
-		{stop, func() error { running.Wait(); return nil }},
-	} {
-		step.act()
+	steps := script(func() error {
+		if code := command("plan"); code != 0 {
+			return fmt.Errorf("plan exits with %d", code)
+		}
+		return nil
+	})
+	for _, step := range append(steps, step{stop, func() error { running.Wait(); return nil }}) {
+		if step.act != nil {
+			step.act()
+		}
 		reconciletest.Eventually(s.t, func() error {
 			err := step.until()
 			if refused, _ = firstRefused.Load().(string); refused != "" {

@@ -71,7 +71,7 @@ func (s *snapshot) all(ctx context.Context, kind schema.GroupVersionKind) ([]cli
 	return list()
 }
 
-func (s *snapshot) list(ctx context.Context, kind schema.GroupVersionKind) ([]client.Object, error) {
+func (s *snapshot) list(ctx context.Context, kind schema.GroupVersionKind, filters ...client.ListOption) ([]client.Object, error) {
 	namespaced, err := s.namespaced(kind)
 	if meta.IsNoMatchError(err) {
 		return nil, fmt.Errorf("%w: install the CustomResourceDefinition of %s", err, kind.Kind)
@@ -88,7 +88,8 @@ func (s *snapshot) list(ctx context.Context, kind schema.GroupVersionKind) ([]cl
 		pages := pager.New(func(ctx context.Context, page metav1.ListOptions) (runtime.Object, error) {
 			list := &unstructured.UnstructuredList{}
 			list.SetGroupVersionKind(listKind(kind))
-			return list, s.cluster.GetAPIReader().List(ctx, list, client.InNamespace(namespace), client.Limit(page.Limit), client.Continue(page.Continue))
+			options := &client.ListOptions{Namespace: namespace, Limit: page.Limit, Continue: page.Continue}
+			return list, s.cluster.GetAPIReader().List(ctx, list, options.ApplyOptions(filters))
 		})
 		err := pages.EachListItem(ctx, metav1.ListOptions{}, func(item runtime.Object) error {
 			objects = append(objects, item.(client.Object))

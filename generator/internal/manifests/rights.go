@@ -64,14 +64,8 @@ var rights = []right{
 	{
 		subject:   "`persistentvolumeclaims`, likewise",
 		reason:    "To grow the claims of a StatefulSet",
-		verbs:     []string{"list", "watch", "patch"},
+		verbs:     []string{"get", "list", "watch", "patch"},
 		resources: withStatefulSets(schema.GroupResource{Resource: "persistentvolumeclaims"}),
-	},
-	{
-		subject:   "`storageclasses`, likewise",
-		reason:    "To see whether those claims can grow",
-		verbs:     []string{"get"},
-		resources: withStatefulSets(schema.GroupResource{Group: "storage.k8s.io", Resource: "storageclasses"}),
 	},
 	{
 		subject: "`events` in `events.k8s.io`",

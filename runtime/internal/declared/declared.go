@@ -14,6 +14,10 @@ type Cluster struct {
 	// and their leftover objects are found even if an owner's record is gone.
 	Kinds []schema.GroupVersionKind
 
+	// RendersDeleteHooks says that Options.DeleteHooks returns what Apply is given, so a
+	// set that has no delete hook need not hold its owner.
+	RendersDeleteHooks bool
+
 	// ReadOnly is for an applier that only plans, with no Source. It lists each kind
 	// once, and answers every later call from that list.
 	ReadOnly bool

@@ -24,7 +24,7 @@ func (s *Set) normalise(obj client.Object, kind schema.GroupVersionKind) (*unstr
 	if err == nil && policy.Hook == "" {
 		err = checkNotAHook(content, policy)
 	}
-	if err == nil && policy.Reload && (policy.Hook != "" || policy.CreateOnly || kind.GroupKind() == object.Job || object.PodTemplate(content.Object) == nil) {
+	if err == nil && policy.Reload && policy.Hook != object.Skip && (policy.Hook != "" || policy.CreateOnly || kind.GroupKind() == object.Job || object.PodTemplate(content.Object) == nil) {
 		err = errors.New("apply.Reload is for a workload whose pod template can be updated, such as a Deployment or StatefulSet")
 	}
 	return content, policy.During(s.deleting).Shared(), err

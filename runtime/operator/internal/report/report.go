@@ -18,14 +18,16 @@ type Report struct {
 	Summary Summary `json:"summary"`
 }
 
-// A Summary counts owners by state, and the workloads whose pods would restart.
+// A Summary counts owners by state, the workloads whose pods would restart, and the owners that would be queued.
 type Summary struct {
 	Owners    int `json:"owners"`
 	Unchanged int `json:"unchanged"`
 	Changed   int `json:"changed"`
 	Waiting   int `json:"waiting"`
+	Paused    int `json:"paused"`
 	Failed    int `json:"failed"`
 	Restarts  int `json:"restarts"`
+	Queued    int `json:"queued"`
 }
 
 // A State is what would become of an owner's dependents.
@@ -36,6 +38,7 @@ const (
 	Unchanged State = "Unchanged"
 	Changed   State = "Changed"
 	Waiting   State = "Waiting" // nothing is written for now; the message says why
+	Paused    State = "Paused"
 	Failed    State = "Failed"
 )
 
@@ -45,6 +48,8 @@ type Owner struct {
 	State   State    `json:"state"`
 	Message string   `json:"message,omitempty"`
 	Objects []Object `json:"objects,omitempty"`
+	// Rollout is empty unless the owner has, or needs, a place among the paced rollouts.
+	Rollout apply.Rollout `json:"rollout,omitempty"`
 
 	// steps is for the text, which the applier knows how to write.
 	steps []apply.Plan
@@ -80,10 +85,15 @@ type Change struct {
 // New sums up owners.
 func New(owners []Owner) Report {
 	r := Report{Owners: []Owner{}, Summary: Summary{Owners: len(owners)}}
-	counts := map[State]*int{Unchanged: &r.Summary.Unchanged, Changed: &r.Summary.Changed, Waiting: &r.Summary.Waiting, Failed: &r.Summary.Failed}
+	counts := map[State]*int{
+		Unchanged: &r.Summary.Unchanged, Changed: &r.Summary.Changed, Waiting: &r.Summary.Waiting, Paused: &r.Summary.Paused, Failed: &r.Summary.Failed,
+	}
 	for _, owner := range owners {
 		*counts[owner.State]++
 		r.Summary.Restarts += len(owner.restarts())
+		if owner.Rollout == apply.RolloutQueued {
+			r.Summary.Queued++
+		}
 		if owner.State != Unchanged {
 			r.Owners = append(r.Owners, owner)
 		}
@@ -99,7 +109,7 @@ func Unplanned(id apply.ID, state State, message string) Owner {
 // Planned returns an owner with the plans of its next passes. Only the first can fail
 // it: later ones were checked against a cluster that lacks what the earlier ones write.
 func Planned(id apply.ID, steps []apply.Plan) Owner {
-	owner := Owner{Reference: Reference(id), State: Unchanged, steps: steps}
+	owner := Owner{Reference: Reference(id), State: Unchanged, Rollout: steps[0].Rollout, steps: steps}
 	for step, plan := range steps {
 		for _, outcome := range plan.Objects {
 			if outcome.Action != apply.Unchanged && outcome.Action != apply.Skipped {

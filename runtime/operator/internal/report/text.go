@@ -24,9 +24,15 @@ func (r Report) String() string {
 		fmt.Fprintf(&text, "Pods would restart in:\n%s\n", &restarts)
 	}
 	s := r.Summary
-	fmt.Fprintf(&text, "%s: %d to change, %d unchanged, %d waiting, %d failed. Pods would restart in %s.\n",
-		count(s.Owners, "owner"), s.Changed, s.Unchanged, s.Waiting, s.Failed, count(s.Restarts, "workload"))
-	return text.String()
+	fmt.Fprintf(&text, "%s: %d to change, %d unchanged, %d waiting, ", count(s.Owners, "owner"), s.Changed, s.Unchanged, s.Waiting)
+	if s.Paused > 0 {
+		fmt.Fprintf(&text, "%d paused, ", s.Paused)
+	}
+	fmt.Fprintf(&text, "%d failed. Pods would restart in %s.", s.Failed, count(s.Restarts, "workload"))
+	if s.Queued > 0 {
+		fmt.Fprintf(&text, " %s would be queued.", count(s.Queued, "owner"))
+	}
+	return text.String() + "\n"
 }
 
 func (o Owner) details() string {
