@@ -219,3 +219,17 @@ func TestBindingThatGrantsOurRightsIsNotRecreated(t *testing.T) {
 	o.refuses(binding("ours", "edit", o.namespace), "operator's own rights", "another name")
 	did(t, o.apply(binding("ours", "view", o.namespace), binding("theirs", "edit", "someone")), "Recreated RoleBinding theirs")
 }
+
+func TestRecordThatIsEditedDeletesNoPodInAnotherNamespace(t *testing.T) {
+	o := start(t)
+	theirs := in(o.cluster.Namespace(t), pod("db-0"))
+	theirs.Labels, theirs.Spec = map[string]string{appsv1.StatefulSetPodNameLabel: "db-0"}, podTemplate("db", "db:1").Spec
+	create(o, theirs)
+	update(o, o.owner, func(w *Widget) {
+		w.Annotations = map[string]string{o.namespace + ".reconciler-gen.dev/set": fmt.Sprintf(
+			`{"format":1,"kinds":[],"uid":%q,"recreating":{"apps/StatefulSet/%s/db":{"pods":{}}}}`, w.UID, theirs.Namespace)}
+	})
+	o.apply(configMap("c"))
+	o.awaitEvent("Warning PodsLeft")
+	o.survive(theirs)
+}

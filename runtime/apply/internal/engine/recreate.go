@@ -163,6 +163,15 @@ func (p pruner) deleteStrandedPods(ctx context.Context, id object.ID, selector *
 	if successor, err := dependents.FetchMetadata(ctx, id); successor != nil || err != nil {
 		return err // It was released, and has the pods.
 	}
+	leave := func(cause error) error {
+		if !p.dryRun {
+			p.engine.reporter.Event(p.memory.Set.Owner, corev1.EventTypeWarning, "PodsLeft", fmt.Sprintf("the pods of %s may be left with no owner: %v", id, cause))
+		}
+		return nil
+	}
+	if !p.memory.Set.MayRefer(id) { // Only the record names them, and the owner's editors can write that.
+		return leave(errors.New("they are not in the owner's namespace"))
+	}
 	pods, err := dependents.Served(ctx, object.Pod.WithVersion("v1"))
 	if err != nil {
 		return err
@@ -180,8 +189,7 @@ func (p pruner) deleteStrandedPods(ctx context.Context, id object.ID, selector *
 		}
 	}
 	if apierrors.IsForbidden(err) { // An operator with no rights on pods must still be able to let its owner go.
-		p.engine.reporter.Event(p.memory.Set.Owner, corev1.EventTypeWarning, "PodsLeft", fmt.Sprintf("the pods of %s may be left with no owner: %v", id, err))
-		return nil
+		return leave(err)
 	}
 	return err
 }
