@@ -93,35 +93,32 @@ func expectIn(t *testing.T, output string, wanted ...string) {
 }
 
 // readmeFrame is the part of a file that the README leaves out.
-const readmeFrame = `package expose
+const readmeFrame = `package main
 
 import (
 	"context"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"example.com/expose/generated/appsv1ctrl"
-	"github.com/reconcilergen/reconciler-gen/runtime/apply"
-	"github.com/reconcilergen/reconciler-gen/runtime/reconcile"
+	webv1 "example.com/web/api/v1"
+	"example.com/web/generated/webv1ctrl"
+	"github.com/reconcilergen/reconciler-gen/runtime/operator"
 )
-
-type reconciler struct{ applier apply.Interface }
 
 `
 
-func TestReadmeCodeCompiles(t *testing.T) {
+func TestReadmeOperatorRenders(t *testing.T) {
 	shown := blocks(readDoc(t, "README.md"))
 	config, code, install := shown[0], shown[1], shown[3]
 	r := newReader(t)
-	r.run("go mod init example.com/expose")
-	r.run("set -e\n" + install.text)
+	r.follow("```sh\n" + install.text + "```")
+	r.run("rm -r controller")
 	r.write(config.title, config.text)
-	r.run("go generate ./...")
-	r.write("expose.go", readmeFrame+code.text)
-	r.run("go mod tidy && go vet .")
+	r.write("main.go", readmeFrame+code.text)
+	r.write("shared.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: shared}, data: {theme: dark}}")
+	expectIn(t, r.run("go generate ./... && go run . render config/sample.yaml shared.yaml"), "kind: Secret", "theme")
 }
 
 func TestLinksInDocsLeadSomewhere(t *testing.T) {
