@@ -164,7 +164,7 @@ func TestAnyStormIsOutlasted(t *testing.T) {
 
 func TestAPIServerMayRestartAtAnyTime(t *testing.T) {
 	t.Parallel()
-	cluster := reconciletest.Start(t, controlPlaneOptions)
+	cluster := reconciletest.Start(t, running("garbagecollector"))
 	for seed := range uint64(sized(1, 12)) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			l, fatal := newLife(t, cluster), 1+rand.New(rand.NewPCG(seed, 0)).Int64N(30)

@@ -145,7 +145,7 @@ func namesInMemory(t *testing.T, pattern string) int {
 
 // This test is not parallel, because it measures the whole process.
 func TestChurnLeavesNothingBehind(t *testing.T) {
-	cluster, owners := controlPlane(t), sized(200, 1000)
+	cluster, owners := withControllers(t), sized(200, 1000)
 	c := &churn{t: t, admin: cluster.Client, home: cluster.Namespace(t), elsewhere: cluster.Namespace(t)}
 	c.Manager = cluster.Run(t, c.setUp, reconciletest.InNamespaces(c.home), func(_ *rest.Config, options *manager.Options) {
 		options.Logger = logr.Discard()

@@ -78,10 +78,12 @@ func (o *operator) applyAs(manager string, obj, answer client.Object, options ..
 // survive asserts that objects exist, once the garbage collector has dealt with all that came before.
 func (o *operator) survive(objects ...client.Object) {
 	o.t.Helper()
-	garbage := configMap("")
-	garbage.GenerateName = "garbage-"
-	garbage.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "ConfigMap", Name: "absent", UID: "absent"}}
-	o.awaitGone(create(o, garbage))
+	if hasControllers(o.t) {
+		garbage := configMap("")
+		garbage.GenerateName = "garbage-"
+		garbage.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "ConfigMap", Name: "absent", UID: "absent"}}
+		o.awaitGone(create(o, garbage))
+	}
 	for _, obj := range objects {
 		if !exists(o, obj) || get(o, obj).GetDeletionTimestamp() != nil {
 			o.t.Fatalf("%T %s was deleted", obj, obj.GetName())

@@ -4,6 +4,8 @@ import (
 	"context"
 	"flag"
 	"fmt"
+	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -12,6 +14,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
+	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -35,10 +38,32 @@ var (
 	controlPlaneOptions = reconciletest.Options{
 		AddToScheme: []func(*runtime.Scheme) error{addWidget},
 		CRDs:        []*apiextensionsv1.CustomResourceDefinition{definition(widgetKind.Group, widgetKind.Kind)},
-		Controllers: []string{"garbagecollector", "namespace", "ttl-after-finished", "endpoint", "clusterrole-aggregation", "pvc-protection"},
 	}
-	controlPlane = reconciletest.Shared(controlPlaneOptions)
+	withoutControllers = reconciletest.Shared(controlPlaneOptions)
+	withControllers    = reconciletest.Shared(running("garbagecollector", "namespace", "ttl-after-finished", "endpoint", "clusterrole-aggregation", "pvc-protection"))
 )
+
+func running(controllers ...string) reconciletest.Options {
+	options := controlPlaneOptions
+	options.Controllers = controllers
+	return options
+}
+
+func hasControllers(t testing.TB) bool {
+	_, err := exec.LookPath(filepath.Join(reconciletest.Assets(t), "kube-controller-manager"))
+	return err == nil
+}
+
+// controlPlane returns the one that the tests share. It runs Kubernetes' controllers if their binary is there.
+func controlPlane(t testing.TB) *reconciletest.Cluster {
+	if hasControllers(t) {
+		return withControllers(t)
+	}
+	return withoutControllers(t)
+}
+
+// needsControllers ends a test that cannot do without them, with the command that installs them.
+func needsControllers(t testing.TB) { withControllers(t) }
 
 var long = flag.Bool("long", false, "run the long form of the seeded tests")
 
@@ -288,6 +313,10 @@ func (o *operator) patch(obj client.Object, patch string) {
 
 func (o *operator) delete(obj client.Object, options ...client.DeleteOption) {
 	o.t.Helper()
+	switch obj.(type) {
+	case *Widget, *corev1.Namespace: // What they hold goes only by a controller.
+		needsControllers(o.t)
+	}
 	must(o.t, o.other.Delete(o.t.Context(), o.blank(obj), options...))
 }
 

@@ -85,9 +85,7 @@ func TestSetOfAnOwnerThatIsMadeAgainConverges(t *testing.T) {
 
 func TestSetIsAppliedAgainAfterEtcdIsRestored(t *testing.T) {
 	t.Parallel()
-	options := controlPlaneOptions
-	options.Controllers = nil
-	o := newOperator(t, reconciletest.Start(t, options))
+	o := newOperator(t, reconciletest.Start(t, controlPlaneOptions))
 	o.run()
 	o.apply(configMap("changed", "k", "old"), configMap("pruned"))
 	restoreEtcd := o.cluster.BackUpEtcd(t)

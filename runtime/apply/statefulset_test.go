@@ -22,10 +22,7 @@ import (
 )
 
 // withStatefulSets is a control plane on which StatefulSets get real pods and claims.
-var withStatefulSets = reconciletest.Shared(reconciletest.Options{
-	AddToScheme: controlPlaneOptions.AddToScheme, CRDs: controlPlaneOptions.CRDs,
-	Controllers: []string{"garbagecollector", "statefulset", "pvc-protection"},
-})
+var withStatefulSets = reconciletest.Shared(running("garbagecollector", "statefulset", "pvc-protection"))
 
 // database leaves its replicas to a scaler, and loses the claims of those that are scaled away.
 func database(serviceName string) *appsv1.StatefulSet {

@@ -36,11 +36,10 @@ func fixtureSets(password string) (unnamed, extra []client.Object) {
 
 // startWithOwnEtcd returns a control plane whose etcd the test can reach.
 func startWithOwnEtcd(t *testing.T) (*reconciletest.Cluster, *envtest.Etcd) {
-	controlPlane(t) // It says what to do if the binaries are missing.
-	etcd := &envtest.Etcd{Path: filepath.Join(os.Getenv("KUBEBUILDER_ASSETS"), "etcd"), DataDir: t.TempDir()}
+	etcd := &envtest.Etcd{Path: filepath.Join(reconciletest.Assets(t), "etcd"), DataDir: t.TempDir()}
 	must(t, etcd.Start())
 	t.Cleanup(func() { _ = etcd.Stop() })
-	options := controlPlaneOptions
+	options := running("garbagecollector", "pvc-protection")
 	options.APIServerFlags = map[string]string{"etcd-servers": etcd.URL.String()}
 	return reconciletest.Start(t, options), etcd
 }
