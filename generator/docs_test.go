@@ -1,7 +1,6 @@
 package generator_test
 
 import (
-	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -123,12 +122,8 @@ func TestReadmeOperatorRenders(t *testing.T) {
 
 func TestLinksInDocsLeadSomewhere(t *testing.T) {
 	root := repositoryRoot(t)
-	pages, err := fs.Glob(os.DirFS(root), "docs/*.md")
-	if err != nil || len(pages) == 0 {
-		t.Fatalf("found no page: %v", err)
-	}
 	link := regexp.MustCompile(`\]\(([^):#]+)(?:#([^)]+))?\)`)
-	for _, page := range append(pages, "README.md", "CHANGELOG.md") {
+	for _, page := range append(manualPages(t), "README.md", "CHANGELOG.md") {
 		for _, match := range link.FindAllStringSubmatch(readDoc(t, page), -1) {
 			target, heading := filepath.Join(filepath.Dir(page), match[1]), match[2]
 			if _, err := os.Stat(filepath.Join(root, target)); err != nil {

@@ -43,7 +43,7 @@ func TestOptionForAKindUnderTheWrongGroupIsNamed(t *testing.T) {
 
 func TestOwnerFromAnotherClusterIsNamed(t *testing.T) {
 	o := start(t)
-	elsewhere := bareControlPlane(t).Client
+	elsewhere := reconciletest.Start(t, controlPlaneOptions).Client
 	must(t, elsewhere.Create(t.Context(), namespace(o.namespace)))
 	for _, name := range []string{"stranger", o.owner.Name} {
 		owner := in(o.namespace, widget(name))

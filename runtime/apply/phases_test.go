@@ -246,7 +246,9 @@ func TestDeleteHooks(t *testing.T) {
 			o.delete(o.owner)
 			o.awaitEvent(apply.SkipDeleteHooksAnnotation)
 			contains(o.t, o.events(), "Warning HookFailed Job "+o.namespace+"/fails")
-			o.survive(o.blank(configMap("c")), configMap("d"))
+			o.survive(configMap("c"), configMap("d"))
+			_, err := o.applier.Teardown(o.t.Context(), get(o, o.owner))
+			equal(o.t, "only a person can help, so the error is terminal", terminal(err), true)
 			must(o.t, o.other.Patch(o.t.Context(), o.blank(o.owner), client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"annotations":{"`+apply.SkipDeleteHooksAnnotation+`":"True"}}}`))))
 		}, []string{"fails +c +d"}},
 	} {

@@ -11,23 +11,19 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/version"
+	"k8s.io/client-go/discovery"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply"
 	"github.com/reconcilergen/reconciler-gen/runtime/reconciletest"
 )
 
-// bareControlPlane runs no controller. It is for objects that would upset the shared one's,
-// as an APIService that is not available does.
-var bareControlPlane = reconciletest.Shared(reconciletest.Options{
-	AddToScheme: controlPlaneOptions.AddToScheme, CRDs: controlPlaneOptions.CRDs,
-	APIServerFlags: map[string]string{"feature-gates": "MutatingAdmissionPolicy=true", "runtime-config": "admissionregistration.k8s.io/v1beta1=true"},
-})
-
+// startBare is for objects that would upset Kubernetes' controllers, as an APIService that is not available does.
 func startBare(t *testing.T) *operator {
 	t.Helper()
 	t.Parallel()
-	o := newOperator(t, bareControlPlane(t))
+	o := newOperator(t, withoutControllers(t))
 	o.run()
 	return o
 }
@@ -56,8 +52,22 @@ func TestRefusalByTheSchemaOfADefinitionIsRetried(t *testing.T) {
 	})
 }
 
+// serverIsAtLeast reports whether the tests run against this minor version of Kubernetes 1, or a later one.
+func serverIsAtLeast(t testing.TB, minor uint) bool {
+	info, err := discovery.NewDiscoveryClientForConfigOrDie(controlPlane(t).Config).ServerVersion()
+	must(t, err)
+	return version.MustParseGeneric(info.GitVersion).Minor() >= minor
+}
+
 func TestRefusalByAMutatingPolicyIsRetried(t *testing.T) {
-	o := startBare(t)
+	t.Parallel()
+	if !serverIsAtLeast(t, 34) {
+		t.Skip("MutatingAdmissionPolicy is beta from Kubernetes 1.34")
+	}
+	options := controlPlaneOptions
+	options.APIServerFlags = map[string]string{"feature-gates": "MutatingAdmissionPolicy=true", "runtime-config": "admissionregistration.k8s.io/v1beta1=true"}
+	o := newOperator(t, reconciletest.Start(t, options))
+	o.run()
 	policy := decode(t, strings.ReplaceAll(`
 apiVersion: admissionregistration.k8s.io/v1beta1
 kind: MutatingAdmissionPolicy
