@@ -166,7 +166,7 @@ func (r *runs) settle(it *item) bool {
 	case !it.run.Finished():
 		r.findOtherRuns(it)
 		return false
-	case it.uid() != "" && !it.upToDate && (it.phase == "" || it.isOf(object.Secret)): // These are kept up to date.
+	case it.uid() != "" && !it.upToDate: // Even a finished hook needs an owner reference that the garbage collector can follow.
 		return false
 	}
 	it.conclude(decide.Done, report.Unchanged, "")
