@@ -2,6 +2,7 @@ package apply_test
 
 import (
 	"net/http"
+	"slices"
 	"testing"
 	"time"
 
@@ -42,6 +43,10 @@ func TestTwoBuildsThatOverlapBackOff(t *testing.T) {
 			if writes, _ := o.overlap(builds[0], builds[1]); writes > 80 {
 				t.Errorf("%d writes:\n%v", writes, o.Requests(reconciletest.Write))
 			}
+			for _, obj := range slices.Concat(builds[0], builds[1]) {
+				o.catchUp(obj)
+			}
+			o.Resync(t)
 			o.awaitReady()
 			o.rests(builds[1]...)
 		})

@@ -45,8 +45,10 @@ func (b Backoff) pause() time.Duration {
 	return min(firstPause<<min(b.repairs-freeRepairs, enoughDoublings), longestPause)
 }
 
+// continues reports whether c is the conflict that was last repaired. A deletion continues
+// any, since a rival that recreates the object is seen now as deleting it and now as changing it.
 func (b Backoff) continues(c Conflict, now time.Time) bool {
-	return b.conflict == c && now.Sub(b.last) <= b.pause()+resetAfter
+	return (b.conflict == c || b.conflict == Conflict{} || c == Conflict{}) && now.Sub(b.last) <= b.pause()+resetAfter
 }
 
 // Wait returns how long to hold back before repairing c.

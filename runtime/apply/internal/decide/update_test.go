@@ -110,6 +110,7 @@ func TestBackoff(t *testing.T) {
 	}
 	objecttest.Equal(t, "pauses", pauses, []int{0, 0, 0, 0, 0, 1, 2, 4, 8, 16, 32, 64, 128, 256, 300, 300})
 	objecttest.Equal(t, "the pause for another field", backoff.Wait(decide.Conflict{Path: "data.other"}, now), 0)
+	objecttest.Equal(t, "the pause after a deletion between", backoff.Repaired(decide.Conflict{}, now).Wait(conflict, now), 5*time.Minute)
 	later := now.Add(7 * time.Minute)
 	objecttest.Equal(t, "the pause after a repair that lasted", backoff.Repaired(conflict, later).Wait(conflict, later), 0)
 
