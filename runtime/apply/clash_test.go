@@ -1,6 +1,7 @@
 package apply_test
 
 import (
+	"context"
 	"fmt"
 	"testing"
 
@@ -29,6 +30,17 @@ func TestPortThatWasEditedByHandIsRepaired(t *testing.T) {
 	equal(t, "ports", ports, map[string]int32{"http": 80, "debug": 9000})
 	equal(t, "their affinity", live.Spec.SessionAffinity, corev1.ServiceAffinityClientIP)
 	o.rests(web)
+}
+
+func TestPortWithAFixedNodePortThatWasEditedByHandIsRepaired(t *testing.T) {
+	o := start(t)
+	web := edited(service("web"), func(s *corev1.Service) { s.Spec.Type, s.Spec.Ports[0].NodePort = corev1.ServiceTypeNodePort, 30008 })
+	o.apply(web)
+	t.Cleanup(func() { _ = o.other.Delete(context.WithoutCancel(t.Context()), o.blank(web)) })
+	before := get(o, web)
+	update(o, web, func(s *corev1.Service) { s.Spec.Ports[0].Port = 8080 })
+	did(t, o.apply(web), "Updated Service web")
+	equal(t, "ports", get(o, web).Spec.Ports, before.Spec.Ports)
 }
 
 func fromSecret(d *appsv1.Deployment) {
@@ -86,7 +98,9 @@ func TestKeyThatAnotherWriterRepeatedIsRepaired(t *testing.T) {
 	t.Parallel()
 	for name, repeat := range map[string]func(*corev1.Container){
 		"a variable": func(c *corev1.Container) { c.Env = append(c.Env, corev1.EnvVar{Name: "A", Value: "theirs"}) },
-		"a port":     func(c *corev1.Container) { c.Ports = append(c.Ports, corev1.ContainerPort{Name: "again", ContainerPort: 8080}) },
+		"a port": func(c *corev1.Container) {
+			c.Ports = append(c.Ports, corev1.ContainerPort{Name: "again", ContainerPort: 8080})
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			o := start(t)

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -44,7 +43,7 @@ func resolveClash(o Object) (step Step, found bool) {
 			return answer.probe, true
 		case answer.err == nil:
 			return narrow(o, suspects, without), true
-		case !apierrors.IsInvalid(answer.err):
+		case !refusal.Invalid(answer.err):
 			return inconclusive(o.History.Refusal, answer.err), true
 		}
 	}
@@ -64,7 +63,7 @@ func narrow(o Object, suspects []fields.Trail, without func([]fields.Trail) dryR
 			return answer.probe
 		case answer.err == nil:
 			suspects = fewer
-		case !apierrors.IsInvalid(answer.err):
+		case !refusal.Invalid(answer.err):
 			return inconclusive(o.History.Refusal, answer.err)
 		}
 	}

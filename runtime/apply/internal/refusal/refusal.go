@@ -44,10 +44,21 @@ func concerns(err error, prefix string) bool {
 	return slices.ContainsFunc(causes(err), func(cause metav1.StatusCause) bool { return strings.HasPrefix(cause.Field, prefix) })
 }
 
+// Invalid reports whether err says that the object is not valid.
+func Invalid(err error) bool { return apierrors.IsInvalid(err) || repeatsNodePort(err) }
+
+// repeatsNodePort recognises a fault that the server finds before it validates, and reports as its own.
+func repeatsNodePort(err error) bool {
+	return err != nil && strings.HasPrefix(err.Error(), "duplicate nodePort")
+}
+
 // InvalidFields returns the causes of err if it is the server's own validation of fields
 // outside metadata, which is how an immutable field shows. Otherwise it returns nil.
 func InvalidFields(err error) []metav1.StatusCause {
-	if !apierrors.IsInvalid(err) || Admission(err) != "" || concerns(err, "metadata") {
+	switch {
+	case repeatsNodePort(err):
+		return []metav1.StatusCause{{Type: metav1.CauseTypeFieldValueDuplicate, Field: "spec.ports"}}
+	case !apierrors.IsInvalid(err) || Admission(err) != "" || concerns(err, "metadata"):
 		return nil
 	}
 	return causes(err)
