@@ -119,6 +119,13 @@ func TestFamilyPolicyThatWeStopSettingGoes(t *testing.T) {
 	did(t, o.apply(service("web")))
 }
 
+func TestHeadlessServiceGetsASelector(t *testing.T) {
+	o := start(t)
+	o.apply(edited(edited(service("web"), headless), func(s *corev1.Service) { s.Spec.Selector = nil }))
+	o.apply(edited(service("web"), headless))
+	equal(t, "policy", *get(o, service("web")).Spec.IPFamilyPolicy, corev1.IPFamilyPolicySingleStack)
+}
+
 func headless(s *corev1.Service) { s.Spec.ClusterIP = corev1.ClusterIPNone }
 
 func TestServiceBecomesHeadlessAndBackOnlyByRecreation(t *testing.T) {

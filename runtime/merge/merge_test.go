@@ -66,6 +66,9 @@ func TestForUpdateCarriesWhatIsNotTheAuthors(t *testing.T) {
 			configMap, `metadata: {uid: u, resourceVersion: "7", generation: 2}, data: {old: x}`, `metadata: {resourceVersion: "1"}`,
 			`metadata: {uid: u, resourceVersion: "7", generation: 2}`,
 		},
+		"no address over an explicit None": {
+			service, `spec: {clusterIP: 10.0.0.1, clusterIPs: [10.0.0.1]}`, `spec: {clusterIP: None}`, `spec: {clusterIP: None}`,
+		},
 		"labels and annotations, where desired wins": {
 			configMap, `metadata: {labels: {a: theirs, b: theirs}, annotations: {c: theirs}}`, `metadata: {labels: {a: ours}}`,
 			`metadata: {labels: {a: ours, b: theirs}, annotations: {c: theirs}}`,

@@ -15,6 +15,7 @@ import (
 var (
 	clusterIP    = object.Path{{Field: "spec"}, {Field: "clusterIP"}}
 	familyPolicy = object.Path{{Field: "spec"}, {Field: "ipFamilyPolicy"}}
+	selector     = object.Path{{Field: "spec"}, {Field: "selector"}}
 	completions  = object.Path{{Field: "spec"}, {Field: "completions"}}
 )
 
@@ -50,20 +51,27 @@ func changesHeadlessness(o Object) *field.Error {
 	return nil
 }
 
-// resetFamilyPolicy has body send the default of a Service's ipFamilyPolicy, if manager stops setting that.
+// resetFamilyPolicy has body send the default of a Service's ipFamilyPolicy, where the
+// server would keep one that manager stops setting, or that was the default for the Service as it was.
 func resetFamilyPolicy(body, live *unstructured.Unstructured, manager string) {
-	spec := object.Map(body.Object, "spec")
-	if body.GroupVersionKind().GroupKind() != object.Service || spec == nil || familyPolicy.Get(body.Object) != nil ||
-		spec["type"] == string(corev1.ServiceTypeExternalName) || !fields.OwnsAlone(live, manager, familyPolicy) {
+	have, want := object.Map(live.Object, "spec"), object.Map(body.Object, "spec")
+	held := familyPolicy.Get(live.Object)
+	if body.GroupVersionKind().GroupKind() != object.Service || held == nil || familyPolicy.Get(body.Object) != nil || want["type"] == string(corev1.ServiceTypeExternalName) {
 		return
 	}
-	policy := corev1.IPFamilyPolicySingleStack
-	if spec["clusterIP"] == corev1.ClusterIPNone && len(object.Map(spec, "selector")) == 0 {
-		policy = corev1.IPFamilyPolicyRequireDualStack
+	headless, selected := have["clusterIP"] == corev1.ClusterIPNone, have["selector"] != nil
+	defaulted := held == defaultFamilyPolicy(headless, selected) && !fields.Owned(live, fields.TrailTo("spec", "ipFamilyPolicy"))
+	selected = len(object.Map(want, "selector")) > 0 || selected && !fields.OwnsAlone(live, manager, selector)
+	if next := defaultFamilyPolicy(headless, selected); held != next && (defaulted || fields.OwnsAlone(live, manager, familyPolicy)) {
+		familyPolicy.Set(body.Object, next)
 	}
-	if familyPolicy.Get(live.Object) != string(policy) {
-		familyPolicy.Set(body.Object, string(policy))
+}
+
+func defaultFamilyPolicy(headless, hasSelector bool) string {
+	if headless && !hasSelector {
+		return string(corev1.IPFamilyPolicyRequireDualStack)
 	}
+	return string(corev1.IPFamilyPolicySingleStack)
 }
 
 // keepsOneCompletion finds a Job whose default of one completion would keep it from running pods in parallel.
