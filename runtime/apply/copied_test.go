@@ -62,3 +62,29 @@ func TestFreeFormValuesAreStoredAsKubectlStoresThem(t *testing.T) {
 	did(t, o.apply(ours), "Updated Widget ours")
 	equal(t, "spec after a repair", authored(t, get(o, ours))["spec"], authored(t, get(o, theirs))["spec"])
 }
+
+func TestMapOrListOfACustomKindBecomesEmptyAndNotNull(t *testing.T) {
+	o := startBare(t)
+	o.installGizmos()
+	for kind, specs := range map[string][2]string{
+		"Gizmo":  {`{bucket: {name: a}, tags: [a], ports: [{port: 1}]}`, `{bucket: {}, tags: [], ports: [], class: small}`},
+		"Widget": {`{values: {a: {b: 1}, c: 1}}`, `{values: {a: {}, c: 2}}`},
+	} {
+		const manifest = `{apiVersion: example.com/v1, kind: %s, metadata: {name: emptied}, spec: %s}`
+		full, emptied := decode(t, fmt.Sprintf(manifest, kind, specs[0]))[0], decode(t, fmt.Sprintf(manifest, kind, specs[1]))[0]
+		o.apply(full)
+		did(t, o.apply(emptied), "Updated "+kind+" emptied")
+		equal(t, "spec", authored(t, get(o, emptied))["spec"], authored(t, emptied)["spec"])
+		o.restart()
+		did(t, o.apply(emptied))
+	}
+}
+
+func TestEmptyMapThatWasReplacedByTextIsRepaired(t *testing.T) {
+	o := start(t)
+	obj := decode(t, `{apiVersion: example.com/v1, kind: Widget, metadata: {name: w}, spec: {values: {}}}`)[0]
+	o.apply(obj)
+	o.patch(obj, `{"spec":{"values":"text"}}`)
+	o.apply(obj)
+	equal(t, "spec", authored(t, get(o, obj))["spec"], authored(t, obj)["spec"])
+}

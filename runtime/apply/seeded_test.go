@@ -39,13 +39,16 @@ type trial struct {
 	restarted *apply.Applier
 }
 
+func (o *operator) installGizmos() {
+	o.t.Helper()
+	must(o.t, client.IgnoreAlreadyExists(o.other.Create(o.t.Context(), decode(o.t, gizmos)[0])))
+	reconciletest.Eventually(o.t, func() error { return o.dryCreate(decode(o.t, `{apiVersion: example.com/v1, kind: Gizmo, metadata: {name: g}}`)[0]) })
+}
+
 // forEachSeed goes round the families. A seed has the same family and variants in every run.
 func forEachSeed(t *testing.T, property func(*trial)) {
 	o := startBare(t)
-	must(t, client.IgnoreAlreadyExists(o.other.Create(t.Context(), decode(t, gizmos)[0])))
-	reconciletest.Eventually(t, func() error {
-		return o.dryCreate(decode(t, `{apiVersion: example.com/v1, kind: Gizmo, metadata: {name: g}}`)[0])
-	})
+	o.installGizmos()
 	restarted, err := apply.New(o.Manager, o.options)
 	must(t, err)
 	var deck []*family
@@ -231,22 +234,19 @@ func (r *trial) essence(live *unstructured.Unstructured, d *draft) map[string]an
 			deleteEverywhere(spec, "dataSource", "dataSourceRef")
 		}
 	case "Service":
-		withoutAllocations(spec)
+		withoutAllocations(spec, strings.Contains(d.choices["servicePorts"], "nodePort"))
 	}
 	return content
 }
 
-func withoutAllocations(service map[string]any) {
-	const fixedNodePort = int64(30010)
+func withoutAllocations(service map[string]any, fixedNodePort bool) {
 	deleteEverywhere(service, "healthCheckNodePort", "ipFamilies")
 	if address, has := service["clusterIP"]; has && address != corev1.ClusterIPNone {
 		delete(service, "clusterIP")
 		delete(service, "clusterIPs")
 	}
-	for _, port := range service["ports"].([]any) {
-		if port := port.(map[string]any); port["nodePort"] != fixedNodePort {
-			delete(port, "nodePort")
-		}
+	if !fixedNodePort {
+		deleteEverywhere(service, "nodePort")
 	}
 }
 

@@ -208,9 +208,9 @@ var slots = map[string][]string{
 	"properties":   {``, `properties: {size: {type: integer, default: 1}}`, `x-kubernetes-preserve-unknown-fields: true`},
 
 	"freeForm":    {``, `values: {a: 1, b: {c: [x]}}`, `values: {b: {}}`, `values: {a: null, b: ""}`, `values: [{name: a}]`, `values: text`},
-	"gizmoSource": {``, `git: {repo: a}`, `git: {repo: a, branch: b}`, `bucket: {name: a}`},
-	"gizmoPorts":  {``, `ports: [{port: 1}]`, `ports: [{port: 1, mode: tls, name: a}]`, `ports: [{port: 2}, {port: 1, name: a}]`},
-	"gizmoTags":   {``, `tags: [a, b]`, `tags: [b, a]`, `tags: [c]`},
+	"gizmoSource": {``, `git: {repo: a}`, `git: {repo: a, branch: b}`, `bucket: {name: a}`, `bucket: {}`, `git: {}`},
+	"gizmoPorts":  {``, `ports: [{port: 1}]`, `ports: [{port: 1, mode: tls, name: a}]`, `ports: [{port: 2}, {port: 1, name: a}]`, `ports: []`},
+	"gizmoTags":   {``, `tags: [a, b]`, `tags: [b, a]`, `tags: [c]`, `tags: []`},
 	"gizmoClass":  {``, `class: small`, `class: large`},
 }
 

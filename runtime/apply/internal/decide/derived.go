@@ -118,7 +118,7 @@ func (f derivedField) isDefault(live *unstructured.Unstructured, manager string)
 	case ours.Has(at): // The apply removes it, unless somebody else wants it too.
 		return false
 	case f.twin != "":
-		return ours.Has(f.holder.Child("f:"+f.twin))
+		return ours.Has(f.holder.Child("f:" + f.twin))
 	default:
 		applied := slices.ContainsFunc(fields.Entries(live), func(entry fields.Entry) bool { return entry.Applied && entry.Fields.Has(at) })
 		return !applied && reflect.DeepEqual(f.have[f.field], f.derive(f.have))

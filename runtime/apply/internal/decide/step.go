@@ -76,6 +76,8 @@ const (
 	Prepared
 	// ClashTaken takes over the fields that made an apply invalid, so that the next one removes them.
 	ClashTaken
+	// Emptied removes the last entries of maps and lists, which an apply would turn into nulls.
+	Emptied
 	// Restated moves managedFields entries off a version that is no longer served.
 	Restated
 	Applied

@@ -52,7 +52,11 @@ func send(o Object) Step {
 			return step
 		}
 	}
-	return Step{Kind: Update, Write: Applied, Body: applyBody(want, o.Live, manager)}
+	body := applyBody(want, o.Live, manager)
+	if step, needed := emptyFirst(o, body); needed {
+		return step
+	}
+	return Step{Kind: Update, Write: Applied, Body: body}
 }
 
 func restoredMarks(o Object) ownership.Edit {
@@ -120,13 +124,13 @@ func applyBody(want *desired.Object, live *unstructured.Unstructured, manager st
 	if list := merge.For(want.ID.GroupKind()).SharedList; list != "" {
 		share(body, live, list, manager)
 	}
-	if !want.Policy.Ignores(familyPolicy) {
-		resetFamilyPolicy(body, live, manager)
-	}
 	for _, ignored := range want.Policy.Ignore {
 		if lostIfOmitted(live, ignored, manager) {
 			ignored.Copy(live.Object, body.Object)
 		}
+	}
+	if !want.Policy.Ignores(familyPolicy) {
+		resetFamilyPolicy(body, live, manager)
 	}
 	return body
 }

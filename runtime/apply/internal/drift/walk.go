@@ -160,13 +160,17 @@ func (w *walker) items(at *place, want, held []any, owned fields.Tree) {
 func (w *walker) atomic(at *place, want, have any) {
 	switch want := want.(type) {
 	case map[string]any:
-		held, _ := have.(map[string]any)
+		held, isMap := have.(map[string]any)
+		if !isMap && have != nil {
+			w.report(at, have)
+			return
+		}
 		for _, name := range slices.Sorted(maps.Keys(want)) {
 			w.atomic(at.child(name), want[name], held[name])
 		}
 	case []any:
-		held, _ := have.([]any)
-		if len(held) != len(want) {
+		held, isList := have.([]any)
+		if len(held) != len(want) || !isList && have != nil {
 			w.report(at, have)
 			return
 		}

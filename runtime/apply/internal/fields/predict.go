@@ -19,6 +19,8 @@ type Prediction struct {
 	// Extras are the fields and list items of Object, outside metadata and status, that the
 	// apply does not send: other managers' and the server's defaults. None lies inside another.
 	Extras []Extra
+	// Emptied is the live object, but for the maps and lists that the apply leaves with no entry, which are empty.
+	Emptied *unstructured.Unstructured
 }
 
 // An Extra is one field or list item that is not the applier's.
@@ -39,9 +41,10 @@ func Predict(live, body *unstructured.Unstructured, manager string, without ...T
 		}
 	}
 	p := predictor{without: without}
-	merged := p.object(root, live.DeepCopy().Object, body.DeepCopy().Object)
+	emptied := live.DeepCopy()
+	merged := p.object(root, emptied.Object, body.DeepCopy().Object)
 	extras := slices.DeleteFunc(p.extras, func(extra Extra) bool { return extra.Trail[0] == "f:metadata" || extra.Trail[0] == "f:status" })
-	return Prediction{Object: &unstructured.Unstructured{Object: merged}, Extras: extras}
+	return Prediction{Object: &unstructured.Unstructured{Object: merged}, Extras: extras, Emptied: emptied}
 }
 
 // A node is one place in an object, with what each manager owns of it.
@@ -103,12 +106,20 @@ func (p *predictor) object(at node, held, want map[string]any) map[string]any {
 	for _, name := range slices.Sorted(maps.Keys(held)) {
 		child := at.child("f:"+name, strings.TrimPrefix(at.Path+"."+name, "."))
 		if sent, ok := want[name]; ok {
-			want[name] = p.value(child, held[name], sent)
+			if want[name] = p.value(child, held[name], sent); isEmpty(want[name]) && len(child.parts()) > 0 {
+				held[name] = want[name] // See Prediction.Emptied.
+			}
 		} else if rest, stays := p.unsent(child, held[name]); stays {
 			want[name] = rest
 		}
 	}
 	return want
+}
+
+func isEmpty(value any) bool {
+	entries, isMap := value.(map[string]any)
+	items, isList := value.([]any)
+	return (isMap || isList) && len(entries)+len(items) == 0
 }
 
 // unsent returns what is left of a field or item that the apply does not send.

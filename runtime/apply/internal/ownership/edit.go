@@ -85,7 +85,20 @@ func (p Patch) LockedTo(resourceVersion string) ([]byte, error) {
 // ApplyTo makes the patch in memory.
 func (p Patch) ApplyTo(obj *unstructured.Unstructured) {
 	p.Metadata.ApplyTo(obj)
-	for name, value := range p.Spec {
-		object.Path{{Field: "spec"}, {Field: name}}.Set(obj.Object, value)
+	if len(p.Spec) > 0 {
+		mergeInto(obj.Object, map[string]any{"spec": p.Spec})
+	}
+}
+
+func mergeInto(content, patch map[string]any) {
+	for key, value := range patch {
+		switch entries, isMap := value.(map[string]any); {
+		case value == nil:
+			delete(content, key)
+		case isMap && object.Map(content, key) != nil:
+			mergeInto(object.Map(content, key), entries)
+		default:
+			content[key] = value
+		}
 	}
 }
