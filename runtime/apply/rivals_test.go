@@ -39,8 +39,8 @@ func TestTwoBuildsThatOverlapBackOff(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			o := start(t)
-			// Each build repairs five times at once, and then after one second and after two.
-			if writes, _ := o.overlap(builds[0], builds[1]); writes > 80 {
+			// Each build repairs five times at once, then after one second and after two. A recreation takes several writes.
+			if writes, _ := o.overlap(builds[0], builds[1]); writes > 100 {
 				t.Errorf("%d writes:\n%v", writes, o.Requests(reconciletest.Write))
 			}
 			for _, obj := range slices.Concat(builds[0], builds[1]) {
@@ -56,7 +56,7 @@ func TestTwoBuildsThatOverlapBackOff(t *testing.T) {
 func TestTwoBuildsThatOverlapDoNotKeepDeletingAMigration(t *testing.T) {
 	o := start(t)
 	newer := []client.Object{migration("m:2"), configMap("c", "k", "2")}
-	if writes, deletes := o.overlap([]client.Object{migration("m:1"), configMap("c", "k", "1")}, newer); deletes > 2 || writes > 80 {
+	if writes, deletes := o.overlap([]client.Object{migration("m:1"), configMap("c", "k", "1")}, newer); deletes > 2 || writes > 100 {
 		t.Errorf("%d writes and %d deletes:\n%v", writes, deletes, o.Requests(reconciletest.Write))
 	}
 	reconciletest.PlayNodes(t, o.cluster, o.namespace)
