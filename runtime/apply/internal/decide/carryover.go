@@ -21,6 +21,10 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/convert"
 )
 
+// restartedAt is the only one of others' annotations on a pod template that carries over. Whoever may
+// edit an owner can write its record, and must not get to choose what admission does to the pods.
+var restartedAt = slices.Concat(object.Path{{Field: "spec"}, {Field: "template"}}, object.Annotations).Child("kubectl.kubernetes.io/restartedAt")
+
 // othersKeys lists the keys of the live map at path that are not desired, and not ours alone.
 func othersKeys(o Object, at object.Path) []string {
 	held, _ := at.Get(o.Live.Object).(map[string]any)
@@ -47,6 +51,9 @@ func heldForOthers(o Object) []object.Path {
 	}
 	add(object.Labels, o.CarryOver.Labels)
 	add(object.Annotations, o.CarryOver.Annotations)
+	if restartedAt.Get(o.Desired.Content.Object) == nil && fields.OwnsAlone(o.Live, o.Set.Manager.Name, restartedAt) {
+		held = append(held, restartedAt)
+	}
 	return held
 }
 
@@ -86,6 +93,8 @@ func carryOver(o Object) (carry record.CarryOver, err error) {
 		var old appsv1.StatefulSet
 		err = convert.Into(o.Live, &old)
 		carry.Pods, carry.Growing = old.Spec.Selector, o.CarryOver != nil && o.CarryOver.Growing
+		carry.Restarts.Inputs, carry.Restarts.Reloaded = ReloadedOn(o.Live)
+		carry.Restarts.RestartedAt, _ = restartedAt.Get(o.Live.Object).(string)
 	}
 	return carry, err
 }
@@ -106,6 +115,9 @@ func replacement(o Object, carry record.CarryOver) *unstructured.Unstructured {
 	}
 	add(object.Labels, carry.Labels)
 	add(object.Annotations, carry.Annotations)
+	if at := carry.Restarts.RestartedAt; at != "" && o.Desired.ID.GroupKind() == object.StatefulSet && restartedAt.Get(body.Object) == nil {
+		restartedAt.Set(body.Object, at)
+	}
 	for _, at := range carriedPaths(o.Desired) {
 		var value any
 		if data := carry.Fields[at.String()]; data != nil && k8sjson.Unmarshal(data, &value) == nil { // It was checked when the record was read.

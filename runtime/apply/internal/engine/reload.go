@@ -42,6 +42,9 @@ func (r *reloads) refresh(ctx context.Context, it *item) error {
 		return err
 	}
 	oldInputs, oldReloaded := decide.ReloadedOn(it.work.live)
+	if carry := it.work.carryOver; carry != nil && it.work.live == nil {
+		oldInputs, oldReloaded = carry.Restarts.Inputs, carry.Restarts.Reloaded
+	}
 	inputs, reloaded := decide.ReloadedFor(states, oldInputs, oldReloaded)
 	if have := it.work.want.Pods; have.Base != nil && have.Hash == inputs && have.Reloaded == reloaded {
 		return nil

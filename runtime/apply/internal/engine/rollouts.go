@@ -67,15 +67,32 @@ func (p *pacing) begin(ctx context.Context, generation int64) error {
 		admitted, err := p.admit(ctx)
 		if p.state = RolloutStarting; !admitted {
 			p.state = RolloutQueued
+			p.rememberQueued()
 			return err
 		}
 	}
 	return p.mark(ctx, p.restarting, true)
 }
 
-// restarts reports whether the pass would restart the pods of a workload that is healthy, or has a place already.
+func (p *pacing) rememberQueued() {
+	if p.dryRun {
+		return
+	}
+	p.memory.Queued = nil
+	for _, it := range p.restarting {
+		p.memory.Queued = append(p.memory.Queued, it.entry.ID)
+	}
+}
+
+// isPaced reports whether a restart of a live workload needs a place. That of one which was unhealthy
+// before does not. One that is queued stays so: otherwise any evicted pod would let a bad release in.
+func (p *pacing) isPaced(it *item) bool {
+	return it.seen.Health.State == health.Healthy || it.snapshot.Rollout() != "" || slices.Contains(p.memory.Queued, it.entry.ID)
+}
+
+// restarts reports whether the pass would restart the pods of a workload, and needs a place for that.
 func (p *pacing) restarts(ctx context.Context, it *item) (bool, error) {
-	if it.snapshot == nil || it.seen == nil || it.seen.Health.State != health.Healthy && it.snapshot.Rollout() == "" {
+	if it.snapshot == nil || it.seen == nil || !p.isPaced(it) {
 		return false, nil
 	}
 	if !it.reloads() {
@@ -233,7 +250,7 @@ func (p *pacing) end(ctx context.Context) error {
 		p.memory.InRolloutQueue = true
 		p.engine.rollouts.Reserve(p.memory.Set)
 	case p.memory.InRolloutQueue || finished && len(holding) > 0:
-		p.memory.InRolloutQueue, p.memory.Disturbing = false, nil
+		p.memory.InRolloutQueue, p.memory.Disturbing, p.memory.Queued = false, nil, nil
 		p.engine.rollouts.Leave(p.memory.Set)
 	}
 	return err

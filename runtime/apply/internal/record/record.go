@@ -104,8 +104,19 @@ type CarryOver struct {
 	Fields map[string]json.RawMessage `json:"fields,omitempty"`
 	// Pods selects those of a StatefulSet, which have no owner until its successor adopts them.
 	Pods *metav1.LabelSelector `json:"pods,omitempty"`
+	// Restarts keeps a StatefulSet's successor from restarting those pods, or from missing that it must.
+	Restarts Restarts `json:"restarts,omitzero"`
 	// Growing says that the claims of a StatefulSet have yet to reach the sizes of its new templates.
 	Growing bool `json:"growing,omitempty"`
+}
+
+// Restarts are the annotations of a workload that decide when its pods restart.
+type Restarts struct {
+	// Inputs and Reloaded are those of a workload that reloads.
+	Inputs   string `json:"inputs,omitempty"`
+	Reloaded string `json:"reloaded,omitempty"`
+	// RestartedAt is that of kubectl rollout restart.
+	RestartedAt string `json:"restartedAt,omitempty"`
 }
 
 // Empty reports whether there is nothing to carry over.

@@ -39,6 +39,8 @@ type Notes struct {
 	Inputs map[object.ID]Input
 	// Disturbing has the fingerprint of each object whose update is known to restart pods.
 	Disturbing map[object.ID]string
+	// Queued has the workloads whose restarts wait for a place.
+	Queued []object.ID
 	// InRolloutQueue says that the set may be waiting for a place, or have one reserved.
 	InRolloutQueue bool
 }
