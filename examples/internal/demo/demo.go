@@ -3,9 +3,11 @@ package demo
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
+	"os/exec"
 	"regexp"
 	"strings"
 	"time"
@@ -27,7 +29,9 @@ type Script struct {
 	Cluster reconciletest.Options
 	Manager manager.Options
 	Setup   reconciletest.Setup
-	Acts    []Act
+	// PlayNodes has the test kit play pods and volumes.
+	PlayNodes bool
+	Acts      []Act
 }
 
 // An Act does one thing on the stage.
@@ -37,6 +41,10 @@ type Act func(context.Context, Stage) error
 type Stage struct {
 	*reconciletest.Cluster
 	Out io.Writer
+	// Nodes is nil unless the script plays them.
+	Nodes *reconciletest.Nodes
+
+	run func(reconciletest.Setup) error
 }
 
 // Main plays the script on standard output, and exits if that fails.
@@ -57,21 +65,23 @@ func (s Script) Main() {
 func (s Script) Play(ctx context.Context, cluster *reconciletest.Cluster, out io.Writer) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	s.Manager.Scheme, s.Manager.Metrics.BindAddress = cluster.Client.Scheme(), "0"
-	mgr, err := manager.New(cluster.Config, s.Manager)
-	if err != nil {
-		return err
-	}
-	if err := s.Setup(ctx, mgr); err != nil {
-		return err
-	}
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return mgr.Start(ctx) })
+	stage := Stage{Cluster: cluster, Out: out}
+	if s.PlayNodes {
+		stage.Nodes = reconciletest.NewNodes(cluster)
+		group.Go(func() error { return stage.Nodes.Run(ctx) })
+	}
+	stopOperator := func() {}
+	stage.run = func(setup reconciletest.Setup) (err error) {
+		stopOperator()
+		stopOperator, err = s.start(ctx, group, cluster, setup)
+		return err
+	}
 	group.Go(func() error {
 		defer stop()
-		for _, act := range s.Acts {
+		for _, act := range append([]Act{Upgrade(s.Setup)}, s.Acts...) {
 			ctx, cancel := context.WithTimeout(ctx, patience)
-			err := act(ctx, Stage{Cluster: cluster, Out: out})
+			err := act(ctx, stage)
 			cancel()
 			if err != nil {
 				return err
@@ -80,6 +90,48 @@ func (s Script) Play(ctx context.Context, cluster *reconciletest.Cluster, out io
 		return nil
 	})
 	return group.Wait()
+}
+
+// start runs a manager in group, until ctx ends or stop is called.
+func (s Script) start(ctx context.Context, group *errgroup.Group, cluster *reconciletest.Cluster, setup reconciletest.Setup) (stop func(), err error) {
+	s.Manager.Scheme, s.Manager.Metrics.BindAddress = cluster.Client.Scheme(), "0"
+	mgr, err := manager.New(cluster.Config, s.Manager)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	stopped := make(chan struct{})
+	if err := setup(ctx, mgr); err != nil {
+		cancel()
+		return nil, err
+	}
+	group.Go(func() error {
+		defer close(stopped)
+		return mgr.Start(ctx)
+	})
+	return func() { cancel(); <-stopped }, nil
+}
+
+// Upgrade stops the operator, and starts another build.
+func Upgrade(setup reconciletest.Setup) Act {
+	return func(_ context.Context, stage Stage) error { return stage.run(setup) }
+}
+
+// Plan runs this very program with the command plan, which must find changes, and prints that as the named operator's.
+func Plan(operator string) Act {
+	return func(ctx context.Context, stage Stage) error {
+		self, err := os.Executable()
+		if err != nil {
+			return err
+		}
+		cmd := exec.CommandContext(ctx, self, "plan", "--kubeconfig", stage.Kubeconfig)
+		output, err := cmd.CombinedOutput()
+		if cmd.ProcessState.ExitCode() != 1 {
+			return errors.Join(fmt.Errorf("plan did not exit with 1, for changes:\n%s", output), err)
+		}
+		_, err = fmt.Fprintf(stage.Out, "$ %s plan\n%s", operator, output)
+		return err
+	}
 }
 
 // Say prints a heading.

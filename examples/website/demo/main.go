@@ -3,10 +3,7 @@ package main
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"os"
-	"os/exec"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -58,7 +55,7 @@ var script = demo.Script{
 		demo.Show(getEvents+"Updated", "changed by kubectl-patch"),
 
 		demo.Say("Plan. The next build gives the servers a time zone, and drops the Ingress. What would it do? Nothing is written."),
-		plan,
+		demo.Plan("website-operator"),
 
 		demo.Say("Edit. A new page, and no host."),
 		demo.Kubectl("patch website blog --type merge -p " + edit),
@@ -93,18 +90,4 @@ func report(status func(context.Context, client.Client, client.ObjectKey) error,
 	return func(ctx context.Context, stage demo.Stage) error {
 		return status(ctx, stage.Client, client.ObjectKey{Namespace: "default", Name: name})
 	}
-}
-
-func plan(ctx context.Context, stage demo.Stage) error {
-	self, err := os.Executable()
-	if err != nil {
-		return err
-	}
-	cmd := exec.CommandContext(ctx, self, "plan", "--kubeconfig", stage.Kubeconfig)
-	output, err := cmd.CombinedOutput()
-	if cmd.ProcessState.ExitCode() != 1 {
-		return errors.Join(fmt.Errorf("plan did not exit with 1, for changes:\n%s", output), err)
-	}
-	_, err = fmt.Fprintf(stage.Out, "$ website-operator plan\n%s", output)
-	return err
 }

@@ -1,0 +1,9 @@
+# yaml-language-server: $schema=../../docs/codegen.schema.json
+operator: database-operator
+resources:
+  - package: ./api/v1
+    deepcopy: true
+    crds: true
+controllers:
+  - for: Database
+    owns: [ConfigMap, Secret, Service, StatefulSet, PodDisruptionBudget]
