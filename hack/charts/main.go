@@ -46,23 +46,25 @@ func run(ctx context.Context, helm string, args []string) (agree bool, err error
 	if err != nil {
 		return false, err
 	}
-	fmt.Println("| Chart | Objects | Jobs at install, upgrade, deletion | Generated fields | Writes at restart | Requests when idle | Take-over | Left at deletion | Other differences |")
-	fmt.Println(strings.Repeat("|---", 9) + "|")
-	var differences []string
+	rows := []string{
+		"| Chart | Objects | Jobs at install, upgrade, deletion | Generated fields | Writes at restart | Requests when idle | Take-over | Left at deletion | Other differences |",
+		strings.Repeat("|---", 9) + "|",
+	}
+	agree = true
 	for _, folder := range folders {
-		found := compare(ctx, helm, folder)
+		name, found := filepath.Base(folder), compare(ctx, helm, folder)
 		if ctx.Err() != nil {
 			return false, ctx.Err()
 		}
-		fmt.Printf("| %s | %s | %d |\n", filepath.Base(folder), strings.Join(found.cells[:], " | "), len(found.differences))
+		fmt.Printf("%s: %d differences\n", name, len(found.differences))
 		for _, difference := range found.differences {
-			differences = append(differences, "- "+filepath.Base(folder)+": "+difference)
+			fmt.Println("  " + difference)
+			agree = false
 		}
+		rows = append(rows, fmt.Sprintf("| %s | %s | %d |", name, strings.Join(found.cells[:], " | "), len(found.differences)))
 	}
-	if len(differences) > 0 {
-		fmt.Printf("\n%s\n", strings.Join(differences, "\n"))
-	}
-	return len(differences) == 0, nil
+	fmt.Printf("\n%s\n", strings.Join(rows, "\n"))
+	return agree, nil
 }
 
 func findCharts(root string, names []string) (folders []string, err error) {

@@ -15,6 +15,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/config"
@@ -79,7 +81,14 @@ func (p *plane) startOperator(ctx context.Context) (*operator, error) {
 	render := func(ctx context.Context, owner client.Object) ([]client.Object, error) {
 		return c.Render(ctx, owner, json.RawMessage(owner.(*corev1.PodTemplate).Template.Spec.Containers[0].Args[0]))
 	}
-	applier, err := apply.New(mgr, apply.Options{FieldManager: "charts", PreviousManagers: []string{"helm"}, DeleteHooks: render})
+	applier, err := apply.New(mgr, apply.Options{
+		FieldManager: "charts", PreviousManagers: []string{"helm"}, DeleteHooks: render,
+		Health: map[schema.GroupKind]apply.HealthFunc{
+			{Group: "apiregistration.k8s.io", Kind: "APIService"}: func(*unstructured.Unstructured) (apply.Health, string) {
+				return apply.Healthy, "nothing serves it here"
+			},
+		},
+	})
 	if err != nil {
 		return nil, err
 	}

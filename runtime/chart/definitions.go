@@ -33,7 +33,7 @@ type definedKind struct {
 var crdKind = schema.GroupVersionKind{Group: "apiextensions.k8s.io", Version: "v1", Kind: "CustomResourceDefinition"}
 
 func parseDefinitions(crd helmchart.CRD) ([]*definition, error) {
-	objects, err := parseManifests(string(crd.File.Data))
+	objects, err := parseManifests(string(crd.File.Data), "")
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", crd.Filename, err)
 	}

@@ -145,7 +145,7 @@ func (e *execution) parse(files map[string]string) error {
 		if strings.HasSuffix(path.Base(name), "NOTES.txt") {
 			continue
 		}
-		objects, err := parseManifests(files[name])
+		objects, err := parseManifests(files[name], "\n") // Helm adds a line end, which shows in a block of text that comes last.
 		if err != nil {
 			return fmt.Errorf("%s: in its output, %w", name, err)
 		}

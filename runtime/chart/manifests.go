@@ -25,14 +25,15 @@ var quotedValue = regexp.MustCompile("(?s)`.*`|'.*' referenced|invalid map key: 
 
 // parseManifests reads objects as Helm does, which unlike apply.Decode allows a repeated key.
 // It drops the applier's own labels and annotations, since values may have set them.
-func parseManifests(text string) ([]*unstructured.Unstructured, error) {
+// ending is added to each document.
+func parseManifests(text, ending string) ([]*unstructured.Unstructured, error) {
 	documents := releaseutil.SplitManifests(text)
 	names := releaseutil.BySplitManifestsOrder(slices.Collect(maps.Keys(documents)))
 	sort.Sort(names)
 	var objects []*unstructured.Unstructured
 	for i, name := range names {
 		var value any
-		encoded, err := yaml.YAMLToJSON([]byte(documents[name]))
+		encoded, err := yaml.YAMLToJSON([]byte(strings.TrimSuffix(documents[name]+ending, "\n") + "\n"))
 		if err == nil {
 			err = utiljson.Unmarshal(encoded, &value)
 		}

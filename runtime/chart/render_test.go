@@ -206,3 +206,13 @@ func TestOnlyThisPackageLinksHelm(t *testing.T) {
 		}
 	}
 }
+
+func TestTextAtTheEndOfADocumentEndsAsInHelm(t *testing.T) {
+	t.Parallel()
+	const start = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: text}\ndata:\n  text: "
+	for end, want := range map[string]string{"|+\n    a": "a\n\n", "|\n    a": "a\n", "|\n    a {{- `` -}}": "a\n"} {
+		objects, err := renderOffline(t, files("-- templates/a.yaml --\n"+start+end), chart.Options{}, "")
+		must(t, err)
+		equal(t, end, data(objects["text"], "text"), want)
+	}
+}

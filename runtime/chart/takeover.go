@@ -121,9 +121,9 @@ func (r *request) inherit(ctx context.Context, rel *release, helms *helmRelease,
 	}
 	manifest := helms.Manifest
 	for _, hook := range helms.Hooks {
-		manifest += "\n---\n" + hook.Manifest
+		manifest += "---\n" + hook.Manifest + "\n"
 	}
-	objects, err := parseManifests(manifest)
+	objects, err := parseManifests(manifest, "")
 	if err != nil {
 		return fmt.Errorf("in Helm's manifest, %w", err)
 	}
