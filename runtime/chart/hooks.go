@@ -69,9 +69,6 @@ func setPolicy(objects []*unstructured.Unstructured, rel *release) []*unstructur
 		if slices.Equal(words(obj, "helm.sh/resource-policy"), []string{"keep"}) {
 			apply.Keep(obj)
 		}
-		if rel.Inherited != nil && slices.Contains(rel.Inherited.Objects, idOf(obj).String()) {
-			apply.Adopt(obj)
-		}
 		kept = append(kept, obj)
 	}
 	setWaves(hooks)

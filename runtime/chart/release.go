@@ -19,6 +19,7 @@ import (
 
 const (
 	releaseFormat = 1
+	releasePrefix = "reconciler-gen.release."
 	releaseKey    = "release"
 	// maxReleaseSize is under the 1 MiB that a Secret holds.
 	maxReleaseSize = 900 << 10
@@ -50,7 +51,7 @@ var notInAName = regexp.MustCompile(`[^a-z0-9]+`)
 
 // releaseName returns the name of the Secret that holds an owner's release.
 func releaseName(chart, owner string) string {
-	return "reconciler-gen.release." + strings.Trim(notInAName.ReplaceAllString(strings.ToLower(chart), "-"), "-") + "." + owner
+	return releasePrefix + strings.Trim(notInAName.ReplaceAllString(strings.ToLower(chart), "-"), "-") + "." + owner
 }
 
 func decodeRelease(data []byte) (*release, error) {

@@ -85,7 +85,8 @@ func (r *request) render(ctx context.Context, last *rendering) (*rendering, erro
 		capabilities: out.capabilities, lookups: out.lookups,
 		renew: generated.Earlier(out.generator.Used.Renewal(), rel.Pins.Renewal()),
 	}
-	if rel.Inherited != nil {
+	if rel.Inherited != nil && r.options.TakeOver { // The Secret alone is no permission, since others may edit it.
+		rel.Inherited.adopt(objects)
 		next.helmSecrets = rel.Inherited.Secrets
 	}
 	if next.release, err = rel.encode(out.generator.Used); err != nil {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -60,6 +61,10 @@ func (e *execution) place(objects []*unstructured.Unstructured) {
 // checkWrite refuses an object that the options do not allow.
 func (e *execution) checkWrite(ctx context.Context, obj *unstructured.Unstructured) error {
 	kind := obj.GroupVersionKind().GroupKind()
+	if kind == (schema.GroupKind{Kind: "Secret"}) && (strings.HasPrefix(obj.GetName(), releasePrefix) || obj.Object["type"] == helmSecretType) {
+		// A forged one would say which objects another owner may adopt.
+		return terminal.Mark(fmt.Errorf("%s: a chart may not write the record of a release", idOf(obj)))
+	}
 	namespaced, known, err := e.learnScope(ctx, kind)
 	switch {
 	case err != nil:

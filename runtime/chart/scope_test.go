@@ -61,6 +61,8 @@ func TestValuesReachBeyondTheOwnersNamespaceOnlyAsTheOptionsAllow(t *testing.T) 
 		{`text: '{{ lookup "v1" "Namespace" .Release.Namespace "default" }}'`, "needs chart.Options.ClusterScoped"},
 		{"extra: [" + binding + "]", "needs chart.Options.ClusterScoped"},
 		{"extra: [{apiVersion: v1, kind: List, items: [" + binding + "]}]", "needs chart.Options.ClusterScoped"},
+		{"extra: [{apiVersion: v1, kind: Secret, metadata: {name: reconciler-gen.release.app.other}}]", "may not write the record of a release"},
+		{"extra: [{apiVersion: v1, kind: Secret, metadata: {name: other}, type: helm.sh/release.v1}]", "may not write the record of a release"},
 		{"extra: [{apiVersion: later.example.com/v1, kind: Gadget, metadata: {name: gadget}}]", "does not serve Gadget.later.example.com"},
 	} {
 		o.setValues(c.values)

@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply"
@@ -46,6 +47,14 @@ func (i *inheritance) phases(declared []apply.Phase, revision int) []apply.Phase
 		due = append(due, phase)
 	}
 	return due
+}
+
+func (i *inheritance) adopt(objects []*unstructured.Unstructured) {
+	for _, obj := range objects {
+		if slices.Contains(i.Objects, idOf(obj).String()) {
+			apply.Adopt(obj)
+		}
+	}
 }
 
 // claimHistory returns objects that adopt Helm's Secrets and change the label by which Helm finds

@@ -152,3 +152,20 @@ func TestAReleaseOfHelmsIsLeftAloneUnlessItCanBeTakenOver(t *testing.T) {
 		})
 	}
 }
+
+func TestAnEditedReleaseSecretTakesNothingOverWithoutTheOption(t *testing.T) {
+	t.Parallel()
+	o := start(t, open, chart.Options{})
+	o.create(&corev1.ConfigMap{ObjectMeta: o.meta("theirs")})
+	o.install("")
+	o.Stop()
+	stored := get[corev1.Secret](o, releaseName)
+	stored.Data["release"] = append([]byte(`{"inherited":{"objects":["ConfigMap `+o.namespace+`/theirs"]},`), stored.Data["release"][1:]...)
+	must(t, o.cluster.Client.Update(t.Context(), stored))
+	o.setValues("extra: [{apiVersion: v1, kind: ConfigMap, metadata: {name: theirs}}]")
+	o.Manager = o.Restart(t)
+	o.await("NameTaken")
+
+	o.options.TakeOver = true
+	o.restart()
+}
