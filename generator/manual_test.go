@@ -77,3 +77,9 @@ func manualPages(t *testing.T) []string {
 func TestDeclarationInTheManualIsTheExamples(t *testing.T) {
 	expectIn(t, readDoc(t, "examples/website/codegen.yaml"), blocks(readDoc(t, "docs/controllers.md"))[0].text)
 }
+
+func TestChartRendererInTheManualIsTheExamples(t *testing.T) {
+	for part := range strings.SplitSeq(blocks(readDoc(t, "docs/charts.md"))[1].text, "\n\n") {
+		expectIn(t, readDoc(t, "examples/cache/controller/cache.go"), part)
+	}
+}
