@@ -29,6 +29,13 @@ func ReaderFrom(ctx context.Context) (Reader, bool) {
 	return readsFrom(ctx)
 }
 
+type sharingKey struct{}
+
+// WithoutCopies returns a context in which a read may share memory with the cache. The caller must not change what it reads.
+func WithoutCopies(ctx context.Context) context.Context {
+	return context.WithValue(ctx, sharingKey{}, true)
+}
+
 // Written tells the loop of ctx, if there is one, that an object may have been created,
 // changed or deleted. Its next read then shows that, even if the watch does not yet.
 func Written(ctx context.Context, kind schema.GroupKind, key client.ObjectKey) {

@@ -140,8 +140,10 @@ func (r *Reads) read(ctx context.Context, kind *watchedKind, key client.ObjectKe
 		return err
 	case kept == nil:
 		return apierrors.NewNotFound(kind.Resource.GroupResource(), key.Name)
+	case ctx.Value(sharingKey{}) == nil:
+		kept = kept.DeepCopyObject().(client.Object)
 	}
-	target.Set(reflect.ValueOf(kept.DeepCopyObject()).Elem())
+	target.Set(reflect.ValueOf(kept).Elem())
 	return nil
 }
 

@@ -74,7 +74,7 @@ func (r *reloads) sumOutside(ctx context.Context, id object.ID) (sum object.Data
 	if sum, read := r.outside[id]; read {
 		return sum, nil
 	}
-	live, _, err := r.engine.read(ctx, id)
+	live, _, err := r.engine.read(tracked.WithoutCopies(ctx), id)
 	if live != nil {
 		sum, err = r.sum(id, live.GetUID(), live.GetResourceVersion(), func() (*unstructured.Unstructured, error) { return live, nil })
 	}
