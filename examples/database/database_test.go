@@ -29,7 +29,7 @@ import (
 var sharedCluster = reconciletest.Shared(reconciletest.Options{
 	AddToScheme: []func(*runtime.Scheme) error{dbv1.AddToScheme},
 	CRDPaths:    []string{"config/db.example.com_databases.yaml"},
-	Controllers: []string{"garbagecollector"},
+	Controllers: []string{"garbagecollector", "statefulset"},
 })
 
 // A fleet is a namespace with copies of the sample, whose pods and volumes are played.
@@ -64,14 +64,14 @@ func newFleet(t *testing.T, names ...string) *fleet {
 }
 
 // run replaces the operator with a build that has the image.
-func (f *fleet) run(image string, options ...reconciletest.Option) {
+func (f *fleet) run(image string) {
 	if f.mgr != nil {
 		f.mgr.Stop()
 	}
 	build := dbv1ctrl.NewDatabaseController(controller.Renderer{Image: image}, operator.Options{
 		Apply: apply.Options{Namespaces: []string{f.namespace}, MaxRollouts: 1},
 	})
-	f.mgr = f.Run(f.t, build.Setup, append(options, reconciletest.InNamespaces(f.namespace))...)
+	f.mgr = f.Run(f.t, build.Setup, reconciletest.InNamespaces(f.namespace))
 }
 
 func (f *fleet) must(err error) {
@@ -184,10 +184,20 @@ func TestStorageGrowsAroundRunningPodsAndNeverShrinks(t *testing.T) {
 	f.equal("pods", f.pods(), reloaded)
 }
 
-func TestResizeAndReloadInOneEditBothHappen(t *testing.T) {
+func TestResizeAndReloadInOneEditBothHappenAcrossARestart(t *testing.T) {
 	f := newFleet(t, "db")
 	first := f.pods()
+	f.patch("db", &appsv1.StatefulSet{}, `{"metadata": {"finalizers": ["example.com/slow"]}}`)
 	f.edit("db", `{"storage": "2Gi", "config": "save 1 1"}`)
+	reconciletest.Eventually(t, func() error {
+		if old := get(f, "db", &appsv1.StatefulSet{}); old.DeletionTimestamp == nil || len(old.Finalizers) > 1 {
+			return errors.New("the old StatefulSet has not let go of its pods")
+		}
+		return nil
+	})
+	f.mgr.Stop()
+	f.patch("db", &appsv1.StatefulSet{}, `{"metadata": {"finalizers": null}}`)
+	f.run(image)
 	f.await("db", apply.ReasonReady, "")
 	f.equal("capacities", f.show("persistentvolumeclaims", ".status.capacity.storage"), "2Gi 2Gi")
 	if f.pods() == first {

@@ -53,6 +53,8 @@ func (r Renderer) statefulSet(db *dbv1.Database, meta metav1.ObjectMeta) *appsv1
 		Replicas:    new(db.Spec.Instances),
 		ServiceName: db.Name + "-pods",
 		Selector:    &metav1.LabelSelector{MatchLabels: meta.Labels},
+		// With the default, a pod that a bad build has broken is never replaced.
+		PodManagementPolicy: appsv1.ParallelPodManagement,
 		Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: meta.Labels}, Spec: corev1.PodSpec{
 			SecurityContext: &corev1.PodSecurityContext{RunAsUser: new(int64(999)), FSGroup: new(int64(999))},
 			Containers: []corev1.Container{{
