@@ -9,25 +9,41 @@ import (
 	k8sjson "k8s.io/apimachinery/pkg/util/json"
 )
 
-// FromJSON makes obj, typed or not, the object in data and nothing more.
-func FromJSON(data []byte, obj runtime.Object) error {
-	if untyped, ok := obj.(runtime.Unstructured); ok {
-		content := map[string]any{}
-		err := k8sjson.Unmarshal(data, &content)
-		untyped.SetUnstructuredContent(content)
-		return err
+// FromJSON makes obj, typed or not, the object in data and nothing more. data must be valid JSON.
+func FromJSON(data []byte, obj runtime.Object) (err error) {
+	untyped, ok := obj.(runtime.Unstructured)
+	if !ok {
+		reflect.ValueOf(obj).Elem().SetZero()
+		return k8sjson.Unmarshal(data, obj)
 	}
-	reflect.ValueOf(obj).Elem().SetZero()
-	return k8sjson.Unmarshal(data, obj)
+	content, ok := decodeCommon(string(data))
+	if !ok {
+		content, err = decodeAny(data)
+	}
+	untyped.SetUnstructuredContent(content)
+	return err
+}
+
+func decodeAny(data []byte) (map[string]any, error) {
+	content := map[string]any{}
+	err := k8sjson.Unmarshal(data, &content)
+	return content, err
 }
 
 // Into makes to a deep copy of from, whatever their Go types.
 func Into(from, to runtime.Object) error {
-	data, err := k8sjson.Marshal(from)
+	data, err := encode(from)
 	if err != nil {
 		return err
 	}
 	return FromJSON(data, to)
+}
+
+func encode(obj runtime.Object) ([]byte, error) {
+	if untyped, ok := obj.(*unstructured.Unstructured); ok && untyped != nil {
+		return ToJSON(untyped.Object)
+	}
+	return k8sjson.Marshal(obj)
 }
 
 // ToUnstructured returns a deep copy of obj that holds JSON's types only.
