@@ -151,10 +151,9 @@ func (a *Applier) run(ctx context.Context, owner client.Object, dryRun bool, wor
 	defer pass.End()
 
 	err = work(pass)
-	outcomes := pass.Outcomes()
-	result, troubled := newResult(owner.GetGeneration(), outcomes, err)
+	result, troubled := newResult(owner.GetGeneration(), pass, err)
 	result.Paused, result.Rollout = pass.Paused, Rollout(pass.Rollout)
-	pass.Report(ctx, outcomes)
+	pass.Report(ctx)
 	switch {
 	case pass.Unclear != nil:
 		pass.Warn(ctx, ReasonPaused, pass.Unclear.Error())

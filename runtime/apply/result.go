@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/engine"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/report"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/terminal"
@@ -100,12 +101,13 @@ type Result struct {
 	Err error
 }
 
-// newResult joins the errors of outcomes with err, the pass's own. troubled says that the result calls for a warning.
-func newResult(generation int64, outcomes []*report.Outcome, err error) (result Result, troubled bool) {
-	result = Result{Generation: generation, Objects: make([]Outcome, len(outcomes))}
+// newResult joins the errors of the outcomes with err, the pass's own. troubled says that the result calls for a warning.
+func newResult(generation int64, pass *engine.Pass, err error) (result Result, troubled bool) {
+	result = Result{Generation: generation, Objects: make([]Outcome, 0, pass.Size())}
 	var errs []error
-	for i, from := range outcomes {
-		to := &result.Objects[i]
+	for from := range pass.Outcomes {
+		result.Objects = append(result.Objects, Outcome{})
+		to := &result.Objects[len(result.Objects)-1]
 		to.ID, to.Action, to.Health, to.Hook = ID(from.ID), Action(from.Action), Health(from.Health), Phase(from.Hook)
 		to.Message, to.ChangedBy = from.Message, from.ChangedBy
 		for _, change := range from.Changes {

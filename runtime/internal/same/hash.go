@@ -19,6 +19,15 @@ import (
 // since the seed is random.
 type Sum uint64
 
+// Then returns the Sum of what s stands for, followed by what next does.
+func (s Sum) Then(next Sum) Sum { return Sum(mix(uint64(s), uint64(next))) }
+
+// Texts returns the Sum of a list of strings.
+func Texts(texts ...string) Sum { return Sum(hashList(texts, hashText)) }
+
+// Entries returns the Sum of labels or annotations.
+func Entries(entries map[string]string) Sum { return Sum(hashMap(entries, hashText)) }
+
 // MaxDepth is how deeply an object may nest.
 const MaxDepth = 1000
 
@@ -203,17 +212,18 @@ func hashTime(t time.Time) uint64 {
 
 func structHasher(t reflect.Type) hasher {
 	type member struct {
-		offset uintptr
-		hash   hasher
+		place
+		hash hasher
 	}
 	var members []member
-	for field := range t.Fields() {
-		if field.Type.Size() > 0 {
-			members = append(members, member{field.Offset, hasherOf(field.Type)})
-		}
+	for _, f := range flatten(t, 0, nil) {
+		members = append(members, member{f.place, hasherOf(f.goType)})
 	}
 	return func(p unsafe.Pointer, depth int) (sum uint64) {
 		for _, m := range members {
+			if m.unset(p) {
+				continue
+			}
 			if value := m.hash(unsafe.Add(p, m.offset), depth); value != 0 {
 				sum += mix(uint64(m.offset), value)
 			}

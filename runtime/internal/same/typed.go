@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"maps"
 	"reflect"
-	"strings"
 	"sync"
 	"time"
 	"unsafe"
@@ -64,25 +63,18 @@ func mapOf[M ~map[K]V, K comparable, V any](equal func(a, b V) bool) comparer {
 	return as(func(a, b M) bool { return a == nil && b == nil || a != nil && b != nil && maps.EqualFunc(a, b, equal) })
 }
 
-// buildStruct masks fields by their JSON names.
 func buildStruct(t reflect.Type, ignored Mask) comparer {
 	type member struct {
-		offset uintptr
-		equal  comparer
+		place
+		equal comparer
 	}
 	var members []member
-	for field := range t.Fields() {
-		switch name, _, _ := strings.Cut(field.Tag.Get("json"), ","); {
-		case field.Type.Size() == 0:
-		case name == "" && field.Anonymous:
-			members = append(members, member{field.Offset, build(field.Type, ignored)})
-		case !ignored.Hides(name):
-			members = append(members, member{field.Offset, build(field.Type, ignored[name])})
-		}
+	for _, f := range flatten(t, 0, ignored) {
+		members = append(members, member{f.place, build(f.goType, f.ignored)})
 	}
 	return func(a, b unsafe.Pointer) bool {
 		for _, m := range members {
-			if !m.equal(unsafe.Add(a, m.offset), unsafe.Add(b, m.offset)) {
+			if (!m.unset(a) || !m.unset(b)) && !m.equal(unsafe.Add(a, m.offset), unsafe.Add(b, m.offset)) {
 				return false
 			}
 		}

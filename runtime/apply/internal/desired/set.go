@@ -16,6 +16,7 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/ownership"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/discovery"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/same"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/terminal"
 )
 
@@ -32,6 +33,7 @@ type Entry struct {
 	Err error
 
 	given client.Object
+	sum   same.Sum
 	// fresh is the whole object, if this pass has had to build it.
 	fresh *Object
 }
@@ -86,12 +88,13 @@ type Set struct {
 // Build returns the set of objects. A bad object has its error in its entry, unless not
 // even its kind is known; those errors are returned. For a terminating owner, the set is the
 // delete hooks among objects.
-func (b *Builder) Build(of ownership.Set, owner metav1.Object, objects []client.Object, memo Memo, kinds Resolver) (Set, error) {
+func (b *Builder) Build(of ownership.Set, owner metav1.Object, given Given, memo Memo, kinds Resolver) (Set, error) {
+	objects := given.objects
 	s := Set{Entries: make([]Entry, 0, len(objects)), builder: b, of: of, deleting: owner.GetDeletionTimestamp() != nil}
 	notes := memo.open(object.Heritable(owner.GetAnnotations()), len(objects))
 	s.Memo.inherited = notes.inherited
 	var errs []error
-	for _, obj := range objects {
+	for i, obj := range objects {
 		if object.IsNil(obj) || s.deleting && !isDeleteHook(obj) {
 			continue
 		}
@@ -101,7 +104,7 @@ func (b *Builder) Build(of ownership.Set, owner metav1.Object, objects []client.
 			continue
 		}
 		id := object.ID{Group: kind.Group, Kind: kind.Kind, Namespace: obj.GetNamespace(), Name: cmp.Or(obj.GetName(), obj.GetGenerateName())}
-		s.Entries = append(s.Entries, Entry{ID: id, given: obj})
+		s.Entries = append(s.Entries, Entry{ID: id, given: obj, sum: given.sums[i]})
 		entry := &s.Entries[len(s.Entries)-1]
 		entry.Err = s.fill(entry, kind, &notes, kinds, objects)
 	}
@@ -109,15 +112,17 @@ func (b *Builder) Build(of ownership.Set, owner metav1.Object, objects []client.
 	return s, terminal.Join(errs...)
 }
 
-func (s *Set) fill(e *Entry, kind schema.GroupVersionKind, notes *memoWriter, kinds Resolver, all []client.Object) error {
-	sum, summary, err := notes.lookUp(e.given)
-	var content *unstructured.Unstructured
-	if err == nil && summary == nil {
-		summary = &Summary{}
-		content, summary.Policy, err = s.normalise(e.given, kind)
+func (s *Set) fill(e *Entry, kind schema.GroupVersionKind, notes *memoWriter, kinds Resolver, all []client.Object) (err error) {
+	if e.sum == tooDeep {
+		return terminal.Mark(same.ErrTooDeep)
 	}
-	if err != nil {
-		return terminal.Mark(err)
+	var content *unstructured.Unstructured
+	summary := notes.summaries[e.sum]
+	if summary == nil {
+		summary = &Summary{}
+		if content, summary.Policy, err = s.normalise(e.given, kind); err != nil {
+			return terminal.Mark(err)
+		}
 	}
 	e.Policy = summary.Policy
 	served, err := s.locate(e, kind, kinds, all)
@@ -130,7 +135,7 @@ func (s *Set) fill(e *Entry, kind schema.GroupVersionKind, notes *memoWriter, ki
 		}
 		summary = e.fresh.Summary
 	}
-	if notes.keep(sum, summary); served != nil {
+	if notes.keep(e.sum, summary); served != nil {
 		e.ID, e.Summary = summary.ID, summary
 	}
 	return nil

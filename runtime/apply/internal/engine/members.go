@@ -19,6 +19,7 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/target"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/tracker"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/discovery"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/same"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/terminal"
 )
 
@@ -137,6 +138,11 @@ type members struct {
 	byID map[object.ID]*item
 	// retired are the objects of finished runs that the pass has let go of.
 	retired []*item
+	// held stands for the objects that were observed in resources.
+	resources []*discovery.Resource
+	held      same.Sum
+	// stepped says that some item has needed more than a look.
+	stepped bool
 }
 
 // newMembers returns the items of set, and reports whether all are good.

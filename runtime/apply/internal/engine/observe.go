@@ -61,7 +61,7 @@ func (p *Pass) observe(ctx context.Context, fresh bool) (good bool, err error) {
 	if err := o.pair(listings); err != nil {
 		return false, err
 	}
-	p.observed = time.Now()
+	p.observed, p.members.resources = time.Now(), resources
 	return !sameKindInTwoGroups(resources) || p.members.checkDistinct(), nil
 }
 
@@ -126,6 +126,7 @@ func (o observer) usesNamespace(namespace string) bool {
 func (o observer) pair(listings []listing) error {
 	var holders []*unstructured.Unstructured
 	for _, found := range listings {
+		o.members.held += target.Hash(found.objects)
 		for _, snapshot := range found.objects {
 			it := o.members.byID[snapshot.ID(found.resource)]
 			if it != nil {

@@ -38,6 +38,9 @@ type Pass struct {
 	observed time.Time
 	// unfinished says that a teardown has more to do than its objects show.
 	unfinished bool
+	// idle is set if the pass has found nothing to do. repeated says that it took that from the last one.
+	idle     *tracker.IdlePass
+	repeated bool
 
 	// Paused says that the pass has done nothing, at the owner's wish. Unclear is set if that wish was misspelt.
 	Paused  bool
@@ -79,7 +82,7 @@ func (p *Pass) End() {
 	if p.dryRun {
 		return
 	}
-	p.memory.Inventory = p.inventory.Memory()
+	p.memory.Inventory, p.memory.Idle = p.inventory.Memory(), p.idle
 	remembered := 0
 	for _, items := range [][]*item{p.members.desired, p.members.candidates} {
 		for _, it := range items {
@@ -111,7 +114,12 @@ func (p *Pass) Apply(ctx context.Context, objects []client.Object) error {
 	if err := cmp.Or(p.checkCaller(ctx), err); err != nil {
 		return err
 	}
-	if good, err := p.build(ctx, objects); !good {
+	given := desired.Take(objects)
+	if p.repeated = p.repeatsIdlePass(given); p.repeated {
+		p.idle = p.memory.Idle
+		return nil
+	}
+	if good, err := p.build(ctx, given); !good {
 		return err
 	}
 	if good, err := p.observe(ctx, false); !good {
@@ -125,7 +133,10 @@ func (p *Pass) Apply(ctx context.Context, objects []client.Object) error {
 		return terminal.Mark(err)
 	}
 	p.noteDeleteHooks()
-	return p.write(ctx, &hooks, alone)
+	if err = p.write(ctx, &hooks, alone); err == nil && alone && !p.dryRun {
+		p.idle = p.asIdle(ctx, given)
+	}
+	return err
 }
 
 // write is the part of Apply that comes after every check.
@@ -159,13 +170,13 @@ func (p *Pass) paused() bool {
 }
 
 // build gives the pass its desired items. It finds every bad one, before any write.
-func (p *Pass) build(ctx context.Context, objects []client.Object) (good bool, err error) {
+func (p *Pass) build(ctx context.Context, given desired.Given) (good bool, err error) {
 	kinds := &resolver{ctx: ctx, engine: p.engine, owner: p.memory.Set.Owner.ID, recorded: p.inventory.Record.Kinds}
 	memo, alive := p.memory.Memo, p.owner.GetDeletionTimestamp() == nil
 	if !alive {
 		memo = desired.Memo{} // It has the hooks in their other phases.
 	}
-	set, err := p.engine.builder.Build(p.memory.Set, p.owner, objects, memo, kinds)
+	set, err := p.engine.builder.Build(p.memory.Set, p.owner, given, memo, kinds)
 	if p.members, good = newMembers(set); alive && !p.dryRun {
 		p.memory.Memo = set.Memo
 	}
@@ -211,26 +222,37 @@ func (p *Pass) empty(ctx context.Context) error {
 	return pruned
 }
 
-// Outcomes returns those of the desired objects in the order of writing, then of those that leave.
-func (p *Pass) Outcomes() []*report.Outcome {
-	m := &p.members
-	outcomes := make([]*report.Outcome, 0, len(m.desired)+len(m.candidates)+len(m.retired))
-	for _, items := range [][]*item{m.desired, m.candidates, m.retired} {
+// Outcomes yields those of the desired objects in the order of writing, then of those that
+// leave. Each is valid until the next.
+func (p *Pass) Outcomes(yield func(*report.Outcome) bool) {
+	if p.repeated {
+		repeatOutcomes(p.idle, yield)
+		return
+	}
+	for _, items := range [][]*item{p.members.desired, p.members.candidates, p.members.retired} {
 		for _, it := range items {
-			if it.work != nil {
-				outcomes = append(outcomes, it.work.claims...)
+			if it.work != nil && slices.ContainsFunc(it.work.claims, func(claim *report.Outcome) bool { return !yield(claim) }) || !yield(&it.outcome) {
+				return
 			}
-			outcomes = append(outcomes, &it.outcome)
 		}
 	}
-	return outcomes
+}
+
+// Size returns about how many outcomes there are.
+func (p *Pass) Size() int {
+	if p.repeated {
+		return len(p.idle.Outcomes)
+	}
+	return len(p.members.desired) + len(p.members.candidates) + len(p.members.retired)
 }
 
 // Report tells of the pass in metrics and, if it wrote, in the log and in Events.
-func (p *Pass) Report(ctx context.Context, outcomes []*report.Outcome) {
-	if !p.dryRun {
-		p.engine.reporter.Took(time.Since(p.began))
-		p.engine.reporter.Outcomes(ctx, p.memory.Set.Owner, outcomes)
+func (p *Pass) Report(ctx context.Context) {
+	if p.dryRun {
+		return
+	}
+	if p.engine.reporter.Took(time.Since(p.began)); p.idle == nil {
+		p.engine.reporter.Outcomes(ctx, p.memory.Set.Owner, p.Outcomes)
 	}
 }
 

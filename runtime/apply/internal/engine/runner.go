@@ -75,6 +75,7 @@ func (r *runner) each(ctx context.Context, tier []*item, next decider) {
 	if len(tier) == 0 {
 		return
 	}
+	r.members.stepped = true
 	began := time.Now()
 	var group errgroup.Group
 	group.SetLimit(parallelWrites)

@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/decide"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/desired"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/ownership"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/record"
@@ -116,7 +117,7 @@ func (p *Pass) runDeleteHooks(ctx context.Context, extent Extent) (done bool, er
 	if err != nil {
 		return false, fmt.Errorf("get the delete hooks: %w", err)
 	}
-	if good, err := p.build(ctx, objects); !good {
+	if good, err := p.build(ctx, desired.Take(objects)); !good {
 		return false, err
 	}
 	if good, err := p.observeForTeardown(ctx); !good {

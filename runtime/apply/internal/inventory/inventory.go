@@ -140,6 +140,11 @@ func (inv *Inventory) Memory() Memory { return inv.memory }
 // operator that overlap would each remove what the other adds, so nothing is dropped from it then.
 func (inv *Inventory) Contested(now time.Time) bool { return now.Sub(inv.memory.contested) < trustFor }
 
+// AtRest reports whether the pass has sent nothing about its owner, and time alone will not change that.
+func (inv *Inventory) AtRest(now time.Time) bool {
+	return inv.fetched.IsZero() && !inv.lagging && !inv.Contested(now)
+}
+
 // Save stores the record, and the finalizer if hold is set, unless the owner has them already.
 // It then removes the predecessors' records, so their members must have been taken over.
 func (inv *Inventory) Save(ctx context.Context, hold bool) error {

@@ -65,8 +65,13 @@ type Packer struct {
 // Pack returns json as a Doc that shares no memory with it.
 func (p *Packer) Pack(json []byte) Doc {
 	encoder, decoder := p.learn(json)
-	return Doc{samples: decoder, data: string(encoder.Encode(nil, json))}
+	buffer := buffers.Get().(*[]byte)
+	defer buffers.Put(buffer)
+	*buffer = encoder.Encode((*buffer)[:cap(*buffer)], json)
+	return Doc{samples: decoder, data: string(*buffer)}
 }
+
+var buffers = sync.Pool{New: func() any { return new([]byte) }}
 
 // learn takes the 1st, 8th, 64th... document for a sample, so that samples follow a
 // change of shape and yet stay few.

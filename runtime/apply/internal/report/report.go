@@ -3,6 +3,7 @@ package report
 
 import (
 	"context"
+	"iter"
 	"strings"
 	"time"
 
@@ -53,9 +54,9 @@ func (r *Reporter) Rollouts(rolling, waiting int) {
 func (r *Reporter) Took(duration time.Duration) { r.timer.Observe(duration.Seconds()) }
 
 // Outcomes tells of the objects that a pass wrote, failed on or backed off from.
-func (r *Reporter) Outcomes(ctx context.Context, owner ownership.Owner, outcomes []*Outcome) {
+func (r *Reporter) Outcomes(ctx context.Context, owner ownership.Owner, outcomes iter.Seq[*Outcome]) {
 	var written map[Action][]string
-	for _, outcome := range outcomes {
+	for outcome := range outcomes {
 		switch {
 		case outcome.Err != nil:
 			objectErrors.WithLabelValues(r.manager, outcome.ID.GroupKind().String()).Inc()

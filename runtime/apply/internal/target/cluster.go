@@ -11,14 +11,15 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
-	k8sjson "k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/apiserver"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/ownership"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/pack"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/convert"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/discovery"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/same"
 )
 
 // Options configures a Cluster.
@@ -52,6 +53,8 @@ type Cluster struct {
 	// watching is the lifetime of the watches, or nil.
 	watching context.Context //nolint:containedctx // Passes start watches that outlive them.
 	stores   map[scope]*Store
+	// firstLists has a channel for each scope, which is closed when its first list has been answered.
+	firstLists map[scope]chan struct{}
 }
 
 // A scope is what one watch covers.
@@ -64,7 +67,7 @@ type scope struct {
 func New(server *apiserver.Client, options Options, observer Observer) *Cluster {
 	return &Cluster{
 		Client: server, manager: options.Manager, namespaces: options.Namespaces, listOnce: options.ListOnce,
-		observer: observer, stores: map[scope]*Store{},
+		observer: observer, stores: map[scope]*Store{}, firstLists: map[scope]chan struct{}{},
 	}
 }
 
@@ -153,6 +156,9 @@ func (c *Cluster) Labelled(ctx context.Context, q Query) (all []*Snapshot, err e
 func (c *Cluster) labelled(ctx context.Context, in scope, q Query) ([]*Snapshot, error) {
 	ours := q.Set.Manager == c.manager
 	if ours && !q.Fresh {
+		if c.storeOf(&in.resource, in.namespace) == nil {
+			defer c.awaitFirstList(ctx, in)()
+		}
 		if objects, known, err := c.stored(ctx, in, q.Set.Hash); known || err != nil {
 			return objects, err
 		}
@@ -167,6 +173,28 @@ func (c *Cluster) labelled(ctx context.Context, in scope, q Query) ([]*Snapshot,
 		}
 	}
 	return objects, nil
+}
+
+// awaitFirstList lets one pass ask the server about a scope that is not watched yet, which
+// starts the watch, while the others wait for that. The caller must call done when it has its answer.
+func (c *Cluster) awaitFirstList(ctx context.Context, in scope) (done func()) {
+	c.mu.Lock()
+	first, taken := c.firstLists[in]
+	if !taken && c.watching != nil {
+		first = make(chan struct{})
+		c.firstLists[in] = first
+	}
+	c.mu.Unlock()
+	switch {
+	case taken:
+		select {
+		case <-first:
+		case <-ctx.Done():
+		}
+	case first != nil:
+		return func() { close(first) }
+	}
+	return func() {}
 }
 
 // stored returns a set's objects if the store of a scope knows them.
@@ -207,6 +235,23 @@ func (c *Cluster) listIntoStore(ctx context.Context, in scope) (*Store, error) {
 	return store, nil
 }
 
+// HashLabelled returns the [Hash] of the objects of resources that carry a set's label, if the watches know them all.
+func (c *Cluster) HashLabelled(resources []*discovery.Resource, set string) (all same.Sum, known bool) {
+	for _, of := range resources {
+		for _, namespace := range c.namespacesOf(of) {
+			store := c.storeOf(of, namespace)
+			if store == nil {
+				return 0, false
+			}
+			sum, known := store.hash(set)
+			if all += sum; !known {
+				return 0, false
+			}
+		}
+	}
+	return all, true
+}
+
 // Cached returns the object if a watch holds it, and otherwise nil.
 func (c *Cluster) Cached(of *discovery.Resource, key types.NamespacedName) *Snapshot {
 	if store := c.storeOf(of, key.Namespace); store != nil {
@@ -236,7 +281,7 @@ func (c *Cluster) Snapshot(of *discovery.Resource, answer *unstructured.Unstruct
 	if held.Is(&Snapshot{UID: answer.GetUID(), Version: answer.GetResourceVersion()}) {
 		return held, nil
 	}
-	data, err := k8sjson.Marshal(answer.Object)
+	data, err := convert.ToJSON(answer.Object)
 	if err != nil {
 		return nil, err
 	}

@@ -15,12 +15,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/apiserver"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/ownership"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/refusal"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/convert"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/discovery"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/tracked"
 )
@@ -73,7 +75,7 @@ func (w writer) Create(ctx context.Context, of *discovery.Resource, body *unstru
 }
 
 func (w writer) Apply(ctx context.Context, of *discovery.Resource, _, body *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-	data, err := json.Marshal(body.Object)
+	data, err := convert.ToJSON(body.Object)
 	if err != nil {
 		return nil, err
 	}
@@ -104,9 +106,13 @@ func (w writer) Patch(ctx context.Context, of *discovery.Resource, live *unstruc
 func (w writer) send(ctx context.Context, of *discovery.Resource, to metav1.Object, kind types.PatchType, data []byte, options metav1.PatchOptions) (*unstructured.Unstructured, error) {
 	defer w.written(ctx, of, to)
 	options.DryRun = w.dryRun
-	answer, err := w.cluster.Dynamic.Resource(of.GroupVersionResource).Namespace(to.GetNamespace()).Patch(ctx, to.GetName(), kind, data, options)
-	if err != nil || w.dryRun != nil {
-		return answer, apiserver.Redact(of, "patch", err)
+	answer, err := decodeAnswer(w.cluster.Request(http.MethodPatch, of, to.GetNamespace()).Name(to.GetName()).SetHeader("Content-Type", string(kind)).
+		SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion).Body(data).Do(ctx))
+	switch {
+	case err != nil:
+		return nil, apiserver.Redact(of, "patch", err)
+	case w.dryRun != nil:
+		return answer, nil
 	}
 	return answer, w.cluster.note(of, answer)
 }
@@ -123,11 +129,7 @@ func (w writer) Delete(ctx context.Context, of *discovery.Resource, live *unstru
 	}
 	// The dynamic client would drop the answer, which alone says whether the object is gone.
 	result := w.cluster.Request(http.MethodDelete, of, live.GetNamespace()).Name(live.GetName()).SetHeader("Content-Type", "application/json").Body(options).Do(ctx)
-	answer := &unstructured.Unstructured{}
-	if err = result.Error(); err == nil {
-		data, _ := result.Raw() // Its error is the one above.
-		err = answer.UnmarshalJSON(data)
-	}
+	answer, err := decodeAnswer(result)
 	switch {
 	case err != nil && !apiserver.IsGone(err):
 		return nil, apiserver.Redact(of, "delete", err)
@@ -139,6 +141,16 @@ func (w writer) Delete(ctx context.Context, of *discovery.Resource, live *unstru
 		w.cluster.hide(of, client.ObjectKeyFromObject(live), live.GetResourceVersion())
 	}
 	return nil, nil
+}
+
+// decodeAnswer returns an empty object with an error.
+func decodeAnswer(result rest.Result) (*unstructured.Unstructured, error) {
+	answer := &unstructured.Unstructured{}
+	data, err := jsonOf(result)
+	if err == nil {
+		err = convert.FromJSON(data, answer)
+	}
+	return answer, err
 }
 
 // written keeps the loop's tracked reads from lagging a write, even one whose answer was lost.

@@ -3,6 +3,7 @@ package target
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -74,26 +75,47 @@ func (l listWatcher) all(ctx context.Context) (objects []*Snapshot, err error) {
 }
 
 func (l listWatcher) list(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-	result := l.request(options).Do(ctx)
+	// Compressing a page would take the server longer than sending it. It does not compress a watch either.
+	data, err := jsonOf(l.request(options).SetHeader("Accept-Encoding", "identity").Do(ctx))
+	if err != nil {
+		return nil, err
+	}
+	list := &internalversion.List{}
+	for key, value := range gjson.ParseBytes(data).ForEach {
+		switch key.Str {
+		case "metadata":
+			err = json.Unmarshal([]byte(value.Raw), &list.ListMeta)
+		case "items":
+			list.Items = l.items(value)
+		}
+	}
+	return list, err
+}
+
+func (l listWatcher) items(page gjson.Result) (items []runtime.Object) {
+	// A built-in kind's list names the kind only once.
+	opening := "{"
+	if !page.Get("0.kind").Exists() {
+		opening = fmt.Sprintf(`{"kind":%q,"apiVersion":%q,`, l.resource.Kind, l.resource.GroupVersion())
+	}
+	var data []byte
+	for _, item := range page.ForEach {
+		data = append(append(data[:0], opening...), item.Raw[1:]...)
+		items = append(items, l.item(data))
+	}
+	return items
+}
+
+// jsonOf returns the body of a successful answer.
+func jsonOf(result rest.Result) ([]byte, error) {
+	data, _ := result.Raw() // Its error lacks the server's words.
 	if err := result.Error(); err != nil {
 		return nil, err
 	}
-	var page struct {
-		Metadata metav1.ListMeta
-		Items    []json.RawMessage
+	if !gjson.ValidBytes(data) {
+		return nil, errors.New("the server's answer is not JSON")
 	}
-	data, _ := result.Raw() // Its error is the one above.
-	if err := json.Unmarshal(data, &page); err != nil {
-		return nil, err
-	}
-	list := &internalversion.List{ListMeta: page.Metadata}
-	for _, item := range page.Items {
-		if !gjson.GetBytes(item, "kind").Exists() { // A built-in kind's list names it only once.
-			item = fmt.Appendf(nil, `{"kind":%q,"apiVersion":%q,%s`, l.resource.Kind, l.resource.GroupVersion(), item[1:])
-		}
-		list.Items = append(list.Items, l.item(item))
-	}
-	return list, nil
+	return data, nil
 }
 
 func (l listWatcher) watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {

@@ -81,6 +81,11 @@ func (r reflected) remove(key types.NamespacedName) {
 	}
 }
 
+// paged has a reflector list in pages. A list that is streamed as a watch costs the server twice as much.
+type paged struct{ *cache.ListWatch }
+
+func (paged) IsWatchListSemanticsUnSupported() bool { return true }
+
 // warmUp is how long passes wait for a new watch before each asks the server by
 // itself. After a restart, that would be a list for every owner.
 const warmUp = 2 * time.Second
@@ -121,5 +126,5 @@ func (c *Cluster) follow(ctx context.Context, in scope, store *Store) {
 		},
 	}, reflected{store}.beginList)
 	name := in.resource.GroupResource().String()
-	cache.NewReflectorWithOptions(source, &watchItem{}, reflected{store}, cache.ReflectorOptions{Name: name, TypeDescription: name}).RunWithContext(ctx)
+	cache.NewReflectorWithOptions(paged{source}, &watchItem{}, reflected{store}, cache.ReflectorOptions{Name: name, TypeDescription: name}).RunWithContext(ctx)
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/pack"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/discovery"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/same"
 )
 
 // A Snapshot is one version of an object, as it is held in memory: packed, beside
@@ -72,4 +73,12 @@ func (s *Snapshot) Into(obj runtime.Object) error { return s.doc.Into(obj) }
 // Is reports whether s and other are one version of one object.
 func (s *Snapshot) Is(other *Snapshot) bool {
 	return s == other || s != nil && other != nil && s.Version == other.Version && s.Version != "" && s.UID == other.UID
+}
+
+// Hash stands for which versions of which objects these are. The hashes of two lists add up to that of both.
+func Hash(objects []*Snapshot) (sum same.Sum) {
+	for _, obj := range objects {
+		sum += same.Texts(string(obj.UID), obj.Version)
+	}
+	return sum
 }

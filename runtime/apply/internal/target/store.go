@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/discovery"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/same"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/versions"
 )
 
@@ -75,6 +76,12 @@ func (s *Store) labelled(set string) (objects []*Snapshot, synced bool, err erro
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	return slices.Clone(s.bySet[set]), s.position != "", s.forbidden
+}
+
+func (s *Store) hash(set string) (sum same.Sum, known bool) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return Hash(s.bySet[set]), s.position != "" && s.forbidden == nil
 }
 
 // forbid makes reads fail with err, or work again if it is nil.

@@ -1,6 +1,8 @@
 package tracker
 
 import (
+	"unique"
+
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/decide"
@@ -12,6 +14,7 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/ownership"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/target"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/discovery"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/same"
 )
 
 // A Memory is what this process knows about one set. Losing it costs time, and
@@ -33,6 +36,8 @@ type Notes struct {
 	Warning   string
 	Memo      desired.Memo
 	Inventory inventory.Memory
+	// Idle is the last pass, if the next may repeat it.
+	Idle *IdlePass
 	// Listed says that a teardown has listed the members on the server, so the watches know them all.
 	Listed bool
 	// Inputs has those of the workloads that reload, as they were last read.
@@ -43,6 +48,27 @@ type Notes struct {
 	Queued []object.ID
 	// InRolloutQueue says that the set may be waiting for a place, or have one reserved.
 	InRolloutQueue bool
+}
+
+// An IdlePass is one that found nothing to do. It never changes.
+type IdlePass struct {
+	// Given stands for its objects and its owner, and Held for the set's objects of Resources.
+	Given, Held same.Sum
+	Resources   []*discovery.Resource
+	Outcomes    []IdleOutcome
+}
+
+// An IdleOutcome is that of one object in an idle pass, in two words of memory.
+type IdleOutcome struct {
+	ID    *object.ID
+	State unique.Handle[IdleState]
+}
+
+// An IdleState is what an idle pass has to say of an object.
+type IdleState struct {
+	Action, Message string
+	Health          health.State
+	Hook            object.Phase
 }
 
 // An Input is one version of a ConfigMap or Secret.

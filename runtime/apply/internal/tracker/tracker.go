@@ -79,7 +79,7 @@ func (t *Tracker) CheckOut(ctx context.Context, set ownership.Set) (*Memory, err
 				m.Notes = Notes{}
 			}
 			if m.Set.Owner.APIVersion != set.Owner.APIVersion { // The desired objects name it in their owner references.
-				m.Memo = desired.Memo{}
+				m.Memo, m.Idle = desired.Memo{}, nil
 			}
 			m.Set.Owner.UID, m.Set.Owner.APIVersion = set.Owner.UID, set.Owner.APIVersion
 			return m, nil
