@@ -10,18 +10,22 @@ import (
 )
 
 // FromJSON makes obj, typed or not, the object in data and nothing more. data must be valid JSON.
-func FromJSON(data []byte, obj runtime.Object) (err error) {
-	untyped, ok := obj.(runtime.Unstructured)
-	if !ok {
-		reflect.ValueOf(obj).Elem().SetZero()
-		return k8sjson.Unmarshal(data, obj)
+func FromJSON(data []byte, obj runtime.Object) error {
+	if untyped, ok := obj.(runtime.Unstructured); ok {
+		content, err := Fields(string(data))
+		untyped.SetUnstructuredContent(content)
+		return err
 	}
-	content, ok := decodeCommon(string(data))
-	if !ok {
-		content, err = decodeAny(data)
+	reflect.ValueOf(obj).Elem().SetZero()
+	return k8sjson.Unmarshal(data, obj)
+}
+
+// Fields decodes a JSON object, which must be valid.
+func Fields(text string) (map[string]any, error) {
+	if content, ok := decodeCommon(text); ok {
+		return content, nil
 	}
-	untyped.SetUnstructuredContent(content)
-	return err
+	return decodeAny([]byte(text))
 }
 
 func decodeAny(data []byte) (map[string]any, error) {

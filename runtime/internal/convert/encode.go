@@ -73,11 +73,16 @@ var verbatim = func() (table [256]bool) {
 }()
 
 func appendText(data []byte, text string) []byte {
+	quoted, copied := append(data, '"'), 0 //nolint:gocritic // data is kept to start again from.
 	for i := range len(text) {
-		if !verbatim[text[i]] {
+		switch {
+		case verbatim[text[i]]:
+		case text[i] == '"':
+			quoted, copied = append(append(quoted, text[copied:i]...), '\\'), i
+		default:
 			encoded, _ := json.Marshal(text) // A string always encodes.
 			return append(data, encoded...)
 		}
 	}
-	return append(append(append(data, '"'), text...), '"')
+	return append(append(quoted, text[copied:]...), '"')
 }

@@ -4,12 +4,14 @@ package apiserver
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
+	"net/http"
 
 	corev1 "k8s.io/api/core/v1"
+	eventsv1 "k8s.io/api/events/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/metadata"
@@ -99,13 +101,22 @@ func Redact(of *discovery.Resource, verb string, err error) error {
 	return fmt.Errorf("%s: %w", request, redact.Error(object.Secret, err))
 }
 
+var events = &discovery.Resource{GroupVersionResource: eventsv1.SchemeGroupVersion.WithResource("events")}
+
+func (c *Client) eventRequest(event *eventsv1.Event) *rest.Request {
+	data, _ := json.Marshal(event) // It cannot fail.
+	return c.Request(http.MethodPost, events, event.Namespace).SetHeader("Content-Type", "application/json").Body(data)
+}
+
+// CreateEvent sends an Event.
+func (c *Client) CreateEvent(ctx context.Context, event *eventsv1.Event) error {
+	return c.eventRequest(event).Do(ctx).Error()
+}
+
 // NamespaceTerminates reports whether the server says that a namespace is being deleted. It
 // asks with a dry run of an Event, which needs no right on namespaces.
 func (c *Client) NamespaceTerminates(ctx context.Context, namespace string) bool {
-	events := schema.GroupVersion{Group: "events.k8s.io", Version: "v1"}
-	probe := &unstructured.Unstructured{}
-	probe.SetGroupVersionKind(events.WithKind("Event"))
-	probe.SetName("probe")
-	_, err := c.Dynamic.Resource(events.WithResource("events")).Namespace(namespace).Create(ctx, probe, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+	probe := &eventsv1.Event{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "probe"}}
+	err := c.eventRequest(probe).Param("dryRun", metav1.DryRunAll).Do(ctx).Error()
 	return apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause)
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unique"
 
 	pathcontent "k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -60,9 +61,11 @@ func (s *Set) build(e *Entry, kind schema.GroupVersionKind, content *unstructure
 	if e.Policy.Reload || e.Policy.Hook != "" {
 		pods = &Pods{Inputs: object.Inputs(content)}
 	}
+	// The summary lasts, so it shares what strings it can.
+	id := object.ID{Group: served.Group, Kind: served.Kind, Namespace: unique.Make(content.GetNamespace()).Value(), Name: content.GetName()}
 	return New(Summary{
 		Pods: pods,
-		ID:   object.IDOf(content), Resource: served, Policy: e.Policy, Kept: kept, Typed: isTyped(e.given),
+		ID:   id, Resource: served, Policy: e.Policy, Kept: kept, Typed: isTyped(e.given),
 		Controlled: ownership.Controlled(content, s.of.Owner.UID), HasUpdater: s.builder.Updated.Has(kind.GroupKind()),
 	}, s.of.Owner.UID, content)
 }

@@ -101,6 +101,8 @@ func (c *Checker) find(want *desired.Object, live *unstructured.Unstructured) []
 	if len(w.drifts) == 0 {
 		w.marks(ownership.RestoreMarks(want.Content, want.Owner, live))
 	}
+	// Sorting the keys of each map instead would cost every object that has no drift.
+	slices.SortStableFunc(w.drifts, func(a, b Drift) int { return strings.Compare(a.Path, b.Path) })
 	return w.drifts
 }
 

@@ -57,7 +57,7 @@ func (w *walker) report(at *place, held any) {
 
 func (w *walker) object(want map[string]any, sharedList string) {
 	owned := fields.Applied(w.live, w.manager)
-	for _, name := range slices.Sorted(maps.Keys(want)) {
+	for name := range want {
 		at, have := &place{name: name}, w.live.Object[name]
 		switch name {
 		case "apiVersion", "kind":
@@ -104,8 +104,8 @@ func (w *walker) entries(at *place, want map[string]any, have any, owned fields.
 		w.report(at, have)
 	default:
 		before := len(w.drifts)
-		for _, name := range slices.Sorted(maps.Keys(want)) {
-			w.value(at.child(name), want[name], held[name], owned.Child("f:"+name))
+		for name, child := range want {
+			w.value(at.child(name), child, held[name], owned.Child("f:"+name))
 		}
 		if owned == nil {
 			w.narrow(at, want, have, before)
@@ -165,8 +165,8 @@ func (w *walker) atomic(at *place, want, have any) {
 			w.report(at, have)
 			return
 		}
-		for _, name := range slices.Sorted(maps.Keys(want)) {
-			w.atomic(at.child(name), want[name], held[name])
+		for name, child := range want {
+			w.atomic(at.child(name), child, held[name])
 		}
 	case []any:
 		held, isList := have.([]any)

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	k8sjson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/convert"
 )
 
 // An ItemKey is the key of an owned list item.
@@ -20,12 +22,14 @@ type ItemKey struct {
 // ItemKeys returns the keys of the list items under f, sorted.
 func (f Tree) ItemKeys() []ItemKey {
 	var keys []ItemKey
-	for _, raw := range slices.Sorted(maps.Keys(f)) {
-		key := ItemKey{Raw: raw}
-		if text, ok := strings.CutPrefix(raw, "k:"); ok && k8sjson.Unmarshal([]byte(text), &key.values) == nil && len(key.values) > 0 {
-			keys = append(keys, key)
+	for raw := range f {
+		if text, ok := strings.CutPrefix(raw, "k:"); ok {
+			if values, err := convert.Fields(text); err == nil && len(values) > 0 {
+				keys = append(keys, ItemKey{Raw: raw, values: values})
+			}
 		}
 	}
+	slices.SortFunc(keys, func(a, b ItemKey) int { return strings.Compare(a.Raw, b.Raw) })
 	return keys
 }
 
@@ -64,8 +68,11 @@ func (k ItemKey) String() string {
 
 // EqualScalars compares decoded JSON, in which a whole number may be an int64 or a float64.
 func EqualScalars(a, b any) bool {
-	if whole, ok := a.(int64); ok {
-		return b == whole || b == float64(whole)
+	switch value := a.(type) {
+	case int64:
+		return b == value || b == float64(value)
+	case string:
+		return a == b
 	}
 	return reflect.DeepEqual(a, b)
 }
@@ -100,6 +107,10 @@ func (x *Index) Find(key *ItemKey) int { return x.find(key, false, nil) }
 
 // find skips the items that have a key in taken.
 func (x *Index) find(key *ItemKey, defaulted bool, taken []*ItemKey) int {
+	fits := func(i int) bool { return (taken == nil || taken[i] == nil) && key.matches(x.Items[i], defaulted) }
+	if len(x.Items) == 1 && fits(0) { // Most lists are no longer, and not worth an index.
+		return 0
+	}
 	if _, indexed := key.values[x.by]; !indexed || x.positions == nil {
 		x.by, x.positions = slices.Min(slices.Collect(maps.Keys(key.values))), make(map[string][]int, len(x.Items))
 		for i, item := range x.Items {
@@ -110,7 +121,7 @@ func (x *Index) find(key *ItemKey, defaulted bool, taken []*ItemKey) int {
 	}
 	for _, value := range []any{key.values[x.by], nil} { // An item may leave this very field to the server.
 		for _, i := range x.positions[fmt.Sprint(value)] {
-			if (taken == nil || taken[i] == nil) && key.matches(x.Items[i], defaulted) {
+			if fits(i) {
 				return i
 			}
 		}

@@ -19,16 +19,17 @@ func (s Set) Mark(content *unstructured.Unstructured, keep bool) error {
 	if i := slices.IndexFunc(refs, controls); i >= 0 {
 		return fmt.Errorf("its ownerReferences name another controller, %s %s: remove that reference", refs[i].Kind, refs[i].Name)
 	}
-	if !keep && s.MayRefer(id) {
-		refs = append(refs, metav1.OwnerReference{
-			APIVersion: s.Owner.APIVersion, Kind: s.Owner.Kind, Name: s.Owner.Name, UID: s.Owner.UID,
-			Controller: new(true), BlockOwnerDeletion: new(true),
-		})
-	}
 	if len(refs) == 0 {
 		refs = nil
 	}
-	content.SetOwnerReferences(refs)
+	if content.SetOwnerReferences(refs); !keep && s.MayRefer(id) {
+		metadata := object.Map(content.Object, "metadata")
+		others, _ := metadata["ownerReferences"].([]any)
+		metadata["ownerReferences"] = append(others, map[string]any{
+			"apiVersion": s.Owner.APIVersion, "kind": s.Owner.Kind, "name": s.Owner.Name, "uid": string(s.Owner.UID),
+			"controller": true, "blockOwnerDeletion": true,
+		})
+	}
 
 	object.Labels.Child(object.ManagerLabel).Set(content.Object, s.Manager.Slug)
 	object.Labels.Child(object.SetLabel).Set(content.Object, s.Hash)

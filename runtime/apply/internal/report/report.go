@@ -10,28 +10,23 @@ import (
 	"github.com/go-logr/logr"
 	"github.com/prometheus/client_golang/prometheus"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/drift"
-	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/ownership"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/tracker"
 )
 
-// longestNote is the server's limit for the text of an Event.
-const longestNote = 1024
-
 // A Reporter reports for one field manager. It is safe for concurrent use.
 type Reporter struct {
-	manager  string
-	recorder events.EventRecorder
-	timer    prometheus.Observer
+	*Events
+	manager string
+	timer   prometheus.Observer
 }
 
 // New returns the Reporter of a field manager.
-func New(manager string, recorder events.EventRecorder) *Reporter {
-	return &Reporter{manager: manager, recorder: recorder, timer: passSeconds.WithLabelValues(manager)}
+func New(manager string, events *Events) *Reporter {
+	return &Reporter{Events: events, manager: manager, timer: passSeconds.WithLabelValues(manager)}
 }
 
 // Wake tells why an owner is woken.
@@ -96,11 +91,4 @@ func logWrite(ctx context.Context, outcome *Outcome) string {
 	}
 	log.FromContext(ctx).Info(string(outcome.Action)+" a dependent", details...)
 	return note
-}
-
-// Event records an Event of the given type on owner.
-func (r *Reporter) Event(owner ownership.Owner, eventType, reason, note string) {
-	regarding := &corev1.ObjectReference{APIVersion: owner.APIVersion, Kind: owner.Kind, Namespace: owner.Namespace, Name: owner.Name, UID: owner.UID}
-	// The recorder folds Events that differ only in their note into one, so the action carries a hash of it.
-	r.recorder.Eventf(regarding, nil, eventType, reason, "Apply-"+object.Hash(note)[:8], "%s", object.Clip(note, longestNote))
 }

@@ -32,14 +32,23 @@ var setLabelPath, rolloutLabelPath = gjson.Escape(object.SetLabel), gjson.Escape
 
 // newSnapshot takes valid JSON, and decodes no more of it than it must.
 func newSnapshot(packer *pack.Packer, data []byte) *Snapshot {
-	meta := gjson.GetBytes(data, "metadata")
-	text := func(path string) string { return strings.Clone(meta.Get(path).Str) }
-	held := meta.Get("labels")
-	return &Snapshot{
-		NamespacedName: types.NamespacedName{Namespace: unique.Make(meta.Get("namespace").Str).Value(), Name: text("name")},
-		UID:            types.UID(text("uid")), Version: text("resourceVersion"),
-		labels: unique.Make(ourLabels{held.Get(setLabelPath).Str, held.Get(rolloutLabelPath).Str}), doc: packer.Pack(data),
+	s, labels := &Snapshot{doc: packer.Pack(data)}, ourLabels{}
+	for key, value := range gjson.GetBytes(data, "metadata").ForEach {
+		switch key.Str {
+		case "namespace":
+			s.Namespace = unique.Make(value.Str).Value()
+		case "name":
+			s.Name = strings.Clone(value.Str)
+		case "uid":
+			s.UID = types.UID(strings.Clone(value.Str))
+		case "resourceVersion":
+			s.Version = strings.Clone(value.Str)
+		case "labels":
+			labels = ourLabels{value.Get(setLabelPath).Str, value.Get(rolloutLabelPath).Str}
+		}
 	}
+	s.labels = unique.Make(labels)
+	return s
 }
 
 // Set returns the value of the object's set label.
