@@ -25,7 +25,13 @@ type Doc struct {
 }
 
 // JSON returns the document.
-func (d Doc) JSON() ([]byte, error) { return d.samples.Decode(nil, []byte(d.data)) }
+func (d Doc) JSON() ([]byte, error) {
+	data, err := expand(d.data)
+	if err != nil {
+		return nil, err
+	}
+	return d.samples.Decode(nil, data)
+}
 
 // Into makes obj, typed or not, the object that the document describes.
 func (d Doc) Into(obj runtime.Object) error {
@@ -68,7 +74,7 @@ func (p *Packer) Pack(json []byte) Doc {
 	buffer := buffers.Get().(*[]byte)
 	defer buffers.Put(buffer)
 	*buffer = encoder.Encode((*buffer)[:cap(*buffer)], json)
-	return Doc{samples: decoder, data: string(*buffer)}
+	return Doc{samples: decoder, data: shrink(*buffer)}
 }
 
 var buffers = sync.Pool{New: func() any { return new([]byte) }}

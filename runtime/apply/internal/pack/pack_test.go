@@ -2,6 +2,7 @@ package pack
 
 import (
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"math/rand/v2"
 	"strings"
@@ -34,5 +35,14 @@ func TestSamplesOfSecretsHoldNoValue(t *testing.T) {
 		if kept := bytes.Contains(packer.text, []byte("hunter2")); kept == secret {
 			t.Errorf("with Secret %t, the samples are %q", secret, packer.text)
 		}
+	}
+}
+
+func TestRandomDataInBase64TakesLittleMoreThanItsBytes(t *testing.T) {
+	key := make([]byte, 4096)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(key) // It cannot fail.
+	text, _ := json.Marshal(map[string][]byte{"key": key})
+	if size := len(new(Packer).Pack(text).data); size > len(key)*21/20 {
+		t.Errorf("it takes %d bytes", size)
 	}
 }
