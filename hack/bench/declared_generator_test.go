@@ -12,19 +12,21 @@ import (
 
 const kindsPerPackage = 10
 
+const generatingOperatorTitle = "Generating an operator (elapsed / processor time)"
+
 // BenchmarkGeneratingAnOperator has built programs write deepcopy, CRDs, the role and mocks
 // for a module's own kinds. Ours also writes the loops and controllers. controller-gen runs
 // in a module of its own, so that it does not pay for loading our output.
 func BenchmarkGeneratingAnOperator(b *testing.B) {
 	generator := scratch.Build(b, scratch.Generator)
 	controllerGen, mockgen := scratch.Build(b, scratch.ControllerGen), scratch.Build(b, scratch.Mockgen)
-	t := newTable("Generating an operator (elapsed / processor time)",
+	t := newTable(generatingOperatorTitle,
 		"Kinds", "Run", "reconciler-gen", "controller-gen", "mockgen", "Lead")
 	for _, kinds := range sized([]int{1, 10, 100}, []int{1}) {
 		ours, theirs := scratch.New(b), scratch.New(b)
 		groups := writeOperator(b, ours, theirs, kinds)
 		var first, again, check, manifests, mocks []usage
-		for range sized(7, 1) {
+		for range sized(3, 1) {
 			remove(b, ours, "generated", "config", "mockgen")
 			remove(b, theirs, "config")
 			for _, group := range groups {

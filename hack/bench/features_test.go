@@ -55,6 +55,16 @@ var features = []feature{
 		w.applied(set)
 		return func() { w.operator.apply(w.owner, set) }
 	}},
+	{"`Apply`, unchanged, for an owner that has changed", "objects", 6, func(w workbench, n int) func() { return w.touching(w.applied(apps(w.owner, n))) }},
+	{"The same, when each object is a hook", "hooks", 16, func(w workbench, n int) func() {
+		set := make([]client.Object, n)
+		for i := range set {
+			meta := metaOf(w.owner, i)
+			meta.Name = fmt.Sprint(i) // So many runs fit on an owner only with short names.
+			set[i] = apply.Hook(apply.PreSync, configMap(meta, ""))
+		}
+		return w.touching(w.applied(set))
+	}},
 	{"`Get`, a Deployment", "variables", 20, func(w workbench, n int) func() {
 		key := client.ObjectKeyFromObject(w.applied([]client.Object{deployment(metaOf(w.owner, 0), n)})[0])
 		return func() { must(w, w.applier.Get(w.Context(), key, &appsv1.Deployment{})) }
@@ -130,6 +140,14 @@ func (w workbench) revising(set []client.Object, changing client.Object) func() 
 	return func() {
 		revision++
 		changing.SetAnnotations(map[string]string{"revision": fmt.Sprint(revision)})
+		w.operator.apply(w.owner, set)
+	}
+}
+
+// touching keeps a pass from merely repeating the last, since that was for another generation of the owner.
+func (w workbench) touching(set []client.Object) func() {
+	return func() {
+		w.owner.SetGeneration(w.owner.GetGeneration() + 1)
 		w.operator.apply(w.owner, set)
 	}
 }

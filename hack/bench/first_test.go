@@ -5,9 +5,11 @@ import (
 	"time"
 )
 
+const firstApplyTitle = "First apply of 30 objects: time / requests"
+
 // BenchmarkFirstApply creates the set of a new owner, once its kinds are watched.
 func BenchmarkFirstApply(b *testing.B) {
-	t := newTable("First apply of 30 objects: time / requests", perContender("Added to each request", contenderName, "Lead")...)
+	t := newTable(firstApplyTitle, perContender("Added to each request", contenderName, "Lead")...)
 	for _, latency := range []time.Duration{20 * time.Millisecond, 0} {
 		namespace := controlPlane(b).Namespace(b)
 		operators := make([]*operator, len(contenders))
@@ -17,7 +19,7 @@ func BenchmarkFirstApply(b *testing.B) {
 			operators[i].settle(owner, apps(owner, perApp))
 			operators[i].requests.Store(0)
 		}
-		rounds, times := sized(7, 1), make([][]time.Duration, len(contenders))
+		rounds, times := sized(5, 1), make([][]time.Duration, len(contenders))
 		for range rounds {
 			for i, o := range operators {
 				owner := newOwner(b, namespace)

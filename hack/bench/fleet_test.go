@@ -2,6 +2,7 @@ package bench
 
 import (
 	"runtime"
+	"sync/atomic"
 	"testing"
 
 	"golang.org/x/sync/errgroup"
@@ -31,13 +32,23 @@ func newFleet(b *testing.B, dependents int, build builder, kinds int) fleet {
 // serve starts c, and returns when each owner has had a pass.
 func (f fleet) serve(b *testing.B, c contender) *operator {
 	o := c.run(b, f.setting)
+	inParallel(b, 0, len(f.owners), func(i int) error { return o.pass(f.owners[i], f.sets[i]) })
+	return o
+}
+
+// inParallel calls work for each number in a range, on goroutines that last, as a controller's workers do.
+func inParallel(b *testing.B, from, to int, work func(i int) error) {
 	var group errgroup.Group
-	group.SetLimit(workers)
-	for i, owner := range f.owners {
-		group.Go(func() error { return o.pass(owner, f.sets[i]) })
+	var taken atomic.Int64
+	for range workers {
+		group.Go(func() (err error) {
+			for i := from + int(taken.Add(1)) - 1; i < to && err == nil; i = from + int(taken.Add(1)) - 1 {
+				err = work(i)
+			}
+			return err
+		})
 	}
 	must(b, group.Wait())
-	return o
 }
 
 // heapOf returns the bytes for each dependent that stopping o frees.

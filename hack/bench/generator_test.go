@@ -35,7 +35,7 @@ func BenchmarkGenerator(b *testing.B) {
 		configure(m)
 		var generating, checking, mocking []time.Duration
 		var packages []string
-		for range sized(7, 1) {
+		for range sized(3, 1) {
 			remove(b, m, "generated", "mockgen")
 			scratch.EmptyCache(b)
 			generating = append(generating, timed(func() { m.Run(b, generator) }))

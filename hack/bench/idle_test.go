@@ -6,9 +6,11 @@ import (
 	"time"
 )
 
+const idleTitle = "Unchanged pass: time"
+
 // BenchmarkIdle applies a set that has not changed. Building it is the caller's work, and is not timed.
 func BenchmarkIdle(b *testing.B) {
-	times := newTable("Unchanged pass: time", perContender("Set", contenderName, "Lead")...)
+	times := newTable(idleTitle, perContender("Set", contenderName, "Lead")...)
 	counts := newTable("Unchanged pass: requests / allocations", perContender("Set", contenderName)...)
 	for _, form := range []struct {
 		name  string

@@ -25,7 +25,7 @@ type cost struct {
 
 // race gives each of works several turns in rotation, so that other load on the machine slows all alike.
 func race(works ...func()) []cost {
-	turns, turn := sized(7, 1), sized(150*time.Millisecond, 0)
+	turns, turn := sized(5, 1), sized(100*time.Millisecond, 0)
 	costs, times := make([]cost, len(works)), make([][]time.Duration, len(works))
 	for range turns {
 		for i, work := range works {

@@ -21,11 +21,9 @@ func BenchmarkReads(b *testing.B) {
 	owner := newOwner(b, controlPlane(b).Namespace(b))
 	secrets := certificates(owner, sized(10_000, 30))
 	total, keys := len(secrets), make([]client.ObjectKey, sized(100, 3))
-	for i, secret := range secrets {
-		must(b, admin(b).Create(b.Context(), secret))
-		if i < len(keys) {
-			keys[i] = client.ObjectKeyFromObject(secret)
-		}
+	inParallel(b, 0, total, func(i int) error { return admin(b).Create(b.Context(), secrets[i]) })
+	for i := range keys {
+		keys[i] = client.ObjectKeyFromObject(secrets[i])
 	}
 
 	heapWith := func(get func(context.Context, manager.Manager, client.ObjectKey, client.Object) error) float64 {

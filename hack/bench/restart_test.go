@@ -6,6 +6,8 @@ import (
 	"time"
 )
 
+const restartTitle = "Restart"
+
 // BenchmarkRestart gives each contender 10,000 dependents in a namespace of its own,
 // and times a new process from its start until each owner has had a pass.
 func BenchmarkRestart(b *testing.B) {
@@ -21,8 +23,11 @@ func BenchmarkRestart(b *testing.B) {
 	}
 	restarts, took := make([]restart, len(contenders)), make([]time.Duration, len(contenders))
 	dependents := len(fleets[0].owners) * perApp
-	for range sized(3, 1) {
+	for round := range sized(5, 1) {
 		for i, c := range contenders {
+			if round > 0 && took[i] > 3*took[0] { // More turns would only make the run long.
+				continue
+			}
 			r, before, start := &restarts[i], memory().Mallocs, time.Now()
 			o := fleets[i].serve(b, c)
 			r.times = append(r.times, time.Since(start))
@@ -31,7 +36,7 @@ func BenchmarkRestart(b *testing.B) {
 			r.requests, r.writes, took[i] = o.requests.Load(), o.writes.Load(), median(r.times)
 		}
 	}
-	t := newTable(fmt.Sprintf("Restart with %d dependents", dependents), perContender("", contenderName, "Lead")...)
+	t := newTable(restartTitle, perContender("", contenderName, "Lead")...)
 	t.row(perContender("Until idle", func(i int) string { return duration(took[i]) }, lead(took))...)
 	t.row(perContender("Requests", func(i int) string { return fmt.Sprint(restarts[i].requests) }, "")...)
 	t.row(perContender("Writes", func(i int) string { return fmt.Sprint(restarts[i].writes) }, "")...)

@@ -2,19 +2,23 @@ package bench
 
 import (
 	"fmt"
+	"log"
 	"math"
 	"slices"
 	"strconv"
 	"strings"
+	"testing"
 	"time"
 )
 
 // A table is printed as Markdown.
-type table struct{ strings.Builder }
+type table struct {
+	strings.Builder
+	title string
+}
 
 func newTable(title string, columns ...string) *table {
-	t := &table{}
-	fmt.Fprintf(t, "\n### %s\n\n", title)
+	t := &table{title: title}
 	t.row(columns...)
 	t.WriteString(strings.Repeat("|---", len(columns)) + "|\n")
 	return t
@@ -22,7 +26,16 @@ func newTable(title string, columns ...string) *table {
 
 func (t *table) row(cells ...string) { t.WriteString("| " + strings.Join(cells, " | ") + " |\n") }
 
-func (t *table) print() { fmt.Println(t.String()) }
+// print also records the table, if the run is to. That of a short run is no measurement.
+func (t *table) print() {
+	fmt.Printf("\n### %s\n\n%s\n", t.title, t.String())
+	if !*recording || testing.Short() {
+		return
+	}
+	if err := record(t.title, t.String()); err != nil {
+		log.Fatal(err)
+	}
+}
 
 // perContender returns a row, or the head of a table, that has a column for each contender.
 func perContender(first string, cell func(i int) string, last ...string) []string {

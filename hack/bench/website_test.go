@@ -9,7 +9,6 @@ import (
 	"testing"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -38,12 +37,7 @@ func newHosting(b *testing.B) *hosting {
 }
 
 func (h *hosting) createEach(from, to int, build func(i int) client.Object) {
-	var group errgroup.Group
-	group.SetLimit(workers)
-	for i := from; i < to; i++ {
-		group.Go(func() error { return h.Client.Create(h.b.Context(), build(i)) })
-	}
-	must(h.b, group.Wait())
+	inParallel(h.b, from, to, func(i int) error { return h.Client.Create(h.b.Context(), build(i)) })
 }
 
 func (h *hosting) addSecrets(prefix string, from, to int) {
@@ -92,12 +86,16 @@ func (h *hosting) awaitApplied() {
 
 var websiteSites = flag.Int("sites", 1000, "the number of sites in BenchmarkWebsite")
 
+const (
+	websiteTitle = "The website operator as a process"
+	tunedBuilder = "The same, with as many workers as ours"
+)
+
 // BenchmarkWebsite times the example from the start of its process, on a cluster where none of its sites has been applied.
 func BenchmarkWebsite(b *testing.B) {
 	const latency = 20 * time.Millisecond
 	sites, strangers := sized(*websiteSites, 10), sized(*websiteSites*10, 10)
-	t := newTable(fmt.Sprintf("The website operator as a process: %d sites among %d strangers' Secrets, %s a request", sites, strangers, latency),
-		"Operator", "All applied", "Over ours", "Requests", "Peak memory, MiB", "Over ours")
+	t := newTable(websiteTitle, "Operator", "Sites", "All applied", "Time over ours", "Requests", "Peak memory, MiB", "Memory over ours")
 	website, builder := buildProgram(b, websiteOperator), buildProgram(b, "./builder")
 	var ourTime time.Duration
 	var ourMemory float64
@@ -107,7 +105,7 @@ func BenchmarkWebsite(b *testing.B) {
 	}{
 		{"A declared controller", website, []string{"--probe-address=0"}},
 		{"Builder and CreateOrUpdate, as they come", builder, nil},
-		{"The same, with as many workers as ours", builder, []string{fmt.Sprint("--workers=", workers)}},
+		{tunedBuilder, builder, []string{fmt.Sprint("--workers=", workers)}},
 	} {
 		h := newHosting(b)
 		h.addSecrets("stranger-", 0, strangers)
@@ -125,7 +123,7 @@ func BenchmarkWebsite(b *testing.B) {
 		if i == 0 {
 			ourTime, ourMemory = took, memory
 		}
-		t.row(c.name, duration(took), ratio(took, ourTime), fmt.Sprint(requests), number(memory), number(memory/ourMemory)+"×")
+		t.row(c.name, fmt.Sprint(sites), duration(took), ratio(took, ourTime), fmt.Sprint(requests), number(memory), number(memory/ourMemory)+"×")
 	}
 	t.print()
 }

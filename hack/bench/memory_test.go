@@ -5,10 +5,8 @@ import (
 	"fmt"
 	"testing"
 
-	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
-	"sigs.k8s.io/controller-runtime/pkg/recorder"
 )
 
 // informing is the yardstick for heap: it only holds the objects.
@@ -18,20 +16,13 @@ var informing = contender{start: func(ctx context.Context, c cluster.Cluster, in
 	return func(client.Object, []client.Object) error { return nil }, err
 }}
 
-// silent is ours as it is some minutes after its last write, when client-go's recorder has let go of the Events.
-var silent = contender{start: func(ctx context.Context, c cluster.Cluster, in setting) (pass, error) {
-	return startOurs(ctx, withoutEvents{c}, in)
-}}
-
-type withoutEvents struct{ cluster.Cluster }
-
-func (withoutEvents) GetEventRecorder(string) recorder.EventRecorder { return &events.FakeRecorder{} }
+const heapTitle = "Heap bytes a dependent"
 
 // BenchmarkHeap counts all that the applier holds: live objects, desired ones and what it knows of each set.
 func BenchmarkHeap(b *testing.B) {
 	dependents := sized(10_000, 60)
 	var fleets []fleet
-	t := newTable("Heap bytes a dependent", "Dependents", "Having created them", "After a restart", "Typed informer", "The larger of ours, over that", "While their Events are held")
+	t := newTable(heapTitle, "Dependents", "Having created them", "After a restart", "Typed informer", "Lead")
 	for _, form := range []struct {
 		name        string
 		build       builder
@@ -43,10 +34,8 @@ func BenchmarkHeap(b *testing.B) {
 	} {
 		f := newFleet(b, form.size, form.build, form.kinds)
 		fleets = append(fleets, f)
-		created, restarted, informer := f.heapOf(f.serve(b, silent)), f.heapOf(f.serve(b, ours)), f.heapOf(f.serve(b, informing))
-		recent := newFleet(b, form.size, form.build, form.kinds)
-		t.row(fmt.Sprint(len(f.owners)*perApp, " ", form.name), number(created), number(restarted), number(informer),
-			number(max(created, restarted)/informer), number(recent.heapOf(recent.serve(b, ours))))
+		created, restarted, informer := f.heapOf(f.serve(b, ours)), f.heapOf(f.serve(b, ours)), f.heapOf(f.serve(b, informing))
+		t.row(fmt.Sprint(len(f.owners)*perApp, " ", form.name), number(created), number(restarted), number(informer), number(informer/max(created, restarted))+"×")
 	}
 
 	watching, strangers := newFleet(b, 1, apps, perApp), newFleet(b, dependents/5, apps, perApp)
@@ -57,7 +46,7 @@ func BenchmarkHeap(b *testing.B) {
 		return strangers.heapOf(watching.serve(b, ours))
 	}
 	extra := beside(strangers.namespaces[0]) - beside(controlPlane(b).Namespace(b))
-	t.row(fmt.Sprint(len(strangers.owners)*perApp, " of a stranger's"), "", number(extra), number(strangers.heapOf(strangers.serve(b, informing))), "", "")
+	t.row(fmt.Sprint(len(strangers.owners)*perApp, " of a stranger's"), "", number(extra), number(strangers.heapOf(strangers.serve(b, informing))), "")
 	t.print()
 	compareNeighbourhoods(b, fleets[0])
 }
