@@ -92,9 +92,10 @@ func (f *fleet) patch(name string, obj client.Object, patch string) {
 	f.must(f.Client.Patch(f.t.Context(), get(f, name, obj), client.RawPatch(types.MergePatchType, []byte(patch))))
 }
 
-func (f *fleet) edit(name, spec string) {
+// edit patches the spec of the Database "db".
+func (f *fleet) edit(spec string) {
 	f.t.Helper()
-	f.patch(name, &dbv1.Database{}, `{"spec": `+spec+`}`)
+	f.patch("db", &dbv1.Database{}, `{"spec": `+spec+`}`)
 }
 
 func (f *fleet) says(name, reason, words string) error {
@@ -157,7 +158,7 @@ func TestBadOverrideNamesItsPathAndChangesNothing(t *testing.T) {
 	}
 	f.equal("the versions of the set", f.versions(), before)
 
-	f.edit("db", `{"override": null}`)
+	f.edit(`{"override": null}`)
 	f.await("db", apply.ReasonReady, "")
 	f.equal("the limits", f.show("pods", ".spec.containers[0].resources.limits.memory"), "<none> <none>")
 }
@@ -166,19 +167,19 @@ func TestStorageGrowsAroundRunningPodsAndNeverShrinks(t *testing.T) {
 	f := newFleet(t, "db")
 	// Pods that have reloaded once have an annotation, which the new StatefulSet must keep.
 	first := f.pods()
-	f.edit("db", `{"config": "save 1 1"}`)
+	f.edit(`{"config": "save 1 1"}`)
 	f.await("db", apply.ReasonReady, "")
 	reloaded := f.pods()
 	if reloaded == first {
 		t.Error("new configuration replaced no pod")
 	}
 
-	f.edit("db", `{"storage": "2Gi"}`)
+	f.edit(`{"storage": "2Gi"}`)
 	f.await("db", apply.ReasonReady, "")
 	f.equal("capacities", f.show("persistentvolumeclaims", ".status.capacity.storage"), "2Gi 2Gi")
 	f.mgr.Quiet(t)
 	before := f.versions()
-	f.edit("db", `{"storage": "1Gi"}`)
+	f.edit(`{"storage": "1Gi"}`)
 	f.await("db", apply.ReasonApplyFailed, "cannot shrink")
 	f.equal("the versions of the set", f.versions(), before)
 	f.equal("pods", f.pods(), reloaded)
@@ -188,7 +189,7 @@ func TestResizeAndReloadInOneEditBothHappenAcrossARestart(t *testing.T) {
 	f := newFleet(t, "db")
 	first := f.pods()
 	f.patch("db", &appsv1.StatefulSet{}, `{"metadata": {"finalizers": ["example.com/slow"]}}`)
-	f.edit("db", `{"storage": "2Gi", "config": "save 1 1"}`)
+	f.edit(`{"storage": "2Gi", "config": "save 1 1"}`)
 	reconciletest.Eventually(t, func() error {
 		if old := get(f, "db", &appsv1.StatefulSet{}); old.DeletionTimestamp == nil || len(old.Finalizers) > 1 {
 			return errors.New("the old StatefulSet has not let go of its pods")
@@ -211,7 +212,7 @@ func TestResizeRestartsNoPodThatKubectlHasRestarted(t *testing.T) {
 	f.Kubectl(t, "rollout", "status", "-n", f.namespace, "statefulset/db", "--timeout=1m")
 	before := f.pods()
 	for _, spec := range []string{`{"storage": "2Gi"}`, `{"instances": 3}`} {
-		f.edit("db", spec)
+		f.edit(spec)
 		f.await("db", apply.ReasonReady, "")
 	}
 	if after := f.pods(); !strings.HasPrefix(after, before) {

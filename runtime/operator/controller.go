@@ -29,7 +29,7 @@ type Options struct {
 	Loop reconcile.Options
 }
 
-// UnlimitedRollouts, as Options.Apply.MaxRollouts, turns the pacing of rollouts off.
+// UnlimitedRollouts is the value of Options.Apply.MaxRollouts that turns pacing off.
 const UnlimitedRollouts = -1
 
 const defaultMaxRollouts = 10
