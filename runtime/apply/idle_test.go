@@ -39,7 +39,6 @@ func TestPassAfterIdleOnesSeesAnyChange(t *testing.T) {
 		}, []string{"Created ConfigMap a", "Created Secret b"}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			t.Parallel()
 			o, set := start(t), []client.Object{configMap("a", "k", "v"), secret("b", "k", "v")}
 			o.idles(set...)
 			test.change(o, set)
@@ -49,7 +48,6 @@ func TestPassAfterIdleOnesSeesAnyChange(t *testing.T) {
 }
 
 func TestPassAfterIdleOnesRestoresAnErasedRecord(t *testing.T) {
-	t.Parallel()
 	o, set := start(t), configMap("a", "k", "v")
 	o.idles(set)
 	o.patch(o.owner, `{"metadata":{"annotations":null}}`)
@@ -58,12 +56,9 @@ func TestPassAfterIdleOnesRestoresAnErasedRecord(t *testing.T) {
 }
 
 func TestPassAfterIdleOnesReportsNewHealth(t *testing.T) {
-	t.Parallel()
 	o, set := start(t), widget("a")
 	o.idles(set)
-	live := get(o, set)
-	must(t, o.other.Status().Patch(t.Context(), live, client.RawPatch(client.Merge.Type(), []byte(
-		`{"status":{"conditions":[{"type":"Stalled","status":"True","reason":"Broken","message":"","lastTransitionTime":"2020-01-01T00:00:00Z"}]}}`))))
+	o.setStatus(set, `{"status":{"conditions":[{"type":"Stalled","status":"True","reason":"Broken"}]}}`)
 	o.catchUp(set)
 	equal(t, "health", o.apply(set).Objects[0].Health, apply.Failed)
 }
