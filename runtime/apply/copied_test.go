@@ -88,3 +88,12 @@ func TestEmptyMapThatWasReplacedByTextIsRepaired(t *testing.T) {
 	o.apply(obj)
 	equal(t, "spec", authored(t, get(o, obj))["spec"], authored(t, obj)["spec"])
 }
+
+func TestItemInAListThatWeSendEmptyIsNoDrift(t *testing.T) {
+	o := startBare(t)
+	o.installGizmos()
+	obj := decode(t, `{apiVersion: example.com/v1, kind: Gizmo, metadata: {name: g}, spec: {tags: []}}`)[0]
+	o.apply(obj)
+	o.patch(obj, `{"spec":{"tags":["theirs"]}}`)
+	did(t, o.apply(obj))
+}

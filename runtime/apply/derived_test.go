@@ -22,16 +22,16 @@ func deprecatedAccount(name string) func(*appsv1.Deployment) {
 	return func(d *appsv1.Deployment) { d.Spec.Template.Spec.DeprecatedServiceAccount = name }
 }
 
-func (o *operator) accountOf(name string) string {
+func (o *operator) liveAccount() string {
 	o.t.Helper()
-	return get(o, deployment(name)).Spec.Template.Spec.ServiceAccountName
+	return get(o, deployment("web")).Spec.Template.Spec.ServiceAccountName
 }
 
 func TestAccountThatWeStopSettingGoes(t *testing.T) {
 	o := start(t)
 	o.apply(serviceAccount("web"), deployment("web", account("web")))
 	did(t, o.apply(deployment("web")), "Updated Deployment web", "Deleted ServiceAccount web")
-	equal(t, "account", o.accountOf("web"), "")
+	equal(t, "account", o.liveAccount(), "")
 	o.rests(deployment("web"))
 }
 
@@ -41,7 +41,7 @@ func TestAccountThatAnotherWriterOnceEditedGoesToo(t *testing.T) {
 	update(o, deployment("web"), account("theirs"))
 	o.apply(deployment("web", account("web")))
 	o.apply(deployment("web"))
-	equal(t, "account", o.accountOf("web"), "")
+	equal(t, "account", o.liveAccount(), "")
 }
 
 func TestAccountUnderItsDeprecatedNameIsRepaired(t *testing.T) {
@@ -49,7 +49,7 @@ func TestAccountUnderItsDeprecatedNameIsRepaired(t *testing.T) {
 	o.apply(deployment("web", deprecatedAccount("web")))
 	update(o, deployment("web"), account("theirs"))
 	o.apply(deployment("web", deprecatedAccount("web")))
-	equal(t, "account", o.accountOf("web"), "web")
+	equal(t, "account", o.liveAccount(), "web")
 }
 
 func TestAccountThatOnlyAnotherWriterSetsStays(t *testing.T) {
@@ -57,7 +57,7 @@ func TestAccountThatOnlyAnotherWriterSetsStays(t *testing.T) {
 	o.apply(deployment("web"))
 	update(o, deployment("web"), account("theirs"))
 	o.apply(deployment("web", image("app:2")))
-	equal(t, "account", o.accountOf("web"), "theirs")
+	equal(t, "account", o.liveAccount(), "theirs")
 }
 
 func TestPullPolicyFollowsTheImageUnlessSomebodySetIt(t *testing.T) {
@@ -105,7 +105,7 @@ func TestAccountUnderItsDeprecatedNameWinsOverOneThatAnotherWriterShared(t *test
 	must(t, o.plainApply(deployment("web", account("old"))))
 	o.catchUp(deployment("web"))
 	o.apply(deployment("web", deprecatedAccount("new")))
-	equal(t, "account", o.accountOf("web"), "new")
+	equal(t, "account", o.liveAccount(), "new")
 }
 
 func dualStack(s *corev1.Service) { s.Spec.IPFamilyPolicy = new(corev1.IPFamilyPolicyPreferDualStack) }

@@ -42,7 +42,9 @@ type trial struct {
 func (o *operator) installGizmos() {
 	o.t.Helper()
 	must(o.t, client.IgnoreAlreadyExists(o.other.Create(o.t.Context(), decode(o.t, gizmos)[0])))
-	reconciletest.Eventually(o.t, func() error { return o.dryCreate(decode(o.t, `{apiVersion: example.com/v1, kind: Gizmo, metadata: {name: g}}`)[0]) })
+	reconciletest.Eventually(o.t, func() error {
+		return o.dryCreate(decode(o.t, `{apiVersion: example.com/v1, kind: Gizmo, metadata: {name: g}}`)[0])
+	})
 }
 
 // forEachSeed goes round the families. A seed has the same family and variants in every run.
@@ -233,6 +235,8 @@ func (r *trial) essence(live *unstructured.Unstructured, d *draft) map[string]an
 		if d.choices["source"] == "" {
 			deleteEverywhere(spec, "dataSource", "dataSourceRef")
 		}
+	case "Gizmo": // The server records no owner for an empty keyed list, so it comes and goes with others' writes.
+		maps.DeleteFunc(spec, func(_ string, value any) bool { return reflect.DeepEqual(value, []any{}) })
 	case "Service":
 		withoutAllocations(spec, strings.Contains(d.choices["servicePorts"], "nodePort"))
 	}

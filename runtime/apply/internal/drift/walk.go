@@ -118,12 +118,18 @@ func (w *walker) list(at *place, want []any, have any, owned fields.Tree) {
 	switch {
 	case owned.Whole():
 		w.atomic(at, want, have)
-	case owned == nil && len(want)+len(held) == 0: // An empty keyed list is never recorded.
+	case owned == nil && len(want) == 0 && (len(held) == 0 || w.isKeyed(at)): // An empty keyed list is never recorded.
 	case owned == nil:
 		w.report(at, have)
 	default:
 		w.items(at, want, held, owned)
 	}
+}
+
+// isKeyed reports whether some manager owns single items of the list, which an apply then leaves alone.
+func (w *walker) isKeyed(at *place) bool {
+	_, trail := at.spell()
+	return slices.ContainsFunc(fields.Entries(w.live), func(entry fields.Entry) bool { return len(entry.Fields.At(trail)) > 0 })
 }
 
 // narrow handles a map that another writer took whole, which costs us every field

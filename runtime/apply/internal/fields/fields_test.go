@@ -49,6 +49,10 @@ func TestPredict(t *testing.T) {
 		"an atomic value is replaced whole": {
 			live: `{selector: {a: x, b: x}}`, body: `{selector: {a: x}}`, want: `{selector: {a: x}}`, entries: objecttest.Entries{updated("other", "spec selector")},
 		},
+		"a strategy that was sent empty keeps its defaults": {
+			live: `{strategy: {type: a, surge: 1}}`, body: `{strategy: {type: a}}`, want: `{strategy: {type: a, surge: 1}}`, extras: []string{"spec.strategy.surge"},
+			entries: objecttest.Entries{applied("op", "spec strategy")},
+		},
 		"another's item keeps its place": {
 			live: `{items: [{name: b}, {name: a}]}`, body: `{items: [{name: a}, {name: c}]}`, want: `{items: [{name: b}, {name: a}, {name: c}]}`, extras: []string{"spec.items[0]"},
 			entries: objecttest.Entries{applied("op", item, name), updated("other", "spec items name=b", "spec items name=b name")},

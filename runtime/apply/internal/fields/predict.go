@@ -86,11 +86,14 @@ type predictor struct {
 	extras  []Extra
 }
 
+// filledIn are the structs that Go sends empty and the server fills in. In managedFields, they look like atomic values.
+var filledIn = []string{"f:strategy", "f:updateStrategy"}
+
 // value merges one field that the apply sends.
 func (p *predictor) value(at node, have, want any) any {
 	switch want := want.(type) {
 	case map[string]any:
-		atomic := len(at.parts()) == 0 && (at.ours != nil || at.others != nil)
+		atomic := len(at.parts()) == 0 && (at.ours != nil || at.others != nil) && !slices.Contains(filledIn, at.Trail[len(at.Trail)-1])
 		if held, ok := have.(map[string]any); ok && !atomic {
 			return p.object(at, held, want)
 		}
