@@ -20,7 +20,10 @@ func (o *operator) overlap(older, newer []client.Object) (writes, deletes int) {
 	old.ClearRequests()
 	o.ClearRequests()
 	o.follow(newer...)
-	time.Sleep(5 * time.Second)
+	for end := time.Now().Add(5 * time.Second); time.Now().Before(end); time.Sleep(20 * time.Millisecond) {
+		old.Resync(o.t) // A loop with no predicate is also woken by the other's writes to the owner.
+		o.Resync(o.t)
+	}
 	old.Stop()
 	for _, build := range []*operator{old, o} {
 		writes, deletes = writes+len(build.Requests(reconciletest.Write)), deletes+len(build.requests(http.MethodDelete))

@@ -107,7 +107,7 @@ func (w *walker) entries(at *place, want map[string]any, have any, owned fields.
 		for name, child := range want {
 			w.value(at.child(name), child, held[name], owned.Child("f:"+name))
 		}
-		if owned == nil {
+		if owned == nil && len(w.drifts) > before {
 			w.narrow(at, want, have, before)
 		}
 	}
