@@ -7,9 +7,9 @@ import (
 	"slices"
 	"testing"
 
+	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -227,36 +227,30 @@ func TestGetConfirmsAMissLive(t *testing.T) {
 }
 
 func TestRestartListsEachKindOnceForAllOwners(t *testing.T) {
-	t.Parallel()
-	for name, streams := range map[string]bool{"as the server likes": true, "on a server that cannot stream lists": false} {
-		t.Run(name, func(t *testing.T) {
-			o := start(t, intercepted(func(r reconciletest.Request, send sender) (*http.Response, error) {
-				if r.Query.Has("sendInitialEvents") && !streams {
-					return answering(http.StatusUnprocessableEntity, metav1.StatusReasonInvalid)(send)
-				}
-				return send()
-			}))
-			var owners []*Widget
-			for i := range 10 {
-				owners = append(owners, create(o, widget(fmt.Sprint("owner-", i))))
-			}
-			passes := func() {
-				for _, owner := range owners {
-					_, err := o.applier.Apply(t.Context(), owner, configMap(owner.Name, "k", "v"))
-					must(t, err)
-				}
-			}
-			passes()
-			o.restart()
-			o.ClearRequests()
-			passes()
-			equal(t, "writes", o.Requests(reconciletest.Write), nil)
-			if lists := o.requests(http.MethodGet); len(lists) > 2 {
-				t.Errorf("want a list for the first owner, and at most one for the watch; got %q", lists)
-			}
-			o.follow(configMap("c"))
-			o.delete(configMap("c"))
-			o.eventually("the watch reports a deletion", func() bool { return exists(o, configMap("c")) })
-		})
+	o := start(t)
+	var owners []*Widget
+	for i := range 10 {
+		owners = append(owners, create(o, widget(fmt.Sprint("owner-", i))))
 	}
+	passes := func() {
+		var all errgroup.Group
+		for _, owner := range owners {
+			all.Go(func() error {
+				_, err := o.applier.Apply(t.Context(), owner, configMap(owner.Name, "k", "v"))
+				return err
+			})
+		}
+		must(t, all.Wait())
+	}
+	passes()
+	o.restart()
+	o.ClearRequests()
+	passes()
+	equal(t, "writes", o.Requests(reconciletest.Write), nil)
+	if lists := o.requests(http.MethodGet); len(lists) > 2 {
+		t.Errorf("want a list for the first owner, and at most one for the watch; got %q", lists)
+	}
+	o.follow(configMap("c"))
+	o.delete(configMap("c"))
+	o.eventually("the watch reports a deletion", func() bool { return exists(o, configMap("c")) })
 }

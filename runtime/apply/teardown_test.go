@@ -1,6 +1,7 @@
 package apply_test
 
 import (
+	"path"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -110,6 +111,31 @@ func TestTeardownGoesInReverse(t *testing.T) {
 	o.patch(third, `{"metadata":{"finalizers":null}}`)
 	o.awaitGone(o.owner)
 	equal(t, "deletes", o.requests("DELETE"), []string{"configmaps/second", "configmaps/first"})
+}
+
+func TestTeardownListsEachKindOnceForAllItsPasses(t *testing.T) {
+	o := start(t)
+	held := []client.Object{apply.Wave(2, configMap("last")), apply.Wave(1, secret("second"))}
+	o.follow(append(held, configMap("first"))...)
+	for _, obj := range held {
+		o.patch(obj, `{"metadata":{"finalizers":["example.com/hold"]}}`)
+	}
+	o.Quiet(t)
+
+	o.ClearRequests()
+	o.delete(o.owner)
+	for _, obj := range held {
+		o.eventually("its wave is deleted", func() bool { return get(o, obj).GetDeletionTimestamp() != nil })
+		o.patch(obj, `{"metadata":{"finalizers":null}}`)
+	}
+	o.awaitGone(o.owner)
+	lists := map[string]int{}
+	for _, r := range o.Requests(reconciletest.Read) {
+		if r.Query.Has("labelSelector") {
+			lists[path.Base(r.Path)]++
+		}
+	}
+	equal(t, "lists", lists, map[string]int{"configmaps": 1, "secrets": 1})
 }
 
 func TestPruningGoesInReverse(t *testing.T) {
