@@ -65,15 +65,18 @@ const (
 	// Skip marks an object that is neither written nor pruned, whatever other phases it has.
 	Skip Phase = "Skip"
 
-	// PreInstall and PostInstall are PreSync and PostSync until the set's first complete pass, and never run after it.
-	PreInstall  Phase = "PreInstall"
+	// PreInstall is PreSync until the set's first complete pass, and never runs after that.
+	PreInstall Phase = "PreInstall"
+	// PostInstall is the same for PostSync.
 	PostInstall Phase = "PostInstall"
-	// PreUpgrade and PostUpgrade are PreSync and PostSync after that pass: they first run when they differ from what they were in it.
-	PreUpgrade  Phase = "PreUpgrade"
+	// PreUpgrade is PreSync after the install. It first runs when the hook differs from what it was then.
+	PreUpgrade Phase = "PreUpgrade"
+	// PostUpgrade is the same for PostSync.
 	PostUpgrade Phase = "PostUpgrade"
 
-	// PreDelete and PostDelete hooks run once, before and after a teardown. They need Options.DeleteHooks.
-	PreDelete  Phase = "PreDelete"
+	// PreDelete hooks run once, before a teardown. They need Options.DeleteHooks.
+	PreDelete Phase = "PreDelete"
+	// PostDelete hooks run once, after it.
 	PostDelete Phase = "PostDelete"
 )
 

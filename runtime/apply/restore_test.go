@@ -2,6 +2,9 @@ package apply_test
 
 import (
 	"fmt"
+	"net/http"
+	"strings"
+	"sync/atomic"
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -86,6 +89,17 @@ func TestSetOfAnOwnerThatIsMadeAgainConverges(t *testing.T) {
 func TestSetIsAppliedAgainAfterEtcdIsRestored(t *testing.T) {
 	t.Parallel()
 	o := newOperator(t, reconciletest.Start(t, controlPlaneOptions))
+	// The manager's cache of owners lists again only if its watch has expired, as it has
+	// after etcdutl's --mark-compacted. The applier's watches get no such help.
+	var restored atomic.Bool
+	intercepted(func(r reconciletest.Request, send sender) (*http.Response, error) {
+		response, err := send()
+		if err == nil && response.StatusCode == http.StatusOK && r.Class == reconciletest.Watch && strings.HasSuffix(r.Path, "/widgets") && restored.Swap(false) {
+			must(t, response.Body.Close())
+			return answering(http.StatusGone, metav1.StatusReasonExpired)(nil)
+		}
+		return response, err
+	})(o)
 	o.run()
 	o.apply(configMap("changed", "k", "old"), configMap("pruned"))
 	restoreEtcd := o.cluster.BackUpEtcd(t)
@@ -101,6 +115,7 @@ func TestSetIsAppliedAgainAfterEtcdIsRestored(t *testing.T) {
 	}
 	o.Converges(t, converged)
 
+	restored.Store(true)
 	restoreEtcd()
 	o.Converges(t, converged)
 	contains(t, fmt.Sprint(get(o, o.owner).Annotations), "Secret")

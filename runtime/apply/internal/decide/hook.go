@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/desired"
@@ -138,7 +137,7 @@ func deleteRun(o Object) Step {
 	if reason := keepsRun(o.Set, o.Desired.Summary, o.Live, !o.Set.Proves(o.Live) && !o.Set.Released(o.Live)); reason != "" {
 		return refuse(errors.New("an earlier run is still there, and is not deleted because " + reason))
 	}
-	return destroy(Delete, metav1.DeletePropagationBackground)
+	return destroy(Delete)
 }
 
 // keepsRun says why the object of a hook's run must not be deleted, or returns "".

@@ -39,7 +39,7 @@ func Prune(set ownership.Set, uid types.UID, live *unstructured.Unstructured, ca
 	case object.Terminating(live):
 		return Step{Kind: None}
 	}
-	return destroy(Delete, metav1.DeletePropagationBackground)
+	return destroy(Delete)
 }
 
 // releaseReason says why a member must not be deleted, or returns "". needsReference says

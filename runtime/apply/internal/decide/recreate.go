@@ -45,7 +45,7 @@ func recreate(o Object, cause error, certain bool) Step {
 	if step, proven := proveCreatable(o, cause, body); !proven {
 		return step
 	}
-	step := destroy(Recreate, metav1.DeletePropagationBackground)
+	step := destroy(Recreate)
 	if templateGrows(o) {
 		if step, proven := proveGrowable(o); !proven {
 			return step

@@ -148,7 +148,7 @@ func Retire(set ownership.Set, of *desired.Summary, run record.Run, live *unstru
 		run.State == record.Succeeded && phaseSucceeded && slices.Contains(policies, object.HookSucceeded)
 	switch {
 	case of.Policy.Hook != "" && spent && keepsRun(set, of, live, true) == "":
-		return destroy(Delete, metav1.DeletePropagationBackground)
+		return destroy(Delete)
 	case of.TTL != nil && object.Map(live.Object, "spec")[desired.TTLField] != *of.TTL:
 		return Step{Kind: Update, Write: TTLSet, Patch: ownership.Patch{Spec: map[string]any{desired.TTLField: *of.TTL}, Manager: set.Manager.Name}}
 	}

@@ -67,7 +67,7 @@ const (
 func (s Step) Final() bool { return s.Kind <= Refuse }
 
 // A Write is one of the writes that an object can need. Each is sent at most once in a History.
-type Write uint16
+type Write uint32
 
 // The writes.
 const (
@@ -147,8 +147,8 @@ func patch(write Write, by string, edit ownership.Edit) Step {
 	return Step{Kind: Update, Write: write, Patch: ownership.Patch{Metadata: edit, Manager: by}}
 }
 
-func destroy(kind StepKind, propagation metav1.DeletionPropagation) Step {
-	return Step{Kind: kind, Write: Deleted, Propagation: propagation, Confirm: ConfirmInTier}
+func destroy(kind StepKind) Step {
+	return Step{Kind: kind, Write: Deleted, Propagation: metav1.DeletePropagationBackground, Confirm: ConfirmInTier}
 }
 
 // A dryRun is a probe and, once the server has been asked, its answer.

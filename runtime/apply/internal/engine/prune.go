@@ -80,11 +80,11 @@ func (p pruner) dropUnusedRuns(ctx context.Context) error {
 // dropUnusedKinds drops a kind from the record once the server confirms that it has no member left.
 func (p pruner) dropUnusedKinds(ctx context.Context) error {
 	stored := &p.inventory.Record
-	for i := len(stored.Kinds) - 1; i >= 0; i-- {
-		if p.members.uses(stored.Kinds[i]) {
+	for i, kind := range slices.Backward(stored.Kinds) {
+		if p.members.uses(kind) {
 			continue
 		}
-		switch found, err := p.hasMember(ctx, stored.Kinds[i]); {
+		switch found, err := p.hasMember(ctx, kind); {
 		case err != nil:
 			return err
 		case !found:

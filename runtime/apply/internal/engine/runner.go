@@ -81,20 +81,23 @@ func (r *runner) each(ctx context.Context, tier []*item, next decider) {
 	group.SetLimit(parallelWrites)
 	for _, it := range tier {
 		group.Go(func() error {
-			if r.halted.Load() || ctx.Err() != nil {
-				it.conclude(decide.Pending, report.Waiting, "the pass was cut short")
-				return nil
-			}
-			e := execution{runner: r, item: it, next: next, tierBegan: began, read: r.observed}
-			err := e.run(ctx)
-			if err != nil && refusal.TimedOut(err) {
-				r.halted.Store(true)
-			}
-			e.conclude(err)
+			r.one(ctx, execution{runner: r, item: it, next: next, tierBegan: began, read: r.observed})
 			return nil
 		})
 	}
 	_ = group.Wait() // Each item has its own error.
+}
+
+func (r *runner) one(ctx context.Context, e execution) {
+	if r.halted.Load() || ctx.Err() != nil {
+		e.item.conclude(decide.Pending, report.Waiting, "the pass was cut short")
+		return
+	}
+	err := e.run(ctx)
+	if err != nil && refusal.TimedOut(err) {
+		r.halted.Store(true)
+	}
+	e.conclude(err)
 }
 
 func (r *runner) confirmOwner(ctx context.Context, since time.Time) error {
