@@ -7,33 +7,35 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/ownership"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/tracker"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/loopctx"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/terminal"
 )
 
 // checkCaller catches two mistakes in calling Apply that would otherwise fail silently.
-func (p *Pass) checkCaller(ctx context.Context) error {
-	owner := p.memory.Set.Owner
+func checkCaller(ctx context.Context, loops *tracker.Tracker, memory *tracker.Memory) error {
+	owner := memory.Set.Owner
 	switch id := controller.ReconcileIDFromContext(ctx); {
-	case id == "" || p.dryRun:
-	case !p.engine.tracker.Wakes(owner.GroupKind()):
+	case id == "":
+	case !loops.Wakes(owner.GroupKind()):
 		return terminal.Mark(fmt.Errorf("nothing would wake %s when its objects change: set reconcile.Options.Dependents of its loop to this applier", owner))
-	case id == p.memory.Reconcile:
+	case id == memory.Reconcile:
 		return terminal.Mark(errors.New("one reconcile called Apply twice on one set, and the second call would prune the first: make one call, or use Set"))
 	default:
-		p.memory.Reconcile = id
+		memory.Reconcile = id
 	}
 	return nil
 }
 
 // claimSet returns an error if another loop applies the set too. alone is false while it is
 // too early to tell; the loop then wakes the owner again.
-func (p *Pass) claimSet(ctx context.Context) (alone bool, err error) {
+func claimSet(ctx context.Context, set *ownership.Set) (alone bool, err error) {
 	loop, ok := loopctx.PassFrom(ctx)
-	if !ok || p.dryRun {
+	if !ok {
 		return true, nil
 	}
-	claim := loop.Claim(p.memory.Set.Manager.Finalizer, p.memory.Set.Name)
+	claim := loop.Claim(set.Manager.Finalizer, set.Name)
 	if claim.SharedWith != "" {
 		return false, fmt.Errorf("the loop %q applies the same set for this owner, and each would prune the other's objects: give one of them a set of its own with Set", claim.SharedWith)
 	}

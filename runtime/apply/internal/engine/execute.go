@@ -132,7 +132,7 @@ func (e *execution) assess(history decide.History) error {
 	return err
 }
 
-func (e *execution) sentAny(writes decide.Write) bool { return e.sent&writes != 0 }
+func (t *trace) sentAny(writes decide.Write) bool { return t.sent&writes != 0 }
 
 // result returns the result of a run. Other objects have none.
 func (e *execution) result(live *unstructured.Unstructured) health.Report {
@@ -163,7 +163,7 @@ func (e *execution) probe(ctx context.Context, step decide.Step) (err error) {
 	case decide.Refetch:
 		return e.refetch(ctx)
 	case decide.WhoAmI:
-		history.Self, err = dependents.WhoAmI(ctx)
+		history.Self, err = dependents.Prober().WhoAmI(ctx)
 		return err
 	case decide.OtherOwnerExists:
 		other := question.OtherOwner
@@ -180,9 +180,9 @@ func (e *execution) probe(ctx context.Context, step decide.Step) (err error) {
 			return err
 		}
 	case decide.DryCreate:
-		err = dependents.DryCreate(ctx, e.item.resource, step.Body)
+		err = dependents.Prober().DryCreate(ctx, e.item.resource, step.Body)
 	case decide.DryReplace:
-		if _, err = dependents.DryReplace(ctx, e.item.resource, step.Body); err != nil && e.isStale(err) {
+		if _, err = dependents.Prober().DryReplace(ctx, e.item.resource, step.Body); err != nil && e.isStale(err) {
 			return err
 		}
 	}

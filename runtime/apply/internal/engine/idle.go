@@ -5,6 +5,8 @@ import (
 	"slices"
 	"unique"
 
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/desired"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/report"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/tracker"
@@ -16,19 +18,19 @@ import (
 // last one did repeats its outcomes, and need not go through the objects.
 
 // repeatsIdlePass reports whether the last pass was idle, and had the same inputs as this one.
-func (p *Pass) repeatsIdlePass(given desired.Given) bool {
-	last := p.memory.Idle
-	if last == nil || last.Given != p.hashWithOwner(given) {
+func (e *Engine) repeatsIdlePass(memory *tracker.Memory, owner client.Object, given desired.Given) bool {
+	last := memory.Idle
+	if last == nil || last.Given != hashWithOwner(given, owner) {
 		return false
 	}
-	held, known := p.engine.target.HashLabelled(last.Resources, p.memory.Set.Hash)
+	held, known := e.target.HashLabelled(last.Resources, memory.Set.Hash)
 	return known && held == last.Held
 }
 
 // hashWithOwner also covers what the caller may have changed in the owner since reading it.
-func (p *Pass) hashWithOwner(given desired.Given) same.Sum {
-	return given.Sum().Then(same.Texts(p.owner.GetResourceVersion())).Then(same.Sum(p.owner.GetGeneration())).
-		Then(same.Entries(p.owner.GetAnnotations())).Then(same.Texts(p.owner.GetFinalizers()...))
+func hashWithOwner(given desired.Given, owner client.Object) same.Sum {
+	return given.Sum().Then(same.Texts(owner.GetResourceVersion())).Then(same.Sum(owner.GetGeneration())).
+		Then(same.Entries(owner.GetAnnotations())).Then(same.Texts(owner.GetFinalizers()...))
 }
 
 // asIdle returns what the next pass may repeat of this one. That is nil if this one has done
@@ -39,7 +41,7 @@ func (p *Pass) asIdle(ctx context.Context, given desired.Given) *tracker.IdlePas
 		p.Rollout != "" || p.memory.InRolloutQueue || !p.inventory.AtRest(p.began) || ctx.Err() != nil {
 		return nil
 	}
-	idle := &tracker.IdlePass{Given: p.hashWithOwner(given), Held: m.held, Resources: m.resources, Outcomes: make([]tracker.IdleOutcome, len(m.desired))}
+	idle := &tracker.IdlePass{Given: hashWithOwner(given, p.owner), Held: m.held, Resources: m.resources, Outcomes: make([]tracker.IdleOutcome, len(m.desired))}
 	for i, it := range m.desired {
 		state := tracker.IdleState{Action: string(it.outcome.Action), Health: it.outcome.Health, Message: it.outcome.Message, Hook: it.outcome.Hook}
 		idle.Outcomes[i] = tracker.IdleOutcome{ID: &it.entry.Summary.ID, State: unique.Make(state)}

@@ -51,7 +51,7 @@ func (p *Pass) observe(ctx context.Context, fresh bool) (good bool, err error) {
 	for _, old := range p.inventory.Predecessors {
 		theirs, err := o.list(ctx, resources, &old, true)
 		if err == nil {
-			err = p.takeOver(ctx, old, theirs)
+			err = p.engine.takeOver(ctx, p.executor, p.memory.Set, old, theirs)
 		}
 		if err != nil {
 			return false, err

@@ -103,19 +103,23 @@ func (p *Pass) End() {
 
 // Apply makes the cluster hold objects, and no other object of the set. It returns the
 // errors that are not those of single objects.
-func (p *Pass) Apply(ctx context.Context, objects []client.Object) error {
+func (p *Pass) Apply(ctx context.Context, objects []client.Object) (err error) {
 	if p.owner.GetDeletionTimestamp() != nil {
 		return inventory.ErrDeleted
 	}
 	if p.paused() {
 		return nil
 	}
-	alone, err := p.claimSet(ctx)
-	if err := cmp.Or(p.checkCaller(ctx), err); err != nil {
+	alone := true
+	if !p.dryRun {
+		alone, err = claimSet(ctx, &p.memory.Set)
+		err = cmp.Or(checkCaller(ctx, p.engine.tracker, p.memory), err)
+	}
+	if err != nil {
 		return err
 	}
 	given := desired.Take(objects)
-	if p.repeated = p.repeatsIdlePass(given); p.repeated {
+	if p.repeated = p.engine.repeatsIdlePass(p.memory, p.owner, given); p.repeated {
 		p.idle = p.memory.Idle
 		return nil
 	}
@@ -132,7 +136,7 @@ func (p *Pass) Apply(ctx context.Context, objects []client.Object) error {
 	if err := hooks.prepare(p.memory.Set, p.inventory.Erased); err != nil {
 		return terminal.Mark(err)
 	}
-	p.noteDeleteHooks()
+	p.inventory.Record.DeleteHooks = deleteHooksDue(&p.engine.config, p.memory.Set.Name, p.members.desired)
 	if err = p.write(ctx, &hooks, alone); err == nil && alone && !p.dryRun {
 		p.idle = p.asIdle(ctx, given)
 	}
@@ -204,7 +208,7 @@ func (p *Pass) Delete(ctx context.Context) error {
 	if p.paused() {
 		return nil
 	}
-	alone, err := p.claimSet(ctx)
+	alone, err := claimSet(ctx, &p.memory.Set)
 	if err != nil {
 		return err
 	}

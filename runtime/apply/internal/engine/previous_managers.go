@@ -6,13 +6,13 @@ import (
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/ownership"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/target"
 )
 
 // takeOver makes the members of old, which is the set under an earlier name of its manager,
 // the set's. It replaces the listed objects by what they have become. The record of old is
 // removed later, so a take-over that is cut short is finished by the next pass.
-func (p *Pass) takeOver(ctx context.Context, old ownership.Set, listings []listing) error {
-	set := p.memory.Set
+func (e *Engine) takeOver(ctx context.Context, executor target.Executor, set, old ownership.Set, listings []listing) error {
 	for i, found := range listings {
 		listings[i].objects = nil
 		for _, snapshot := range found.objects {
@@ -23,9 +23,9 @@ func (p *Pass) takeOver(ctx context.Context, old ownership.Set, listings []listi
 			if !old.Proves(live) {
 				continue
 			}
-			ours, err := p.executor.Patch(ctx, found.resource, live, ownership.Patch{Metadata: set.Relabel(live), Manager: set.Manager.Name})
+			ours, err := executor.Patch(ctx, found.resource, live, ownership.Patch{Metadata: set.Relabel(live), Manager: set.Manager.Name})
 			if err == nil {
-				snapshot, err = p.engine.target.Snapshot(found.resource, ours)
+				snapshot, err = e.target.Snapshot(found.resource, ours)
 			}
 			if err != nil {
 				return fmt.Errorf("%s: take it over from %s: %w", object.IDOf(live), old.Manager.Name, err)

@@ -5,7 +5,6 @@ package target
 import (
 	"context"
 	"fmt"
-	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -43,84 +42,30 @@ type Observer interface {
 // from the server. It is safe for concurrent use.
 type Cluster struct {
 	*apiserver.Client
-	manager    ownership.Manager
-	namespaces []string
-	listOnce   bool
-	observer   Observer
-	packers    pack.Packers
-
-	mu sync.RWMutex
-	// watching is the lifetime of the watches, or nil.
-	watching context.Context //nolint:containedctx // Passes start watches that outlive them.
-	stores   map[scope]*Store
-	// firstLists has a channel for each scope, which is closed when its first list has been answered.
-	firstLists map[scope]chan struct{}
-}
-
-// A scope is what one watch covers.
-type scope struct {
-	resource  discovery.Resource
-	namespace string
+	manager  ownership.Manager
+	listOnce bool
+	observer Observer
+	packers  pack.Packers
+	watches  watches
 }
 
 // New returns a Cluster that is not watching yet. It sends no request.
 func New(server *apiserver.Client, options Options, observer Observer) *Cluster {
-	return &Cluster{
-		Client: server, manager: options.Manager, namespaces: options.Namespaces, listOnce: options.ListOnce,
-		observer: observer, stores: map[scope]*Store{}, firstLists: map[scope]chan struct{}{},
+	c := &Cluster{Client: server, manager: options.Manager, listOnce: options.ListOnce, observer: observer}
+	c.watches = watches{
+		namespaces: options.Namespaces, notify: observer.Changed, follow: c.follow,
+		stores: map[scope]*Store{}, firstLists: map[scope]chan struct{}{},
 	}
+	return c
 }
 
 // WatchUntil lets the cluster watch what it reads, until ctx ends. With nil, it forgets those watches.
-func (c *Cluster) WatchUntil(ctx context.Context) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.watching = ctx
-	clear(c.stores)
-}
+func (c *Cluster) WatchUntil(ctx context.Context) { c.watches.until(ctx) }
 
 // Watch starts to watch a resource before anything reads it.
 func (c *Cluster) Watch(of *discovery.Resource) {
-	for _, namespace := range c.namespacesOf(of) {
-		c.watch(scope{*of, namespace})
-	}
-}
-
-var allNamespaces = []string{metav1.NamespaceAll}
-
-func (c *Cluster) namespacesOf(of *discovery.Resource) []string {
-	if !of.Namespaced || len(c.namespaces) == 0 {
-		return allNamespaces
-	}
-	return c.namespaces
-}
-
-// storeOf returns the store that would hold an object, or nil.
-func (c *Cluster) storeOf(of *discovery.Resource, namespace string) *Store {
-	if len(c.namespaces) == 0 {
-		namespace = metav1.NamespaceAll
-	}
-	c.mu.RLock()
-	defer c.mu.RUnlock()
-	return c.stores[scope{*of, namespace}]
-}
-
-// watch returns the store of a scope, whose watch it starts if need be, or nil if the cluster is not watching.
-func (c *Cluster) watch(in scope) *Store {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.watching != nil && c.stores[in] == nil {
-		c.stores[in] = newStore(new(in.resource), c.observer.Changed)
-		go c.follow(c.watching, in, c.stores[in])
-	}
-	return c.stores[in]
-}
-
-func (c *Cluster) unwatch(in scope, store *Store) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.stores[in] == store {
-		delete(c.stores, in)
+	for _, namespace := range c.watches.namespacesOf(of) {
+		c.watches.watch(scope{*of, namespace})
 	}
 }
 
@@ -137,7 +82,7 @@ type Query struct {
 
 // Labelled answers a Query.
 func (c *Cluster) Labelled(ctx context.Context, q Query) (all []*Snapshot, err error) {
-	for _, namespace := range c.namespacesOf(q.Resource) {
+	for _, namespace := range c.watches.namespacesOf(q.Resource) {
 		in := scope{*q.Resource, namespace}
 		switch objects, err := c.labelled(ctx, in, q); {
 		case err == nil && all == nil:
@@ -147,7 +92,7 @@ func (c *Cluster) Labelled(ctx context.Context, q Query) (all []*Snapshot, err e
 		case namespace == metav1.NamespaceAll || !apierrors.IsForbidden(err) || q.Uses(namespace):
 			return nil, err
 		default:
-			c.watch(in) // Its store remembers the refusal, so that idle passes need not ask again.
+			c.watches.watch(in) // Its store remembers the refusal, so that idle passes need not ask again.
 		}
 	}
 	return all, nil
@@ -156,8 +101,8 @@ func (c *Cluster) Labelled(ctx context.Context, q Query) (all []*Snapshot, err e
 func (c *Cluster) labelled(ctx context.Context, in scope, q Query) ([]*Snapshot, error) {
 	ours := q.Set.Manager == c.manager
 	if ours && !q.Fresh {
-		if c.storeOf(&in.resource, in.namespace) == nil {
-			defer c.awaitFirstList(ctx, in)()
+		if c.watches.storeOf(&in.resource, in.namespace) == nil {
+			defer c.watches.awaitFirstList(ctx, in)()
 		}
 		if objects, known, err := c.stored(ctx, in, q.Set.Hash); known || err != nil {
 			return objects, err
@@ -167,7 +112,7 @@ func (c *Cluster) labelled(ctx context.Context, in scope, q Query) ([]*Snapshot,
 	if err != nil {
 		return nil, err
 	}
-	if store := c.watch(in); store != nil && ours && !c.listOnce {
+	if store := c.watches.watch(in); store != nil && ours && !c.listOnce {
 		for _, obj := range objects {
 			store.put(obj)
 		}
@@ -175,31 +120,9 @@ func (c *Cluster) labelled(ctx context.Context, in scope, q Query) ([]*Snapshot,
 	return objects, nil
 }
 
-// awaitFirstList lets one pass ask the server about a scope that is not watched yet, which
-// starts the watch, while the others wait for that. The caller must call done when it has its answer.
-func (c *Cluster) awaitFirstList(ctx context.Context, in scope) (done func()) {
-	c.mu.Lock()
-	first, taken := c.firstLists[in]
-	if !taken && c.watching != nil {
-		first = make(chan struct{})
-		c.firstLists[in] = first
-	}
-	c.mu.Unlock()
-	switch {
-	case taken:
-		select {
-		case <-first:
-		case <-ctx.Done():
-		}
-	case first != nil:
-		return func() { close(first) }
-	}
-	return func() {}
-}
-
 // stored returns a set's objects if the store of a scope knows them.
 func (c *Cluster) stored(ctx context.Context, in scope, set string) (objects []*Snapshot, known bool, err error) {
-	store := c.storeOf(&in.resource, in.namespace)
+	store := c.watches.storeOf(&in.resource, in.namespace)
 	if store == nil && c.listOnce {
 		store, err = c.listIntoStore(ctx, in)
 	}
@@ -229,17 +152,15 @@ func (c *Cluster) listIntoStore(ctx context.Context, in scope) (*Store, error) {
 	}
 	store.position = "0"
 	store.warmed()
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.stores[in] = store
+	c.watches.add(in, store)
 	return store, nil
 }
 
 // HashLabelled returns the [Hash] of the objects of resources that carry a set's label, if the watches know them all.
 func (c *Cluster) HashLabelled(resources []*discovery.Resource, set string) (all same.Sum, known bool) {
 	for _, of := range resources {
-		for _, namespace := range c.namespacesOf(of) {
-			store := c.storeOf(of, namespace)
+		for _, namespace := range c.watches.namespacesOf(of) {
+			store := c.watches.storeOf(of, namespace)
 			if store == nil {
 				return 0, false
 			}
@@ -254,7 +175,7 @@ func (c *Cluster) HashLabelled(resources []*discovery.Resource, set string) (all
 
 // Cached returns the object if a watch holds it, and otherwise nil.
 func (c *Cluster) Cached(of *discovery.Resource, key types.NamespacedName) *Snapshot {
-	if store := c.storeOf(of, key.Namespace); store != nil {
+	if store := c.watches.storeOf(of, key.Namespace); store != nil {
 		return store.Get(key)
 	}
 	return nil
@@ -270,7 +191,7 @@ func (c *Cluster) Fetch(ctx context.Context, of *discovery.Resource, key types.N
 	case !apierrors.IsNotFound(err):
 		return nil, fmt.Errorf("get %s: %w", of.GroupResource(), err)
 	case cached != nil:
-		c.hide(of, key, cached.Version)
+		c.watches.hide(of, key, cached.Version)
 	}
 	return nil, nil
 }
@@ -290,7 +211,7 @@ func (c *Cluster) Snapshot(of *discovery.Resource, answer *unstructured.Unstruct
 
 // note stores what the server has just answered, so that a watch which lags is never believed over it.
 func (c *Cluster) note(of *discovery.Resource, answer *unstructured.Unstructured) error {
-	store := c.storeOf(of, answer.GetNamespace())
+	store := c.watches.storeOf(of, answer.GetNamespace())
 	if store == nil {
 		return nil
 	}
@@ -303,10 +224,4 @@ func (c *Cluster) note(of *discovery.Resource, answer *unstructured.Unstructured
 		store.put(snapshot)
 	}
 	return err
-}
-
-func (c *Cluster) hide(of *discovery.Resource, key types.NamespacedName, version string) {
-	if store := c.storeOf(of, key.Namespace); store != nil {
-		store.hide(key, version)
-	}
 }

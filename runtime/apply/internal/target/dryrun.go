@@ -17,10 +17,10 @@ import (
 
 // DryRun returns an Executor for one pass whose requests the server answers and does not store.
 func (c *Cluster) DryRun() Executor {
-	return &dryRunner{writer: c.dryWriter(), written: map[object.ID]bool{}}
+	return &dryRunner{writer: dryWriter(c), written: map[object.ID]bool{}}
 }
 
-func (c *Cluster) dryWriter() writer { return writer{cluster: c, dryRun: []string{metav1.DryRunAll}} }
+func dryWriter(c *Cluster) writer { return writer{cluster: c, dryRun: []string{metav1.DryRunAll}} }
 
 // A dryRunner makes up for the server, which forgets each dry run before the next: the
 // first write to an object is sent as it is, and later ones are worked out from its answer.
@@ -80,7 +80,7 @@ func (d *dryRunner) wrotePrerequisiteOf(id object.ID) bool {
 
 func (d *dryRunner) Apply(ctx context.Context, of *discovery.Resource, live, body *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 	if d.wasWritten(live) {
-		return d.writer.cluster.DryReplace(ctx, of, fields.Predict(live, body, d.writer.cluster.manager.Name).Object)
+		return d.writer.cluster.Prober().DryReplace(ctx, of, fields.Predict(live, body, d.writer.cluster.manager.Name).Object)
 	}
 	answer, err := d.writer.Apply(ctx, of, live, body)
 	return answer, d.note(live, err)

@@ -138,7 +138,7 @@ func (w writer) Delete(ctx context.Context, of *discovery.Resource, live *unstru
 	case object.Terminating(answer):
 		return answer, nil
 	case w.dryRun == nil:
-		w.cluster.hide(of, client.ObjectKeyFromObject(live), live.GetResourceVersion())
+		w.cluster.watches.hide(of, client.ObjectKeyFromObject(live), live.GetResourceVersion())
 	}
 	return nil, nil
 }

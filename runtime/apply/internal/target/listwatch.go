@@ -21,6 +21,7 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/ownership"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/pack"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/discovery"
 )
 
 // A listWatcher lists and watches the objects in a scope as snapshots. The dynamic client
@@ -155,3 +156,12 @@ func (e eventDecoder) Decode() (watch.EventType, runtime.Object, error) {
 }
 
 func (e eventDecoder) Close() { _ = e.body.Close() }
+
+// Select lists the objects of a resource in a namespace that have certain labels, whoever manages them.
+func (c *Cluster) Select(ctx context.Context, of *discovery.Resource, namespace string, selector *metav1.LabelSelector) ([]*Snapshot, error) {
+	parsed, err := metav1.LabelSelectorAsSelector(selector)
+	if err != nil {
+		return nil, err
+	}
+	return c.listWatcher(scope{*of, namespace}, parsed.String()).all(ctx)
+}

@@ -15,42 +15,39 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/discovery"
 )
 
+// A Prober asks the server questions that change nothing.
+type Prober struct{ cluster *Cluster }
+
+// Prober returns that of the cluster.
+func (c *Cluster) Prober() Prober { return Prober{c} }
+
 // DryReplace asks the server what it would store if an object were replaced by whole, which
 // has its resourceVersion. It sends a JSON patch, so that an applier never needs the update verb.
-func (c *Cluster) DryReplace(ctx context.Context, of *discovery.Resource, whole *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+func (p Prober) DryReplace(ctx context.Context, of *discovery.Resource, whole *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 	data, err := json.Marshal([]map[string]any{{"op": "replace", "path": "", "value": whole.Object}})
 	if err != nil {
 		return nil, err
 	}
-	return c.dryWriter().send(ctx, of, whole, types.JSONPatchType, data, metav1.PatchOptions{FieldManager: c.manager.Name, FieldValidation: metav1.FieldValidationStrict})
+	return dryWriter(p.cluster).send(ctx, of, whole, types.JSONPatchType, data, metav1.PatchOptions{FieldManager: p.cluster.manager.Name, FieldValidation: metav1.FieldValidationStrict})
 }
 
 // DryCreate asks the server whether it would create body.
-func (c *Cluster) DryCreate(ctx context.Context, of *discovery.Resource, body *unstructured.Unstructured) error {
-	options := metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}, FieldManager: c.manager.Name, FieldValidation: metav1.FieldValidationStrict}
-	_, err := c.Dynamic.Resource(of.GroupVersionResource).Namespace(body.GetNamespace()).Create(ctx, body, options)
+func (p Prober) DryCreate(ctx context.Context, of *discovery.Resource, body *unstructured.Unstructured) error {
+	options := metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}, FieldManager: p.cluster.manager.Name, FieldValidation: metav1.FieldValidationStrict}
+	_, err := p.cluster.Dynamic.Resource(of.GroupVersionResource).Namespace(body.GetNamespace()).Create(ctx, body, options)
 	return apiserver.Redact(of, "create", err)
 }
 
 // WhoAmI returns the user that requests are made as. Every user may ask that.
-func (c *Cluster) WhoAmI(ctx context.Context) (*authenticationv1.UserInfo, error) {
+func (p Prober) WhoAmI(ctx context.Context) (*authenticationv1.UserInfo, error) {
 	question := &unstructured.Unstructured{}
 	question.SetGroupVersionKind(authenticationv1.SchemeGroupVersion.WithKind("SelfSubjectReview"))
 	// A review stores nothing. The dry run says so to those who audit or count requests.
-	answer, err := c.Dynamic.Resource(authenticationv1.SchemeGroupVersion.WithResource("selfsubjectreviews")).
+	answer, err := p.cluster.Dynamic.Resource(authenticationv1.SchemeGroupVersion.WithResource("selfsubjectreviews")).
 		Create(ctx, question, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 	if err != nil {
 		return nil, fmt.Errorf("ask which user the operator is: %w", err)
 	}
 	var review authenticationv1.SelfSubjectReview
 	return &review.Status.UserInfo, convert.Into(answer, &review)
-}
-
-// Select lists the objects of a resource in a namespace that have certain labels, whoever manages them.
-func (c *Cluster) Select(ctx context.Context, of *discovery.Resource, namespace string, selector *metav1.LabelSelector) ([]*Snapshot, error) {
-	parsed, err := metav1.LabelSelectorAsSelector(selector)
-	if err != nil {
-		return nil, err
-	}
-	return c.listWatcher(scope{*of, namespace}, parsed.String()).all(ctx)
 }

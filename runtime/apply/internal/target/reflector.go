@@ -103,7 +103,7 @@ func (c *Cluster) follow(ctx context.Context, in scope, store *Store) {
 		case apierrors.IsNotFound(err):
 			cancel()
 			c.Kinds.Forget(store.Resource)
-			c.unwatch(in, store)
+			c.watches.unwatch(in, store)
 			c.observer.Lost(store, true)
 		case apierrors.IsForbidden(err):
 			store.forbid(fmt.Errorf("%s %s: %w", verb, in.resource.GroupResource(), err))

@@ -2,8 +2,6 @@ package target
 
 import (
 	"context"
-	"maps"
-	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -15,11 +13,8 @@ import (
 
 // Rollouts returns the values of the rollout label on all the objects that are watched. It sends no request.
 func (c *Cluster) Rollouts() sets.Set[string] {
-	c.mu.RLock()
-	stores := slices.Collect(maps.Values(c.stores))
-	c.mu.RUnlock()
 	owners := sets.New[string]()
-	for _, store := range stores {
+	for _, store := range c.watches.all() {
 		store.mu.RLock()
 		for _, obj := range store.rolling {
 			owners.Insert(obj.Rollout())
@@ -32,7 +27,7 @@ func (c *Cluster) Rollouts() sets.Set[string] {
 // UnwatchedRollouts returns the values of the rollout label on those objects of a resource
 // that [Cluster.Rollouts] does not know yet, and starts to watch them.
 func (c *Cluster) UnwatchedRollouts(ctx context.Context, of *discovery.Resource) (owners []string, err error) {
-	for _, namespace := range c.namespacesOf(of) {
+	for _, namespace := range c.watches.namespacesOf(of) {
 		in := scope{*of, namespace}
 		_, known, err := c.stored(ctx, in, "")
 		var objects []*Snapshot
@@ -41,7 +36,7 @@ func (c *Cluster) UnwatchedRollouts(ctx context.Context, of *discovery.Resource)
 		}
 		switch {
 		case err == nil:
-			c.watch(in)
+			c.watches.watch(in)
 		case !apierrors.IsForbidden(err) || namespace == metav1.NamespaceAll:
 			return nil, err
 		}

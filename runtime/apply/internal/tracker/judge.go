@@ -39,7 +39,7 @@ const (
 )
 
 // judge brings m up to date with an object, and says whether that calls for a pass.
-func (t *Tracker) judge(m *Memory, id object.ID, change pendingChange) Wake {
+func (o *Options) judge(m *Memory, id object.ID, change pendingChange) Wake {
 	why, seen, of := Wake{Owner: m.Set.Owner.ID, Object: id}, m.Objects[id], change.store.Resource
 	now := change.store.Get(id.NamespacedName())
 	switch {
@@ -54,20 +54,20 @@ func (t *Tracker) judge(m *Memory, id object.ID, change pendingChange) Wake {
 		}
 	case seen == nil || seen.Gone || !now.Is(seen.Last):
 		var err error
-		if why.Cause, why.Drifts, err = t.compare(m, seen, of, now); err != nil {
+		if why.Cause, why.Drifts, err = o.compare(m, seen, of, now); err != nil {
 			why.Cause = Changed // The pass meets the same error, and reports it.
 		}
 	}
 	return why
 }
 
-func (t *Tracker) compare(m *Memory, seen *Observed, of *discovery.Resource, latest *target.Snapshot) (Cause, []drift.Drift, error) {
+func (o *Options) compare(m *Memory, seen *Observed, of *discovery.Resource, latest *target.Snapshot) (Cause, []drift.Drift, error) {
 	now, err := latest.Decode()
 	isNew := seen == nil || seen.Gone
 	if err != nil || isNew && !m.Set.Proves(now) {
 		return "", nil, err
 	}
-	next := seen.Then(of, latest, t.options.Health.Of(now))
+	next := seen.Then(of, latest, o.Health.Of(now))
 	if m.Objects[latest.ID(of)] = next; isNew {
 		return Appeared, nil, nil
 	}
@@ -79,7 +79,7 @@ func (t *Tracker) compare(m *Memory, seen *Observed, of *discovery.Resource, lat
 		if next.Baseline.Desired == nil { // It awaits a write, and may have lost what stood in the way.
 			return Changed, nil, nil
 		}
-		if verdict, err := t.options.Checker.Recheck(next.Baseline, m.Set.Owner.UID, now); err != nil || !verdict.UpToDate() {
+		if verdict, err := o.Checker.Recheck(next.Baseline, m.Set.Owner.UID, now); err != nil || !verdict.UpToDate() {
 			return Drifted, verdict.Drifts, err
 		}
 	}
@@ -88,7 +88,7 @@ func (t *Tracker) compare(m *Memory, seen *Observed, of *discovery.Resource, lat
 		return Changed, nil, nil
 	case next.Health.State != seen.Health.State:
 		return HealthChanged, nil, nil
-	case slices.Contains(t.options.WatchStatus, of.GroupKind()) && differs(statusOf(before), statusOf(now), true):
+	case slices.Contains(o.WatchStatus, of.GroupKind()) && differs(statusOf(before), statusOf(now), true):
 		return StatusChanged, nil, nil
 	}
 	return "", nil, nil

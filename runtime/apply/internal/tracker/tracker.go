@@ -116,7 +116,7 @@ func (t *Tracker) tryCheckOut(set ownership.Set) (m *Memory, free <-chan struct{
 func (t *Tracker) CheckIn(m *Memory) {
 	for changes := t.takePendingOrRelease(m); changes != nil; changes = t.takePendingOrRelease(m) {
 		for id, change := range changes {
-			if why := t.judge(m, id, change); why.Cause != "" {
+			if why := t.options.judge(m, id, change); why.Cause != "" {
 				t.wake(why)
 			}
 		}
