@@ -93,11 +93,11 @@ func (p *plane) startOperator(ctx context.Context) (*operator, error) {
 		return nil, err
 	}
 	ctx, cancel := context.WithCancel(ctx)
-	stopped := make(chan error)
-	o.stop = sync.OnceFunc(func() {
+	var running sync.WaitGroup
+	o.stop = func() {
 		cancel()
-		<-stopped
-	})
+		running.Wait()
+	}
 	options := reconcile.Options{Dependents: applier, Sources: []source.Source{source.Channel(o.wake, &handler.EnqueueRequestForObject{})}}
 	err = reconcile.NewLoop[corev1.PodTemplate]("charts", mgr, options).Run(ctx, reconcile.Handler[*corev1.PodTemplate]{
 		Reconcile: func(ctx context.Context, owner *corev1.PodTemplate) (reconcile.Result, error) {
@@ -110,7 +110,7 @@ func (p *plane) startOperator(ctx context.Context) (*operator, error) {
 			return reconcile.Result{}, err
 		},
 	})
-	go func() { stopped <- mgr.Start(ctx) }()
+	running.Go(func() { _ = mgr.Start(ctx) }) // If it fails, the release does not become ready.
 	return o, err
 }
 

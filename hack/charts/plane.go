@@ -8,9 +8,11 @@ import (
 	"slices"
 	"sync"
 
+	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/reconciletest"
@@ -101,6 +103,15 @@ type state struct {
 }
 
 func (p *plane) state(ctx context.Context) (s state, err error) {
+	// Helm does not wait for a StatefulSet, whose claims would be in one tool's snapshot only.
+	err = wait.PollUntilContextTimeout(ctx, quietPeriod/20, patience, true, func(ctx context.Context) (bool, error) {
+		var sets appsv1.StatefulSetList
+		err := p.Client.List(ctx, &sets)
+		return !slices.ContainsFunc(sets.Items, func(set appsv1.StatefulSet) bool { return set.Status.ReadyReplicas != *set.Spec.Replicas }), err
+	})
+	if err != nil {
+		return s, fmt.Errorf("waiting for StatefulSets: %w", err)
+	}
 	s.objects, err = p.snapshot(ctx)
 	p.mu.Lock()
 	defer p.mu.Unlock()

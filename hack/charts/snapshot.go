@@ -71,7 +71,7 @@ func fieldsOf(obj *unstructured.Unstructured) map[string]string {
 	maps.DeleteFunc(fields, func(path, value string) bool {
 		isMark := strings.Contains(path, "reconciler-gen.dev/") || strings.Contains(path, "meta.helm.sh/") ||
 			path == ".metadata.labels.app.kubernetes.io/managed-by" && value == "Helm"
-		return isMark && strings.HasPrefix(path, ".metadata.")
+		return isMark && strings.HasPrefix(path, ".metadata.") || strings.HasSuffix(path, "controller-uid") // The server gives that to a Job.
 	})
 	return fields
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/tracked"
 )
 
-// AllNamespaces, in [Options.Namespaces], stands for every namespace.
+// AllNamespaces stands for every namespace in [Options.Namespaces].
 const AllNamespaces = "*"
 
 // Options say what a chart may do beyond its owner's namespace. Whoever may edit an owner

@@ -65,12 +65,12 @@ func (r *request) executeKeepingOwn(ctx context.Context, values map[string]any, 
 	}
 	second, err := r.execute(ctx, values, rel, dropped)
 	switch {
-	case err != nil && !terminal.Is(err):
-		return nil, err
-	case err != nil || !slices.ContainsFunc(dropped, second.renders):
+	case err == nil && slices.ContainsFunc(dropped, second.renders):
+		return second, nil
+	case err == nil || terminal.Is(err): // The objects are left out for another reason.
 		return first, nil
 	}
-	return second, nil
+	return nil, err
 }
 
 func (e *execution) renders(id apply.ID) bool {
@@ -107,8 +107,8 @@ func (e *execution) runEngine(ctx context.Context, values map[string]any, rel *r
 	if err := chartutil.ProcessDependencies(helm, values); err != nil {
 		return nil, err
 	}
-	for _, file := range helm.CRDs() {
-		for _, d := range e.source.definitions[file] {
+	for _, crd := range helm.CRDObjects() {
+		for _, d := range e.source.definitions[crd.File] {
 			// Aliases of one subchart have the same definitions.
 			if !slices.ContainsFunc(e.definitions, func(other *definition) bool { return other.kind == d.kind && other.key == d.key }) {
 				e.definitions, e.defined[d.defines.GroupKind] = append(e.definitions, d), d.defines.namespaced

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -128,11 +129,11 @@ func (r *request) inherit(ctx context.Context, rel *release, helms *helmRelease,
 	if err != nil {
 		return err
 	}
-	manifest := helms.Manifest
+	manifests := []string{helms.Manifest}
 	for _, hook := range helms.Hooks {
-		manifest += "---\n" + hook.Manifest + "\n"
+		manifests = append(manifests, hook.Manifest+"\n")
 	}
-	objects, err := parseManifests(manifest, "")
+	objects, err := parseManifests(strings.Join(manifests, "---\n"), "")
 	if err != nil {
 		return fmt.Errorf("in Helm's manifest, %w", err)
 	}

@@ -48,6 +48,8 @@ func run(args []string) error {
 	return json.NewEncoder(os.Stdout).Encode(found)
 }
 
+var _ fs.ReadDirFS = oneFile{}
+
 // oneFile is a folder in which only one file is listed.
 type oneFile struct {
 	fs.FS

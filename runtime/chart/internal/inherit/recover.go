@@ -67,11 +67,11 @@ func (r *recovery) compareLines(ours, helms []string) {
 			continue
 		}
 		between := r.anyOfThem.Split(line, -1)
-		pattern := "^" + regexp.QuoteMeta(between[0])
+		pattern := []string{"^", regexp.QuoteMeta(between[0])}
 		for i, text := range inLine {
-			pattern += "(" + strings.Repeat(".", len(text)) + ")" + regexp.QuoteMeta(between[i+1])
+			pattern = append(pattern, "(", strings.Repeat(".", len(text)), ")", regexp.QuoteMeta(between[i+1]))
 		}
-		shape, err := regexp.Compile(pattern + "$")
+		shape, err := regexp.Compile(strings.Join(pattern, "") + "$")
 		if err != nil { // The line is not text.
 			continue
 		}
