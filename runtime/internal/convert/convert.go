@@ -9,10 +9,11 @@ import (
 	k8sjson "k8s.io/apimachinery/pkg/util/json"
 )
 
-// FromJSON makes obj, typed or not, the object in data and nothing more. data must be valid JSON.
+// FromJSON makes obj, typed or not, the object in data and nothing more.
 func FromJSON(data []byte, obj runtime.Object) error {
 	if untyped, ok := obj.(runtime.Unstructured); ok {
-		content, err := Fields(string(data))
+		content := map[string]any{}
+		err := k8sjson.Unmarshal(data, &content)
 		untyped.SetUnstructuredContent(content)
 		return err
 	}
@@ -20,34 +21,13 @@ func FromJSON(data []byte, obj runtime.Object) error {
 	return k8sjson.Unmarshal(data, obj)
 }
 
-// Fields decodes a JSON object, which must be valid.
-func Fields(text string) (map[string]any, error) {
-	if content, ok := decodeCommon(text); ok {
-		return content, nil
-	}
-	return decodeAny([]byte(text))
-}
-
-func decodeAny(data []byte) (map[string]any, error) {
-	content := map[string]any{}
-	err := k8sjson.Unmarshal(data, &content)
-	return content, err
-}
-
 // Into makes to a deep copy of from, whatever their Go types.
 func Into(from, to runtime.Object) error {
-	data, err := encode(from)
+	data, err := k8sjson.Marshal(from)
 	if err != nil {
 		return err
 	}
 	return FromJSON(data, to)
-}
-
-func encode(obj runtime.Object) ([]byte, error) {
-	if untyped, ok := obj.(*unstructured.Unstructured); ok && untyped != nil {
-		return ToJSON(untyped.Object)
-	}
-	return k8sjson.Marshal(obj)
 }
 
 // ToUnstructured returns a deep copy of obj that holds JSON's types only.

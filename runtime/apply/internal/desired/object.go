@@ -1,6 +1,7 @@
 package desired
 
 import (
+	"encoding/json"
 	"maps"
 	"slices"
 
@@ -10,7 +11,6 @@ import (
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/ownership"
-	"github.com/reconcilergen/reconciler-gen/runtime/internal/convert"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/discovery"
 )
 
@@ -91,12 +91,12 @@ func New(summary Summary, owner types.UID, content *unstructured.Unstructured) (
 		o.Data = object.SumData(o.Enforced)
 	}
 	var err error
-	if o.encoded, err = convert.ToJSON(o.Enforced.Object); err != nil {
+	if o.encoded, err = json.Marshal(o.Enforced.Object); err != nil {
 		return nil, err
 	}
 	o.Fingerprint = object.Hash(string(o.encoded))
 	if o.Digest = o.Fingerprint; o.ID.GroupKind() == object.Secret || o.Policy.Hook != "" {
-		data, err := convert.ToJSON(o.digested())
+		data, err := json.Marshal(o.digested())
 		if err != nil {
 			return nil, err
 		}
@@ -159,7 +159,7 @@ func (o *Object) JSON() ([]byte, error) {
 	if o.encoded != nil {
 		return o.encoded, nil
 	}
-	return convert.ToJSON(o.Enforced.Object)
+	return json.Marshal(o.Enforced.Object)
 }
 
 // WithDigest returns a copy of the content, with another digest.

@@ -1,6 +1,7 @@
 package drift
 
 import (
+	"encoding/json"
 	"reflect"
 	"slices"
 	"strings"
@@ -11,7 +12,6 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/desired"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/pack"
-	"github.com/reconcilergen/reconciler-gen/runtime/internal/convert"
 )
 
 // A Baseline is the expected state of an object that was found up to date. The zero
@@ -48,7 +48,7 @@ func (c *Checker) Confirm(want *desired.Object, last Baseline) (Baseline, error)
 	}
 	data, err := want.JSON()
 	if hasLongString(want.Enforced.Object) {
-		data, err = convert.ToJSON(hashLongStrings(want.Enforced).Object)
+		data, err = json.Marshal(hashLongStrings(want.Enforced).Object)
 	}
 	if err != nil {
 		return Baseline{}, err

@@ -8,8 +8,6 @@ import (
 	"strings"
 
 	k8sjson "k8s.io/apimachinery/pkg/util/json"
-
-	"github.com/reconcilergen/reconciler-gen/runtime/internal/convert"
 )
 
 // An ItemKey is the key of an owned list item.
@@ -23,10 +21,9 @@ type ItemKey struct {
 func (f Tree) ItemKeys() []ItemKey {
 	var keys []ItemKey
 	for raw := range f {
-		if text, ok := strings.CutPrefix(raw, "k:"); ok {
-			if values, err := convert.Fields(text); err == nil && len(values) > 0 {
-				keys = append(keys, ItemKey{Raw: raw, values: values})
-			}
+		key := ItemKey{Raw: raw}
+		if text, ok := strings.CutPrefix(raw, "k:"); ok && k8sjson.Unmarshal([]byte(text), &key.values) == nil && len(key.values) > 0 {
+			keys = append(keys, key)
 		}
 	}
 	slices.SortFunc(keys, func(a, b ItemKey) int { return strings.Compare(a.Raw, b.Raw) })

@@ -4,6 +4,7 @@ package target
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -16,7 +17,6 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/ownership"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/pack"
-	"github.com/reconcilergen/reconciler-gen/runtime/internal/convert"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/discovery"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/same"
 )
@@ -202,7 +202,7 @@ func (c *Cluster) Snapshot(of *discovery.Resource, answer *unstructured.Unstruct
 	if held.Is(&Snapshot{UID: answer.GetUID(), Version: answer.GetResourceVersion()}) {
 		return held, nil
 	}
-	data, err := convert.ToJSON(answer.Object)
+	data, err := json.Marshal(answer.Object)
 	if err != nil {
 		return nil, err
 	}

@@ -75,7 +75,7 @@ func (w writer) Create(ctx context.Context, of *discovery.Resource, body *unstru
 }
 
 func (w writer) Apply(ctx context.Context, of *discovery.Resource, _, body *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-	data, err := convert.ToJSON(body.Object)
+	data, err := json.Marshal(body.Object)
 	if err != nil {
 		return nil, err
 	}
