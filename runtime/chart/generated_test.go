@@ -38,7 +38,7 @@ stringData:
   admin: {{ include "password" . | quote }}
   password: {{ $password | quote }}
   config: "greeting={{ .Values.greeting }} password={{ $password }}"
-  htpasswd: {{ htpasswd "admin" $password | quote }}
+  sealed: {{ encryptAES "key" $password | quote }}
   derived: {{ uuidv4 | sha256sum | quote }}
   {{- range .Values.users }}
   user-{{ .name }}: {{ randAlphaNum 20 | quote }}

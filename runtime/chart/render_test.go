@@ -61,7 +61,7 @@ func TestAnErrorNamesItsPlaceAndNoValue(t *testing.T) {
 		"kubeVersion": {"-- Chart.yaml --\n{apiVersion: v2, name: app, version: 1.0.0, kubeVersion: '>=2'}", "", "it needs Kubernetes >=2"},
 
 		"tpl of itself":  {open, "text: '{{ tpl .Values.text . }}'", "the limit of 1000 levels"},
-		"endless loop":   {open, "text: '{{ range 100000000000 }}{{ end }}'", "the limit of 1000000 steps"},
+		"endless loop":   {open, "text: '{{ range 100000000000 }}{{ if false }}" + strings.Repeat("-", 1<<18) + "{{ end }}{{ end }}'", "at <range>: the templates handle more"},
 		"long list":      {open, "text: '{{ until 100000000000 }}'", "the limit of 256 MiB"},
 		"long text":      {open, `text: '{{ repeat 100000000000 "a" }}'`, "the limit of 256 MiB"},
 		"doubling":       {open, `text: '{{ $a := "a" }}{{ range 60 }}{{ $a = print $a $a }}{{ end }}'`, "the limit of 256 MiB"},

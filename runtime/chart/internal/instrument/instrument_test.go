@@ -73,3 +73,14 @@ user: {{ include "p" . }}
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
+
+func TestARenderingEndsAfterAMillionSteps(t *testing.T) {
+	trace := rewriter.NewTrace(t.Context())
+	steps := 0
+	for steps < 2_000_000 && trace.Spend(0) == nil {
+		steps++
+	}
+	if steps != 1_000_000 {
+		t.Errorf("it took %d steps", steps)
+	}
+}

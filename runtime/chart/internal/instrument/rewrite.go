@@ -240,10 +240,12 @@ func call(args ...parse.Node) *parse.PipeNode {
 
 var (
 	wrappedArgument = regexp.MustCompile(`\(` + prefix + `\w+ "[^"]*" ([^()]*)\)`)
+	nextTurn        = regexp.MustCompile(`<` + next + ` [^>]*>`)
 	addedWords      = regexp.MustCompile(` \| ` + prefix + `\w+|error calling ` + prefix + `\w+: |` + prefix + `\w+( "[^"]*")? ?| "[^" ]* [^" ]+ \d+"`)
 )
 
 // Conceal takes what the rewriting added out of the text of an error.
 func Conceal(message string) string {
+	message = nextTurn.ReplaceAllString(message, "<range>")
 	return addedWords.ReplaceAllString(wrappedArgument.ReplaceAllString(message, "$1"), "")
 }
