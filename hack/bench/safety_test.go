@@ -140,7 +140,12 @@ func (t trial) survives(obj client.Object) bool {
 func BenchmarkSafety(b *testing.B) {
 	t := newTable("Safety cases", perContender("Case", contenderName)...)
 	for _, s := range safetyCases[:sized(len(safetyCases), 1)] {
-		t.row(perContender(s.name, func(i int) string { return map[bool]string{true: "yes", false: "**no**"}[s.try(b, contenders[i])] })...)
+		answers := make([]string, len(contenders))
+		inParallel(b, 0, len(contenders), func(i int) error { // A case mostly waits.
+			answers[i] = map[bool]string{true: "yes", false: "**no**"}[s.try(b, contenders[i])]
+			return nil
+		})
+		t.row(append([]string{s.name}, answers...)...)
 	}
 	t.print()
 }
