@@ -35,8 +35,8 @@ type Summary struct {
 	Digest string
 	// Fingerprint is never stored, and depends on everything that is enforced.
 	Fingerprint string
-	// Data stands for a ConfigMap's.
-	Data object.DataSum
+	// Data stands for a ConfigMap's, and is nil for other kinds.
+	Data *object.DataSum
 	// Pods is set for a hook or a workload that reloads.
 	Pods *Pods
 }
@@ -88,7 +88,7 @@ func New(summary Summary, owner types.UID, content *unstructured.Unstructured) (
 		o.TTL = &ttl
 	}
 	if o.leaveOutIgnored(); o.ID.GroupKind() == object.ConfigMap {
-		o.Data = object.SumData(o.Enforced)
+		o.Data = new(object.SumData(o.Enforced))
 	}
 	var err error
 	if o.encoded, err = json.Marshal(o.Enforced.Object); err != nil {
