@@ -23,7 +23,12 @@ type Sum uint64
 func (s Sum) Then(next Sum) Sum { return Sum(mix(uint64(s), uint64(next))) }
 
 // Texts returns the Sum of a list of strings.
-func Texts(texts ...string) Sum { return Sum(hashList(texts, hashText)) }
+func Texts(texts ...string) (sum Sum) {
+	for _, text := range texts { // Through hashList, texts would be moved to the heap.
+		sum = sum.Then(Sum(hashText(text)))
+	}
+	return sum
+}
 
 // Entries returns the Sum of labels or annotations.
 func Entries(entries map[string]string) Sum { return Sum(hashMap(entries, hashText)) }
