@@ -68,7 +68,7 @@ func TestVersionThatOnlyManagedFieldsStillNameBlocksNothing(t *testing.T) {
 }
 
 func TestReferenceToARetiredVersionOfTheOwnerIsRewritten(t *testing.T) {
-	o := start(t)
+	o := startBare(t) // A garbage collector that looks for the owner just as its version goes takes it for deleted.
 	retire := o.twoVersions()
 	set := []client.Object{apply.CreateOnly(secret("password", "k", "v")), configMap("plain"), apply.Hook(apply.PostSync, configMap("hook"))}
 	_, err := o.applier.Apply(t.Context(), create(o, o.gadget("v1beta1", "owner", 1)), append(set, clusterRole(o.namespace))...)
