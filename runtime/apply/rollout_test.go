@@ -175,19 +175,28 @@ func TestRolloutsStayPacedWhenTheProcessDiesAfterEachWrite(t *testing.T) {
 		c := &crash{}
 		c.after(func(reconciletest.Request) bool { return true })
 		f.upgrade(build[0], build[1], reconciletest.Intercept(c.intercept))
-		reconciletest.Eventually(t, func() error {
-			if c.killed.Load() {
-				f.Stop()
-				c.killed.Store(false)
-				f.boot(reconciletest.Intercept(c.intercept))
-			}
+		rolledOut := func() error {
 			for n := range 5 {
 				if d := get(f.operator, deployment(fmt.Sprint("w", n))); d.Generation < int64(2+i) {
 					return fmt.Errorf("%s has not restarted", d.Name)
 				}
 			}
 			return cmp.Or(wantEqual(f.count("app:2"), 5), wantEqual(f.count("label"), 0))
-		})
+		}
+		for deaths := 0; rolledOut() != nil; deaths++ {
+			if deaths == 200 {
+				t.Fatalf("the rollout is not done after %d writes: %v", deaths, rolledOut())
+			}
+			reconciletest.Eventually(t, func() error {
+				if c.killed.Load() {
+					return nil
+				}
+				return rolledOut()
+			})
+			f.Stop()
+			c.killed.Store(false)
+			f.boot(reconciletest.Intercept(c.intercept))
+		}
 	}
 	if peak := f.peak.Load(); peak > 2 {
 		t.Errorf("%d rollouts at once, want at most 2", peak)
