@@ -141,6 +141,7 @@ func (s space) live(rights []rbacv1.PolicyRule) (refused string) {
 			{func() { s.patch(w, `{"spec": {"text": "second"}}`) }, s.gone(stranger)},
 			{nil, s.says("w", apply.ReasonReady, "")},
 			{deface, s.holds("second", "b")},
+			{deface, s.holds("second", "b")}, // The first repeat of an Event begins the series that the next one patches.
 			{deface, s.hasRepeatedEvent},
 			{nil, plans},
 			{func() { s.must(s.Client.Delete(s.t.Context(), w)) }, s.gone(w)},
