@@ -104,6 +104,23 @@ spec:
 	equal(t, "restarts", pods.restarts(), len(inputs)+1)
 }
 
+func TestInputsAreStillFollowedAfterIdlePasses(t *testing.T) {
+	o := start(t)
+	create(o, configMap("there", "k", "old"))
+	pods := o.watchTemplates("web")
+	must(t, o.follow(apply.Reload(deployment("web", reading("ConfigMap", "there"), reading("ConfigMap", "late")))).Err)
+	for i, change := range []func(){
+		func() { o.patch(configMap("there"), `{"data":{"k":"new"}}`) },
+		func() { create(o, configMap("late", "k", "v")) },
+	} {
+		o.Quiet(t)
+		o.Resync(t)
+		o.Resync(t)
+		change()
+		o.awaitRestarts(pods, i+1)
+	}
+}
+
 func TestInputsInTheSetReloadOnceAfterTheyAreWritten(t *testing.T) {
 	o := start(t)
 	set := func(value string) []client.Object {

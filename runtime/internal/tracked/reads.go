@@ -10,6 +10,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -50,6 +51,25 @@ func (r *Reads) Read(ctx context.Context, key client.ObjectKey, obj client.Objec
 		return fmt.Errorf("read %s %s: %w", gvk.Kind, nameOf(key), err)
 	}
 	return nil
+}
+
+// Version is like an unstructured read in the pass of ctx, of which only the resourceVersion is
+// wanted. That is empty if there is no such object. known is false outside a loop, and if the read fails.
+func Version(ctx context.Context, gvk schema.GroupVersionKind, key client.ObjectKey) (version string, known bool) {
+	reader, _ := ReaderFrom(ctx)
+	r, inLoop := reader.(*Reads)
+	if !inLoop {
+		return "", false
+	}
+	kind, key, err := r.resolve(gvk, key)
+	if err != nil {
+		return "", false
+	}
+	kept, err := r.load(ctx, kind, key, reflect.TypeFor[unstructured.Unstructured]())
+	if kept == nil {
+		return "", err == nil
+	}
+	return kept.GetResourceVersion(), true
 }
 
 // Refer makes an object an input without reading it. One outside the manager's namespaces is passed over.
@@ -119,15 +139,15 @@ func (r *Reads) add(in input) (*entry, error) {
 	return r.Tracker.index.add(r.Owner, in), nil
 }
 
-func (r *Reads) read(ctx context.Context, kind *watchedKind, key client.ObjectKey, obj client.Object) error {
+// load returns the cache's own copy of an input, as a pointer to goType, or nil if there is none.
+func (r *Reads) load(ctx context.Context, kind *watchedKind, key client.ObjectKey, goType reflect.Type) (client.Object, error) {
 	e, watch, err := r.track(ctx, kind, key)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	watched := func() (string, error) { return watch.Version(key) }
-	target := reflect.ValueOf(obj).Elem()
-	kept, err := e.load(ctx, target.Type(), watched, func() (client.Object, error) {
-		fresh := reflect.New(target.Type()).Interface().(client.Object)
+	return e.load(ctx, goType, watched, func() (client.Object, error) {
+		fresh := reflect.New(goType).Interface().(client.Object)
 		fresh.GetObjectKind().SetGroupVersionKind(kind.GroupVersionKind)
 		if err := r.Tracker.cluster.GetAPIReader().Get(ctx, key, fresh); err != nil {
 			return nil, client.IgnoreNotFound(err)
@@ -135,6 +155,11 @@ func (r *Reads) read(ctx context.Context, kind *watchedKind, key client.ObjectKe
 		fresh.GetObjectKind().SetGroupVersionKind(kind.GroupVersionKind) // Decoding into a Go type clears it.
 		return fresh, nil
 	})
+}
+
+func (r *Reads) read(ctx context.Context, kind *watchedKind, key client.ObjectKey, obj client.Object) error {
+	target := reflect.ValueOf(obj).Elem()
+	kept, err := r.load(ctx, kind, key, target.Type())
 	switch {
 	case err != nil:
 		return err

@@ -141,6 +141,8 @@ type members struct {
 	// held stands for the objects that were observed in resources.
 	resources []*discovery.Resource
 	held      same.Sum
+	// reads are those of inputs that the set does not write.
+	reads []tracker.Read
 	// stepped says that some item has needed more than a look.
 	stepped bool
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -34,6 +35,7 @@ type observer struct {
 type listing struct {
 	resource *discovery.Resource
 	objects  []*target.Snapshot
+	err      error
 }
 
 // observe finds each item's live object, and the prune candidates. With fresh set, it asks
@@ -102,16 +104,40 @@ func (o observer) resources(ctx context.Context) ([]*discovery.Resource, error) 
 }
 
 func (o observer) list(ctx context.Context, resources []*discovery.Resource, set *ownership.Set, fresh bool) ([]listing, error) {
+	if fresh || !o.engine.target.Watches(resources) {
+		return o.listAtOnce(ctx, resources, set, fresh)
+	}
 	listings := make([]listing, len(resources))
 	for i, of := range resources {
-		query := target.Query{Resource: of, Set: set, Fresh: fresh && slices.Contains(o.record.Kinds, of.GroupKind()), Uses: o.usesNamespace}
-		objects, err := o.engine.target.Labelled(ctx, query)
-		if err != nil {
-			return nil, err
+		if listings[i] = o.listOne(ctx, of, set, false); listings[i].err != nil {
+			return nil, listings[i].err
 		}
-		listings[i] = listing{of, objects}
 	}
 	return listings, nil
+}
+
+// listAtOnce is list for when the server has to be asked. After a restart, it starts all watches together.
+func (o observer) listAtOnce(ctx context.Context, resources []*discovery.Resource, set *ownership.Set, fresh bool) ([]listing, error) {
+	listings := make([]listing, len(resources))
+	var group errgroup.Group
+	group.SetLimit(parallelRequests)
+	for i, of := range resources {
+		group.Go(func() error {
+			listings[i] = o.listOne(ctx, of, set, fresh)
+			return nil
+		})
+	}
+	_ = group.Wait() // The first error in time would differ from pass to pass, and the owner's status with it.
+	if failed := slices.IndexFunc(listings, func(l listing) bool { return l.err != nil }); failed >= 0 {
+		return nil, listings[failed].err
+	}
+	return listings, nil
+}
+
+func (o observer) listOne(ctx context.Context, of *discovery.Resource, set *ownership.Set, fresh bool) listing {
+	query := target.Query{Resource: of, Set: set, Fresh: fresh && slices.Contains(o.record.Kinds, of.GroupKind()), Uses: o.usesNamespace}
+	objects, err := o.engine.target.Labelled(ctx, query)
+	return listing{of, objects, err}
 }
 
 func (o observer) usesNamespace(namespace string) bool {

@@ -119,7 +119,7 @@ func (p *Pass) Apply(ctx context.Context, objects []client.Object) (err error) {
 		return err
 	}
 	given := desired.Take(objects)
-	if p.repeated = p.engine.repeatsIdlePass(p.memory, p.owner, given); p.repeated {
+	if p.repeated = p.engine.repeatsIdlePass(ctx, p.memory, p.owner, given); p.repeated {
 		p.idle = p.memory.Idle
 		return nil
 	}

@@ -75,11 +75,13 @@ func (r *reloads) sumOutside(ctx context.Context, id object.ID) (sum object.Data
 		return sum, nil
 	}
 	live, _, err := r.engine.read(tracked.WithoutCopies(ctx), id)
+	read := tracker.Read{ID: id}
 	if live != nil {
-		sum, err = r.sum(id, live.GetUID(), live.GetResourceVersion(), func() (*unstructured.Unstructured, error) { return live, nil })
+		read.Version = live.GetResourceVersion()
+		sum, err = r.sum(id, live.GetUID(), read.Version, func() (*unstructured.Unstructured, error) { return live, nil })
 	}
 	if err == nil {
-		r.outside = with(r.outside, id, sum)
+		r.outside, r.members.reads = with(r.outside, id, sum), append(r.members.reads, read)
 	}
 	return sum, err
 }

@@ -19,8 +19,8 @@ import (
 )
 
 const (
-	// parallelWrites bounds the requests that one pass has in flight.
-	parallelWrites = 8
+	// parallelRequests bounds the requests that one pass has in flight.
+	parallelRequests = 8
 	// attempts bounds how often an object is decided on afresh because it had changed.
 	attempts = 4
 )
@@ -78,7 +78,7 @@ func (r *runner) each(ctx context.Context, tier []*item, next decider) {
 	r.members.stepped = true
 	began := time.Now()
 	var group errgroup.Group
-	group.SetLimit(parallelWrites)
+	group.SetLimit(parallelRequests)
 	for _, it := range tier {
 		group.Go(func() error {
 			r.one(ctx, execution{runner: r, item: it, next: next, tierBegan: began, read: r.observed})

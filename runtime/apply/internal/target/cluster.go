@@ -69,6 +69,18 @@ func (c *Cluster) Watch(of *discovery.Resource) {
 	}
 }
 
+// Watches reports whether the watches of all resources have been started.
+func (c *Cluster) Watches(resources []*discovery.Resource) bool {
+	for _, of := range resources {
+		for _, namespace := range c.watches.namespacesOf(of) {
+			if c.watches.storeOf(of, namespace) == nil {
+				return false
+			}
+		}
+	}
+	return true
+}
+
 // A Query asks for the objects of a resource that carry a set's label: its members, and perhaps copies of them.
 type Query struct {
 	Resource *discovery.Resource

@@ -55,7 +55,14 @@ type IdlePass struct {
 	// Given stands for its objects and its owner, and Held for the set's objects of Resources.
 	Given, Held same.Sum
 	Resources   []*discovery.Resource
+	Reads       []Read
 	Outcomes    []IdleOutcome
+}
+
+// A Read is the version of an input that a pass found. It is empty if there was no such object.
+type Read struct {
+	ID      object.ID
+	Version string
 }
 
 // An IdleOutcome is that of one object in an idle pass, in two words of memory.
