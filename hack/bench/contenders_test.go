@@ -27,12 +27,13 @@ type contender struct {
 }
 
 var (
-	ours = contender{"reconciler-gen", startOurs}
+	ours    = contender{"reconciler-gen", startOurs}
+	guarded = contender{"`CreateOrUpdate`, guarded", mutator{guarded: true}.start}
 	// contenders has ours first.
 	contenders = []contender{
 		ours,
 		{"`CreateOrUpdate`", mutator{}.start},
-		{"`CreateOrUpdate`, guarded", mutator{guarded: true}.start},
+		guarded,
 		{"wrangler", startWrangler},
 		{"Flux's ssa", startFlux},
 		{"Server-side apply", startPlainApply},

@@ -8,9 +8,10 @@ import (
 
 const restartTitle = "Restart"
 
-// BenchmarkRestart gives each contender 10,000 dependents in a namespace of its own,
-// and times a new process from its start until each owner has had a pass.
+// BenchmarkRestart gives us and the fastest peer 10,000 dependents each, in a namespace of
+// its own, and times a new process from its start until each owner has had a pass.
 func BenchmarkRestart(b *testing.B) {
+	contenders := []contender{ours, guarded}
 	fleets := make([]fleet, len(contenders))
 	for i, c := range contenders {
 		fleets[i] = newFleet(b, sized(10_000, 60), apps, perApp)
@@ -23,11 +24,8 @@ func BenchmarkRestart(b *testing.B) {
 	}
 	restarts, took := make([]restart, len(contenders)), make([]time.Duration, len(contenders))
 	dependents := len(fleets[0].owners) * perApp
-	for round := range sized(5, 1) {
+	for range sized(7, 1) {
 		for i, c := range contenders {
-			if round > 0 && took[i] > 3*took[0] { // More turns would only make the run long.
-				continue
-			}
 			r, before, start := &restarts[i], memory().Mallocs, time.Now()
 			o := fleets[i].serve(b, c)
 			r.times = append(r.times, time.Since(start))
@@ -36,11 +34,12 @@ func BenchmarkRestart(b *testing.B) {
 			r.requests, r.writes, took[i] = o.requests.Load(), o.writes.Load(), median(r.times)
 		}
 	}
-	t := newTable(restartTitle, perContender("", contenderName, "Lead")...)
-	t.row(perContender("Until idle", func(i int) string { return duration(took[i]) }, lead(took))...)
-	t.row(perContender("Requests", func(i int) string { return fmt.Sprint(restarts[i].requests) }, "")...)
-	t.row(perContender("Writes", func(i int) string { return fmt.Sprint(restarts[i].writes) }, "")...)
-	t.row(perContender("Allocations a dependent", func(i int) string { return number(restarts[i].allocations) }, "")...)
-	t.row(perContender("Heap bytes a dependent", func(i int) string { return number(restarts[i].heap) }, "")...)
+	our, their := restarts[0], restarts[1]
+	t := newTable(restartTitle, "", ours.name, guarded.name, "Lead")
+	t.row("Until idle", duration(took[0]), duration(took[1]), lead(took))
+	t.row("Requests", fmt.Sprint(our.requests), fmt.Sprint(their.requests), "")
+	t.row("Writes", fmt.Sprint(our.writes), fmt.Sprint(their.writes), "")
+	t.row("Allocations a dependent", number(our.allocations), number(their.allocations), "")
+	t.row("Heap bytes a dependent", number(our.heap), number(their.heap), "")
 	t.print()
 }
