@@ -107,8 +107,8 @@ spec:
 func TestInputsAreStillFollowedAfterIdlePasses(t *testing.T) {
 	o := start(t)
 	create(o, configMap("there", "k", "old"))
-	pods := o.watchTemplates("web")
-	must(t, o.follow(apply.Reload(deployment("web", reading("ConfigMap", "there"), reading("ConfigMap", "late")))).Err)
+	pods := o.watchTemplates("app")
+	must(t, o.follow(apply.Reload(deployment("app", reading("ConfigMap", "there"), reading("ConfigMap", "late")))).Err)
 	for i, change := range []func(){
 		func() { o.patch(configMap("there"), `{"data":{"k":"new"}}`) },
 		func() { create(o, configMap("late", "k", "v")) },
