@@ -82,7 +82,8 @@ func TestManifestsPastALimitAreRefusedUnderCaps(t *testing.T) {
 		"nesting":                   {head + "spec: " + nested(1001), "limit of 1000 levels"},
 		"nesting in JSON":           {headJSON + nested(1001) + "}", "limit of 1000 levels"},
 		"nested lists of objects":   {strings.Repeat("[", 9000) + "1" + strings.Repeat("]", 9000), "limit of 1000 levels"},
-		"endless nesting":           {head + "spec: " + strings.Repeat("[", 30<<20), "max depth"},
+		"nesting that never closes": {head + "spec: " + strings.Repeat("[", 390_000), "max depth"},
+		"endless nesting":           {head + "spec: " + strings.Repeat("[", 30<<20), "limit of 400000 commas"},
 		"millions of faults":        {strings.Repeat("x\n---\n", 5_000_000), "later documents were not read"},
 	} {
 		t.Run(name, func(t *testing.T) {
