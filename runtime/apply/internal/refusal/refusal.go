@@ -58,7 +58,8 @@ func InvalidFields(err error) []metav1.StatusCause {
 	switch {
 	case repeatsNodePort(err):
 		return []metav1.StatusCause{{Type: metav1.CauseTypeFieldValueDuplicate, Field: "spec.ports"}}
-	case !apierrors.IsInvalid(err) || Admission(err) != "" || concerns(err, "metadata"):
+	// Only with the dot: Kubernetes 1.30 blames "metadata" as a whole for a change to a Pod's QoS class.
+	case !apierrors.IsInvalid(err) || Admission(err) != "" || concerns(err, "metadata."):
 		return nil
 	}
 	return causes(err)

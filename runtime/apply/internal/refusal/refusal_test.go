@@ -50,12 +50,13 @@ func TestRecurs(t *testing.T) {
 		other error
 		want  bool
 	}{
-		"one of the fields":  {invalid("no", "spec.selector"), true},
-		"another field":      {invalid("no", "spec.replicas"), false},
-		"beside metadata":    {invalid("no", "spec.selector", "metadata.name"), false},
-		"from a webhook":     {invalid(`admission webhook "a" denied the request`, "spec.selector"), false},
-		"in another way":     {apierrors.NewInvalid(deployment, "web", field.ErrorList{field.Required(field.NewPath("spec.selector"), "")}), false},
-		"the dry run passed": {nil, false},
+		"one of the fields":            {invalid("no", "spec.selector"), true},
+		"another field":                {invalid("no", "spec.replicas"), false},
+		"beside metadata":              {invalid("no", "spec.selector", "metadata.name"), false},
+		"beside the whole of metadata": {invalid("no", "spec.selector", "metadata"), true},
+		"from a webhook":               {invalid(`admission webhook "a" denied the request`, "spec.selector"), false},
+		"in another way":               {apierrors.NewInvalid(deployment, "web", field.ErrorList{field.Required(field.NewPath("spec.selector"), "")}), false},
+		"the dry run passed":           {nil, false},
 	} {
 		objecttest.Equal(t, reason, refusal.Recurs(first, test.other), test.want)
 	}
