@@ -101,7 +101,7 @@ type storm struct {
 	struck  map[string]int
 }
 
-// mishapsPerWatch is low because client-go doubles its pause after each, from a second up to a minute.
+// mishapsPerWatch is low because the manager's informer doubles its pause after each, from a second up to a minute.
 const mishapsPerWatch = 2
 
 func (s *storm) intercept(r reconciletest.Request, send sender) (*http.Response, error) {

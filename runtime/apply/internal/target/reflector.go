@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
 
@@ -90,6 +91,10 @@ func (paged) IsWatchListSemanticsUnSupported() bool { return true }
 // itself. After a restart, that would be a list for every owner.
 const warmUp = 2 * time.Second
 
+// relistBackoff spaces the lists of a watch that keeps breaking. It begins as client-go's does, but that
+// grows to a minute, in which no drift would be repaired and no hook be seen to finish. This one stops at 10 seconds.
+var relistBackoff = wait.Backoff{Duration: 800 * time.Millisecond, Factor: 2, Jitter: 1, Steps: 4, Cap: 5 * time.Second}
+
 // follow fills store until ctx ends or its kind is gone.
 func (c *Cluster) follow(ctx context.Context, in scope, store *Store) {
 	ctx, cancel := context.WithCancel(ctx)
@@ -126,5 +131,6 @@ func (c *Cluster) follow(ctx context.Context, in scope, store *Store) {
 		},
 	}, reflected{store}.beginList)
 	name := in.resource.GroupResource().String()
-	cache.NewReflectorWithOptions(paged{source}, &watchItem{}, reflected{store}, cache.ReflectorOptions{Name: name, TypeDescription: name}).RunWithContext(ctx)
+	options := cache.ReflectorOptions{Name: name, TypeDescription: name, Backoff: new(relistBackoff)}
+	cache.NewReflectorWithOptions(paged{source}, &watchItem{}, reflected{store}, options).RunWithContext(ctx)
 }
