@@ -13,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/metadata"
-	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/relist"
@@ -43,29 +42,28 @@ func start(resource metadata.ResourceInterface, name string) *Watch {
 	ctx, stop := context.WithCancel(log.IntoContext(context.Background(), log.Log))
 	w := &Watch{stop: stop, answered: make(chan struct{})}
 	// A reflector retries for ever and returns no error, so failures are taken from its requests.
-	requests := toolscache.ToListWatcherWithWatchListSemantics(relist.Consistent(&toolscache.ListWatch{
-		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-			list, err := resource.List(ctx, options)
+	go relist.Run(ctx, relist.Source{
+		Name: "the metadata of " + name,
+		List: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+			page, err := resource.List(ctx, options)
 			if err != nil {
 				w.noteAnswer(err)
+				return nil, err
 			}
-			return list, err
+			// The reflector holds every page until it has the last.
+			for i, item := range page.Items {
+				page.Items[i].ObjectMeta = metav1.ObjectMeta{Namespace: item.Namespace, Name: item.Name, ResourceVersion: item.ResourceVersion}
+			}
+			return page, nil
 		},
-		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+		Watch: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 			events, err := resource.Watch(ctx, options)
 			w.noteAnswer(err)
 			return events, err
 		},
-	}, nil), listThenWatch{})
-	options := toolscache.ReflectorOptions{Name: name, TypeDescription: "the metadata of " + name}
-	go toolscache.NewReflectorWithOptions(requests, &metav1.PartialObjectMetadata{}, store{w}, options).RunWithContext(ctx)
+	}, &metav1.PartialObjectMetadata{}, store{w})
 	return w
 }
-
-// listThenWatch turns off streamed lists, so that an open watch proves a finished list.
-type listThenWatch struct{}
-
-func (listThenWatch) IsWatchListSemanticsUnSupported() bool { return true }
 
 // Version returns the resourceVersion of an object, or "" if there is no such
 // object. Like any cache it answers through an outage, but it returns an error while

@@ -10,9 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
-	"k8s.io/client-go/tools/cache"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/relist"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/versions"
@@ -82,18 +80,9 @@ func (r reflected) remove(key types.NamespacedName) {
 	}
 }
 
-// paged has a reflector list in pages. A list that is streamed as a watch costs the server twice as much.
-type paged struct{ *cache.ListWatch }
-
-func (paged) IsWatchListSemanticsUnSupported() bool { return true }
-
 // warmUp is how long passes wait for a new watch before each asks the server by
 // itself. After a restart, that would be a list for every owner.
 const warmUp = 2 * time.Second
-
-// relistBackoff spaces the lists of a watch that keeps breaking. It begins as client-go's does, but that
-// grows to a minute, in which no drift would be repaired and no hook be seen to finish. This one stops at 10 seconds.
-var relistBackoff = wait.Backoff{Duration: 800 * time.Millisecond, Factor: 2, Jitter: 1, Steps: 4, Cap: 5 * time.Second}
 
 // follow fills store until ctx ends or its kind is gone.
 func (c *Cluster) follow(ctx context.Context, in scope, store *Store) {
@@ -118,19 +107,20 @@ func (c *Cluster) follow(ctx context.Context, in scope, store *Store) {
 		}
 	}
 	requests := c.listWatcher(in, selectorOf(c.manager))
-	source := relist.Consistent(&cache.ListWatch{
-		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+	relist.Run(ctx, relist.Source{
+		Name: in.resource.GroupResource().String(),
+		List: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+			if options.Continue == "" {
+				reflected{store}.beginList()
+			}
 			list, err := requests.list(ctx, options)
 			check("list", err)
 			return list, err
 		},
-		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+		Watch: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 			stream, err := requests.watch(ctx, options)
 			check("watch", err)
 			return stream, err
 		},
-	}, reflected{store}.beginList)
-	name := in.resource.GroupResource().String()
-	options := cache.ReflectorOptions{Name: name, TypeDescription: name, Backoff: new(relistBackoff)}
-	cache.NewReflectorWithOptions(paged{source}, &watchItem{}, reflected{store}, options).RunWithContext(ctx)
+	}, &watchItem{}, reflected{store})
 }
