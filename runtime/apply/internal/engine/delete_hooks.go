@@ -82,7 +82,7 @@ func (d deleteHooks) run(ctx context.Context) (done bool, err error) {
 		return false, err
 	}
 	steps, all := p.runner(ownerConfirmed), p.members.desired
-	hooks := waves{&pacing{reloads: &reloads{runner: steps}}, &runs{owner: p.owner, members: &p.members, record: &p.inventory.Record}}
+	hooks := waves{&pacing{reloads: &reloads{steps}}, &runs{owner: p.owner, members: &p.members, record: &p.inventory.Record}}
 	run := func(items []*item) (succeeded bool, err error) {
 		hold := hooks.inOrder(ctx, items)
 		if err := p.save(ctx); err != nil {

@@ -46,7 +46,10 @@ func (p *Pass) asIdle(ctx context.Context, given desired.Given) *tracker.IdlePas
 		p.Rollout != "" || p.memory.InRolloutQueue || !p.inventory.AtRest(p.began) || ctx.Err() != nil {
 		return nil
 	}
-	idle := &tracker.IdlePass{Given: hashWithOwner(given, p.owner), Held: m.held, Resources: m.resources, Reads: m.reads, Outcomes: make([]tracker.IdleOutcome, len(m.desired))}
+	idle := &tracker.IdlePass{Given: hashWithOwner(given, p.owner), Held: m.held, Resources: m.resources, Outcomes: make([]tracker.IdleOutcome, len(m.desired))}
+	for id, input := range m.outsideInputs {
+		idle.Reads = append(idle.Reads, tracker.Read{ID: id, Version: input.Version})
+	}
 	for i, it := range m.desired {
 		state := tracker.IdleState{Action: string(it.outcome.Action), Health: it.outcome.Health, Message: it.outcome.Message, Hook: it.outcome.Hook}
 		idle.Outcomes[i] = tracker.IdleOutcome{ID: &it.entry.Summary.ID, State: unique.Make(state)}

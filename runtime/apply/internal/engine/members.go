@@ -141,8 +141,8 @@ type members struct {
 	// held stands for the objects that were observed in resources.
 	resources []*discovery.Resource
 	held      same.Sum
-	// reads are those of inputs that the set does not write.
-	reads []tracker.Read
+	// outsideInputs are those that the pass has read, and that the set does not write. One that does not exist is zero.
+	outsideInputs map[object.ID]tracker.Input
 	// stepped says that some item has needed more than a look.
 	stepped bool
 }

@@ -60,7 +60,7 @@ func (p *Pass) observe(ctx context.Context, fresh bool) (good bool, err error) {
 		}
 		listings = append(listings, theirs...)
 	}
-	if err := o.pair(listings); err != nil {
+	if err := o.pair(ctx, listings); err != nil {
 		return false, err
 	}
 	p.observed, p.members.resources = time.Now(), resources
@@ -103,41 +103,31 @@ func (o observer) resources(ctx context.Context) ([]*discovery.Resource, error) 
 	return resources, err
 }
 
+// list asks the server about all resources at once, which after a restart also starts their watches together.
 func (o observer) list(ctx context.Context, resources []*discovery.Resource, set *ownership.Set, fresh bool) ([]listing, error) {
-	if fresh || !o.engine.target.Watches(resources) {
-		return o.listAtOnce(ctx, resources, set, fresh)
+	listings, watched := make([]listing, len(resources)), !fresh && o.engine.target.Watches(resources)
+	listOne := func(i int) {
+		of := resources[i]
+		objects, err := o.engine.target.Labelled(ctx, target.Query{Resource: of, Set: set, Fresh: fresh && slices.Contains(o.record.Kinds, of.GroupKind()), Uses: o.usesNamespace})
+		listings[i] = listing{of, objects, err}
 	}
-	listings := make([]listing, len(resources))
-	for i, of := range resources {
-		if listings[i] = o.listOne(ctx, of, set, false); listings[i].err != nil {
-			return nil, listings[i].err
+	var requests errgroup.Group
+	requests.SetLimit(parallelRequests)
+	for i := range resources {
+		if watched { // Reading a watch takes less time than starting a goroutine.
+			listOne(i)
+		} else {
+			requests.Go(func() error {
+				listOne(i)
+				return nil
+			})
 		}
 	}
-	return listings, nil
-}
-
-// listAtOnce is list for when the server has to be asked. After a restart, it starts all watches together.
-func (o observer) listAtOnce(ctx context.Context, resources []*discovery.Resource, set *ownership.Set, fresh bool) ([]listing, error) {
-	listings := make([]listing, len(resources))
-	var group errgroup.Group
-	group.SetLimit(parallelRequests)
-	for i, of := range resources {
-		group.Go(func() error {
-			listings[i] = o.listOne(ctx, of, set, fresh)
-			return nil
-		})
-	}
-	_ = group.Wait() // The first error in time would differ from pass to pass, and the owner's status with it.
+	_ = requests.Wait() // The first error in time would differ from pass to pass, and the owner's status with it.
 	if failed := slices.IndexFunc(listings, func(l listing) bool { return l.err != nil }); failed >= 0 {
 		return nil, listings[failed].err
 	}
 	return listings, nil
-}
-
-func (o observer) listOne(ctx context.Context, of *discovery.Resource, set *ownership.Set, fresh bool) listing {
-	query := target.Query{Resource: of, Set: set, Fresh: fresh && slices.Contains(o.record.Kinds, of.GroupKind()), Uses: o.usesNamespace}
-	objects, err := o.engine.target.Labelled(ctx, query)
-	return listing{of, objects, err}
 }
 
 func (o observer) usesNamespace(namespace string) bool {
@@ -149,7 +139,7 @@ func (o observer) usesNamespace(namespace string) bool {
 	return namespace == o.memory.Set.Owner.Namespace || slices.ContainsFunc(o.members.desired, func(it *item) bool { return it.entry.ID.Namespace == namespace })
 }
 
-func (o observer) pair(listings []listing) error {
+func (o observer) pair(ctx context.Context, listings []listing) error {
 	var holders []*unstructured.Unstructured
 	for _, found := range listings {
 		o.members.held += target.Hash(found.objects)
@@ -161,7 +151,7 @@ func (o observer) pair(listings []listing) error {
 				}
 				continue
 			}
-			live, err := snapshot.Decode()
+			live, err := snapshot.DecodeTrimmed() // Pruning reads only metadata, and a holder is never trimmed.
 			switch {
 			case err != nil:
 				return err
@@ -174,7 +164,7 @@ func (o observer) pair(listings []listing) error {
 		}
 	}
 	for _, it := range o.members.desired {
-		if err := o.compare(it); err != nil {
+		if err := o.compare(ctx, it, len(holders) > 0); err != nil {
 			return fmt.Errorf("%s: %w", it.entry.ID, err)
 		}
 	}
@@ -191,19 +181,19 @@ func (o observer) addCandidate(of *discovery.Resource, snapshot *target.Snapshot
 	o.members.candidates, o.members.byID = append(o.members.candidates, it), with(o.members.byID, id, it)
 }
 
-// compare finds out whether an item's live object is up to date. In an idle pass, that takes no decoding.
-func (o observer) compare(it *item) error {
+// compare finds out whether an item's live object is up to date. In an idle pass, that takes no
+// decoding. recreating says that the set has a carry-over, which may be for this item.
+func (o observer) compare(ctx context.Context, it *item, recreating bool) (err error) {
 	if it.repeat {
 		return nil
 	}
-	if it.seen = o.memory.Objects[it.entry.ID]; it.snapshot == nil {
-		return nil
+	if it.seen = o.memory.Objects[it.entry.ID]; recreating || !it.seen.Unchanged(it.entry.Summary, it.snapshot) {
+		it.snapshot, err = o.engine.target.Whole(ctx, it.resource, it.snapshot)
 	}
-	if it.upToDate = it.seen.Unchanged(it.entry.Summary, it.snapshot); it.upToDate {
-		return nil
+	if it.upToDate = it.seen.Unchanged(it.entry.Summary, it.snapshot); it.upToDate || it.snapshot == nil {
+		return err
 	}
-	err := o.members.open(it)
-	if err != nil {
+	if err := o.members.open(it); err != nil {
 		return err
 	}
 	opened := it.work

@@ -90,7 +90,7 @@ func (p *Pass) End() {
 				remembered++
 			}
 			if it.changed && it.seen != nil {
-				p.memory.Objects[it.entry.ID] = it.seen
+				p.memory.Objects[it.entry.ID] = p.engine.trimmed(it)
 			}
 		}
 	}
@@ -99,6 +99,21 @@ func (p *Pass) End() {
 			return p.members.byID[id] == nil || p.members.byID[id].seen == nil
 		})
 	}
+}
+
+// trimmed returns what to remember of an item that the pass has observed anew. No later pass
+// opens an ordinary object that is up to date, so a large Secret can do without its data.
+func (e *Engine) trimmed(it *item) *tracker.Observed {
+	if !it.seen.UpToDate || it.entry.Policy.Hook != "" || it.work == nil || it.work.live == nil || it.work.carryOver != nil || e.keepsSecrets.Load() {
+		return it.seen
+	}
+	last := e.target.Trim(it.resource, it.seen.Last, it.work.live)
+	if last == it.seen.Last {
+		return it.seen
+	}
+	seen := *it.seen
+	seen.Last = last
+	return &seen
 }
 
 // Apply makes the cluster hold objects, and no other object of the set. It returns the
@@ -146,7 +161,7 @@ func (p *Pass) Apply(ctx context.Context, objects []client.Object) (err error) {
 // write is the part of Apply that comes after every check.
 func (p *Pass) write(ctx context.Context, hooks *runs, mayPrune bool) error {
 	steps, stored := p.runner(ownerAlive), &p.inventory.Record
-	pace, generation := &pacing{reloads: &reloads{runner: steps}}, decide.SpecGeneration(p.memory.Set.Owner.ID, p.owner)
+	pace, generation := &pacing{reloads: &reloads{steps}}, decide.SpecGeneration(p.memory.Set.Owner.ID, p.owner)
 	defer func() { p.Rollout = pace.state }()
 	if err := pace.begin(ctx, generation); err != nil {
 		return err

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -10,16 +11,13 @@ import (
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/decide"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/target"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/tracker"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/tracked"
 )
 
 // reloads follows the ConfigMaps and Secrets of the workloads that restart when those change.
-type reloads struct {
-	*runner
-	// outside has the inputs that this pass has read and that the set does not write.
-	outside map[object.ID]object.DataSum
-}
+type reloads struct{ *runner }
 
 // refresh brings the desired form of a workload up to date with its inputs, as they are now.
 func (r *reloads) refresh(ctx context.Context, it *item) error {
@@ -67,23 +65,29 @@ func (r *reloads) sumOf(ctx context.Context, id object.ID) (object.DataSum, erro
 	case it.work != nil:
 		return r.sum(id, it.work.live.GetUID(), it.work.live.GetResourceVersion(), func() (*unstructured.Unstructured, error) { return it.work.live, nil })
 	}
-	return r.sum(id, it.snapshot.UID, it.snapshot.Version, it.snapshot.Decode)
+	return r.sum(id, it.snapshot.UID, it.snapshot.Version, func() (*unstructured.Unstructured, error) {
+		whole, err := r.engine.target.Whole(ctx, it.resource, it.snapshot)
+		if !whole.Is(it.snapshot) {
+			return nil, cmp.Or(err, fmt.Errorf("%s: %w", id, target.ErrChanged))
+		}
+		return whole.Decode()
+	})
 }
 
-func (r *reloads) sumOutside(ctx context.Context, id object.ID) (sum object.DataSum, err error) {
-	if sum, read := r.outside[id]; read {
-		return sum, nil
+func (r *reloads) sumOutside(ctx context.Context, id object.ID) (object.DataSum, error) {
+	input, read := r.members.outsideInputs[id]
+	if read {
+		return input.Sum, nil
 	}
 	live, _, err := r.engine.read(tracked.WithoutCopies(ctx), id)
-	read := tracker.Read{ID: id}
 	if live != nil {
-		read.Version = live.GetResourceVersion()
-		sum, err = r.sum(id, live.GetUID(), read.Version, func() (*unstructured.Unstructured, error) { return live, nil })
+		input.UID, input.Version = live.GetUID(), live.GetResourceVersion()
+		input.Sum, err = r.sum(id, input.UID, input.Version, func() (*unstructured.Unstructured, error) { return live, nil })
 	}
 	if err == nil {
-		r.outside, r.members.reads = with(r.outside, id, sum), append(r.members.reads, read)
+		r.members.outsideInputs = with(r.members.outsideInputs, id, input)
 	}
-	return sum, err
+	return input.Sum, err
 }
 
 // sum computes that of each version of an input only once.

@@ -1,6 +1,7 @@
 package target
 
 import (
+	"errors"
 	"strings"
 	"unique"
 
@@ -22,17 +23,23 @@ type Snapshot struct {
 	UID     types.UID
 	Version string
 
-	labels unique.Handle[ourLabels]
+	shared unique.Handle[shared]
 	doc    pack.Doc
 }
 
-type ourLabels struct{ set, rollout string }
+// shared are the fields of a Snapshot that many have alike, and that are held once for all of them.
+type shared struct {
+	set, rollout string
+	trimmed      bool
+}
+
+var errTrimmed = errors.New("its data is not in memory")
 
 var setLabelPath, rolloutLabelPath = gjson.Escape(object.SetLabel), gjson.Escape(object.RolloutLabel)
 
 // newSnapshot takes valid JSON, and decodes no more of it than it must.
 func newSnapshot(packer *pack.Packer, data []byte) *Snapshot {
-	s, labels := &Snapshot{doc: packer.Pack(data)}, ourLabels{}
+	s, labels := &Snapshot{doc: packer.Pack(data)}, shared{}
 	for key, value := range gjson.GetBytes(data, "metadata").ForEach {
 		switch key.Str {
 		case "namespace":
@@ -44,22 +51,31 @@ func newSnapshot(packer *pack.Packer, data []byte) *Snapshot {
 		case "resourceVersion":
 			s.Version = strings.Clone(value.Str)
 		case "labels":
-			labels = ourLabels{value.Get(setLabelPath).Str, value.Get(rolloutLabelPath).Str}
+			labels = shared{set: value.Get(setLabelPath).Str, rollout: value.Get(rolloutLabelPath).Str}
 		}
 	}
-	s.labels = unique.Make(labels)
+	s.shared = unique.Make(labels)
 	return s
 }
 
+func (s *Snapshot) markedTrimmed() *Snapshot {
+	marked := *s
+	marked.shared = unique.Make(shared{set: s.Set(), rollout: s.Rollout(), trimmed: true})
+	return &marked
+}
+
+// Trimmed reports whether s is of a Secret whose data [Cluster.Trim] has dropped. s may be nil.
+func (s *Snapshot) Trimmed() bool { return s != nil && s.shared.Value().trimmed }
+
 // Set returns the value of the object's set label.
-func (s *Snapshot) Set() string { return s.labels.Value().set }
+func (s *Snapshot) Set() string { return s.shared.Value().set }
 
 // Rollout returns the value of the object's rollout label. s may be nil.
 func (s *Snapshot) Rollout() string {
 	if s == nil {
 		return ""
 	}
-	return s.labels.Value().rollout
+	return s.shared.Value().rollout
 }
 
 // ID returns the identity of s, which is an object of the given resource.
@@ -67,17 +83,31 @@ func (s *Snapshot) ID(of *discovery.Resource) object.ID {
 	return object.ID{Group: of.Group, Kind: of.Kind, Namespace: s.Namespace, Name: s.Name}
 }
 
-// Decode returns the whole object, or nil if s is nil.
+// Decode returns the whole object, or nil if s is nil. It fails if s is trimmed, so that no
+// write is ever worked out from a Secret that lacks its data.
 func (s *Snapshot) Decode() (*unstructured.Unstructured, error) {
+	if s.Trimmed() {
+		return nil, errTrimmed
+	}
+	return s.DecodeTrimmed()
+}
+
+// DecodeTrimmed is Decode for a caller that does not look at a Secret's data, which may be missing.
+func (s *Snapshot) DecodeTrimmed() (*unstructured.Unstructured, error) {
 	if s == nil {
 		return nil, nil
 	}
 	obj := &unstructured.Unstructured{}
-	return obj, s.Into(obj)
+	return obj, s.doc.Into(obj)
 }
 
-// Into makes obj, typed or not, the object that s is.
-func (s *Snapshot) Into(obj runtime.Object) error { return s.doc.Into(obj) }
+// Into makes obj, typed or not, the object that s is. Like Decode, it fails if s is trimmed.
+func (s *Snapshot) Into(obj runtime.Object) error {
+	if s.Trimmed() {
+		return errTrimmed
+	}
+	return s.doc.Into(obj)
+}
 
 // Is reports whether s and other are one version of one object.
 func (s *Snapshot) Is(other *Snapshot) bool {
