@@ -32,19 +32,23 @@ func (m mutator) start(ctx context.Context, c cluster.Cluster, in setting) (pass
 	if err != nil {
 		return nil, err
 	}
+	return m.passOf(ctx, cached), own(ctx, c, in.kinds)
+}
+
+func (m mutator) passOf(ctx context.Context, cached client.Client) pass {
 	return func(owner client.Object, set []client.Object) error {
 		for _, desired := range set {
 			live := blank(desired)
 			_, err := controllerutil.CreateOrUpdate(ctx, copying{cached}, live, func() error {
 				m.mutate(live, desired)
-				return controllerutil.SetControllerReference(owner, live, c.GetScheme())
+				return controllerutil.SetControllerReference(owner, live, cached.Scheme())
 			})
 			if err != nil {
 				return err
 			}
 		}
 		return nil
-	}, own(ctx, c, in.kinds)
+	}
 }
 
 // copying keeps an answer from being decoded into the desired values, which the benchmarks use again.

@@ -50,29 +50,41 @@ type operator struct {
 func (c contender) run(tb testing.TB, in setting) *operator {
 	tb.Helper()
 	o := &operator{tb: tb}
-	config := rest.CopyConfig(controlPlane(tb).Config)
-	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return meter{o, in.latency, next} })
-	connection, err := cluster.New(config, func(options *cluster.Options) {
-		options.Scheme = admin(tb).Scheme()
-		options.Cache.DefaultNamespaces = map[string]cache.Config{}
-		for _, namespace := range in.namespaces {
-			options.Cache.DefaultNamespaces[namespace] = cache.Config{}
-		}
-	})
+	connection, err := cluster.New(o.config(in), func(options *cluster.Options) { options.Scheme, options.Cache = admin(tb).Scheme(), in.cache() })
 	must(tb, err)
-
-	ctx, cancel := context.WithCancel(tb.Context())
-	var running sync.WaitGroup
-	running.Go(func() { _ = connection.Start(ctx) })
+	ctx := o.start(connection)
 	connection.GetCache().WaitForCacheSync(ctx)
+	o.pass, err = c.start(ctx, connection, in)
+	must(tb, err)
+	return o
+}
+
+func (in setting) cache() cache.Options {
+	options := cache.Options{DefaultNamespaces: map[string]cache.Config{}}
+	for _, namespace := range in.namespaces {
+		options.DefaultNamespaces[namespace] = cache.Config{}
+	}
+	return options
+}
+
+// config returns one whose requests o counts.
+func (o *operator) config(in setting) *rest.Config {
+	config := rest.CopyConfig(controlPlane(o.tb).Config)
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return meter{o, in.latency, next} })
+	return config
+}
+
+// start runs c until o is stopped, which also ends the context that it returns.
+func (o *operator) start(c cluster.Cluster) context.Context {
+	ctx, cancel := context.WithCancel(o.tb.Context())
+	var running sync.WaitGroup
+	running.Go(func() { _ = c.Start(ctx) })
 	o.stop = func() {
 		cancel()
 		running.Wait()
 		o.pass = nil
 	}
-	o.pass, err = c.start(ctx, connection, in)
-	must(tb, err)
-	return o
+	return ctx
 }
 
 func (o *operator) apply(owner client.Object, set []client.Object) {
