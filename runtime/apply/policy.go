@@ -9,46 +9,49 @@ import (
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/record"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/wellknown"
 )
 
 // Keep says never to delete obj. When it leaves the set, or its owner goes, it is released.
 //
 // Like every policy helper, Keep annotates obj and returns it, and lets nil through. It does
 // not write to an object that has the policy already, so goroutines can share such an object.
-func Keep[T client.Object](obj T) T { return with(obj, object.KeepAnnotation, "true") }
+func Keep[T client.Object](obj T) T { return with(obj, wellknown.KeepAnnotation, "true") }
 
 // Disposable allows deleting obj although it holds data or other objects. Without it,
 // a PersistentVolumeClaim, PersistentVolume, Namespace, CustomResourceDefinition, or
 // StatefulSet whose claims go with it, is treated as [Keep].
-func Disposable[T client.Object](obj T) T { return with(obj, object.DisposableAnnotation, "true") }
+func Disposable[T client.Object](obj T) T { return with(obj, wellknown.DisposableAnnotation, "true") }
 
 // Adopt allows taking over an existing object of obj's name, unless another live owner has it.
-func Adopt[T client.Object](obj T) T { return with(obj, object.AdoptAnnotation, "true") }
+func Adopt[T client.Object](obj T) T { return with(obj, wellknown.AdoptAnnotation, "true") }
 
 // CreateOnly says to create obj if it is missing, and never to update it.
-func CreateOnly[T client.Object](obj T) T { return with(obj, object.CreateOnlyAnnotation, "true") }
+func CreateOnly[T client.Object](obj T) T { return with(obj, wellknown.CreateOnlyAnnotation, "true") }
 
 // Recreate allows deleting and creating obj when the server confirms that a change
 // to it is valid but cannot be made in place. ConfigMaps and Secrets need it only
 // if they hold another writer's keys. A StatefulSet is recreated around its running pods,
 // and if a claim template has grown, its claims are expanded first.
-func Recreate[T client.Object](obj T) T { return with(obj, object.RecreateAnnotation, "true") }
+func Recreate[T client.Object](obj T) T { return with(obj, wellknown.RecreateAnnotation, "true") }
 
 // Optional says to skip obj while its kind is not served.
-func Optional[T client.Object](obj T) T { return with(obj, object.OptionalAnnotation, "true") }
+func Optional[T client.Object](obj T) T { return with(obj, wellknown.OptionalAnnotation, "true") }
 
 // Reload restarts the pods of a workload when the data of a ConfigMap or Secret that its pod
 // template names changes, whether that is in the set or not. Turning it on restarts nothing.
-func Reload[T client.Object](workload T) T { return with(workload, object.ReloadAnnotation, "true") }
+func Reload[T client.Object](workload T) T { return with(workload, wellknown.ReloadAnnotation, "true") }
 
 // Ignore leaves fields of obj to others once obj is created. Paths look like
 // spec.replicas, spec.template.spec.containers[name=app].image or data[app.conf].
 func Ignore[T client.Object](obj T, paths ...string) T {
-	return withMore(obj, object.IgnoreAnnotation, strings.Join(paths, ","))
+	return withMore(obj, wellknown.IgnoreAnnotation, strings.Join(paths, ","))
 }
 
 // Wave puts obj in wave n of its phase; the default is 0. A wave starts when the one before is healthy.
-func Wave[T client.Object](n int, obj T) T { return with(obj, object.WaveAnnotation, strconv.Itoa(n)) }
+func Wave[T client.Object](n int, obj T) T {
+	return with(obj, wellknown.WaveAnnotation, strconv.Itoa(n))
+}
 
 // A Phase is the part of a pass in which a hook runs.
 type Phase string
@@ -87,11 +90,13 @@ func Installed(owner client.Object) bool { return record.Installed(owner) }
 // A failed hook runs again when its content or key, or the owner's [RetryAnnotation], changes.
 // Each call adds a phase, and the hook runs in each of them.
 func Hook[T client.Object](phase Phase, obj T) T {
-	return withMore(obj, object.HookAnnotation, string(phase))
+	return withMore(obj, wellknown.HookAnnotation, string(phase))
 }
 
 // HookKey makes a hook run once for each change of key, whatever happens to its content.
-func HookKey[T client.Object](key string, obj T) T { return with(obj, object.HookKeyAnnotation, key) }
+func HookKey[T client.Object](key string, obj T) T {
+	return with(obj, wellknown.HookKeyAnnotation, key)
+}
 
 // The annotations that people set on an owner.
 const (
@@ -128,7 +133,7 @@ func HookDelete[T client.Object](obj T, policies ...DeletePolicy) T {
 	for i, policy := range policies {
 		words[i] = string(policy)
 	}
-	return with(obj, object.HookDeleteAnnotation, strings.Join(words, ","))
+	return with(obj, wellknown.HookDeleteAnnotation, strings.Join(words, ","))
 }
 
 func with[T client.Object](obj T, key, value string) T {

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/wellknown"
 )
 
 const hookAnnotation = "helm.sh/hook"
@@ -76,7 +77,7 @@ func setPolicy(objects []*unstructured.Unstructured, rel *release) []*unstructur
 }
 
 func markHook(hook *unstructured.Unstructured, due []apply.Phase, revision int) {
-	mapAt(hook.Object, "metadata", "annotations")[domain+"hook-style"] = "helm"
+	mapAt(hook.Object, "metadata", "annotations")[wellknown.HookStyleAnnotation] = wellknown.HelmStyle
 	for _, phase := range due {
 		apply.Hook(phase, hook)
 	}

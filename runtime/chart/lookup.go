@@ -17,6 +17,7 @@ import (
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/tracked"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/wellknown"
 )
 
 // A lookup is a question that a template asked of the cluster. One with no name asks for a list.
@@ -103,7 +104,7 @@ func (e *execution) find(ctx context.Context, l *lookup, id apply.ID) (map[strin
 		return map[string]any{}, nil
 	}
 	var member struct{ Owner string }
-	if json.Unmarshal([]byte(annotation(found, domain+"member")), &member) == nil &&
+	if json.Unmarshal([]byte(annotation(found, wellknown.MemberAnnotation)), &member) == nil &&
 		strings.HasSuffix(member.Owner, "/"+client.ObjectKeyFromObject(e.owner).String()) {
 		e.own = append(e.own, id)
 	}

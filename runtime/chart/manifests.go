@@ -15,10 +15,11 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/wellknown"
 )
 
 // domain is in the name of every label and annotation that an applier reads.
-const domain = "reconciler-gen.dev/"
+const domain = wellknown.Domain + "/"
 
 // The parser quotes values in these ways, and a value may be a Secret's.
 var quotedValue = regexp.MustCompile("(?s)`.*`|'.*' referenced|invalid map key: .*|, (key|value): .*")

@@ -15,6 +15,7 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/apply"
 	"github.com/reconcilergen/reconciler-gen/runtime/chart/internal/generated"
 	"github.com/reconcilergen/reconciler-gen/runtime/chart/internal/inherit"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/wellknown"
 )
 
 const (
@@ -93,7 +94,7 @@ func (rel *release) encode(used generated.Values) ([]byte, error) {
 // releaseSecret is written before any object that uses what it holds, and deleted last.
 func releaseSecret(namespace, name string, data []byte) *unstructured.Unstructured {
 	secret := stub("Secret", namespace, name)
-	secret.SetAnnotations(map[string]string{domain + "first": "true"})
+	secret.SetAnnotations(map[string]string{wellknown.FirstAnnotation: "true"})
 	secret.Object["type"] = domain + "release"
 	secret.Object["data"] = map[string]any{releaseKey: base64.StdEncoding.EncodeToString(data)}
 	return secret

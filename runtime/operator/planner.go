@@ -16,13 +16,8 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/apply"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/declared"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/tracked"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/wellknown"
 	"github.com/reconcilergen/reconciler-gen/runtime/operator/internal/report"
-)
-
-// The applier's labels on a workload whose owner has a place among the paced rollouts.
-const (
-	managerLabel = "reconciler-gen.dev/manager"
-	rolloutLabel = "reconciler-gen.dev/rollout"
 )
 
 // A planner finds what one controller would do, from lists that it makes once.
@@ -77,12 +72,12 @@ func (p *planner) markQueued(ctx context.Context, plans []report.Owner) error {
 	holders := sets.New[string]()
 	manager, _, _ := strings.Cut(p.applier.FinalizerName(), ".") // The operator's name, shortened to fit a label.
 	for _, kind := range p.workloads() {
-		rolling, err := p.lists.list(ctx, kind.gvk, client.MatchingLabels{managerLabel: manager}, client.HasLabels{rolloutLabel})
+		rolling, err := p.lists.list(ctx, kind.gvk, client.MatchingLabels{wellknown.ManagerLabel: manager}, client.HasLabels{wellknown.RolloutLabel})
 		if err != nil {
 			return err
 		}
 		for _, workload := range rolling {
-			holders.Insert(workload.GetLabels()[rolloutLabel])
+			holders.Insert(workload.GetLabels()[wellknown.RolloutLabel])
 		}
 	}
 	free := p.maxRollouts() - holders.Len()

@@ -11,10 +11,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/versions"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/wellknown"
 )
-
-// pausedAnnotation on an owner stops its appliers.
-const pausedAnnotation = "reconciler-gen.dev/paused"
 
 type queue = workqueue.TypedRateLimitingInterface[Request]
 
@@ -71,7 +69,7 @@ func requestFor(obj client.Object) Request {
 // pauseValues returns those of the pause annotation, whose key counts in any letter case.
 func pauseValues(obj client.Object) (values []string) {
 	for key, value := range obj.GetAnnotations() {
-		if strings.EqualFold(key, pausedAnnotation) {
+		if strings.EqualFold(key, wellknown.PausedAnnotation) {
 			values = append(values, value)
 		}
 	}

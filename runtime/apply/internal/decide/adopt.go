@@ -12,6 +12,7 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/fields"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/ownership"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/wellknown"
 )
 
 // A TakenError says that a desired object's name belongs to an object that is not the set's.
@@ -67,7 +68,7 @@ func claim(o Object) (step Step, ours bool) {
 		}
 	}
 	// A copy has our label too, but not in a field that we applied.
-	labelled := set.Labels(live) && object.Annotation(live, object.MemberAnnotation) == "" && fields.Applied(live, set.Manager.Name) != nil
+	labelled := set.Labels(live) && object.Annotation(live, wellknown.MemberAnnotation) == "" && fields.Applied(live, set.Manager.Name) != nil
 	if o.Desired.Policy.Adopt || proven || o.WasMember || labelled || set.Released(live) || ownership.Controlled(live, set.Owner.UID) {
 		return Step{}, true
 	}
@@ -76,5 +77,5 @@ func claim(o Object) (step Step, ours bool) {
 
 // KeptByOthers reports whether live is marked Keep, and will stay so when manager has written want.
 func KeptByOthers(want *desired.Summary, live *unstructured.Unstructured, manager string) bool {
-	return object.MarkedKeep(live) && (want.WrittenOnce() || !fields.OwnsAlone(live, manager, object.Annotations.Child(object.KeepAnnotation)))
+	return object.MarkedKeep(live) && (want.WrittenOnce() || !fields.OwnsAlone(live, manager, object.Annotations.Child(wellknown.KeepAnnotation)))
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/record"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/convert"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/wellknown"
 )
 
 // restartedAt is the only one of others' annotations on a pod template that carries over. Whoever may
@@ -58,7 +59,7 @@ func heldForOthers(o Object) []object.Path {
 }
 
 func isCarried(key string) bool {
-	return key != corev1.LastAppliedConfigAnnotation && (!object.Ours(key) || key == object.RetryAnnotation || key == object.RolloutLabel)
+	return key != corev1.LastAppliedConfigAnnotation && (!object.Ours(key) || key == wellknown.RetryAnnotation || key == wellknown.RolloutLabel)
 }
 
 // carriedPaths are the fields whose values a recreated object keeps.

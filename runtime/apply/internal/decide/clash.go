@@ -10,9 +10,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/fields"
-	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/ownership"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/refusal"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/wellknown"
 )
 
 // An apply is merged with what other writers and the server's defaults have added, and
@@ -68,7 +68,7 @@ func narrow(o Object, suspects []fields.Trail, without func([]fields.Trail) dryR
 		}
 	}
 	var edit ownership.Edit
-	edit.Annotate(object.DigestAnnotation, nil) // After a crash, the missing digest says that the apply is still due.
+	edit.Annotate(wellknown.DigestAnnotation, nil) // After a crash, the missing digest says that the apply is still due.
 	return editFields(o, ClashTaken, o.Set.Manager.Name, edit, func(table *fields.Table) { table.Take(suspects...) })
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/record"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/refusal"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/terminal"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/wellknown"
 )
 
 // ErrHookFailed is returned for as long as a hook's latest run has failed.
@@ -23,13 +24,13 @@ var ErrHookFailed = errors.New("the hook failed")
 
 // HookError returns the error for a hook whose run has failed.
 func HookError(run record.Run) error {
-	return terminal.Mark(fmt.Errorf("%w: %s; to run it again, set the owner's annotation %s to a new value", ErrHookFailed, run.Reason, object.RetryAnnotation))
+	return terminal.Mark(fmt.Errorf("%w: %s; to run it again, set the owner's annotation %s to a new value", ErrHookFailed, run.Reason, wellknown.RetryAnnotation))
 }
 
 // executes reports whether live is the object of run. Once deleted, it does not count for a
 // run that is not on record: it is then that of an earlier life of the set.
 func executes(live *unstructured.Unstructured, run record.Run) bool {
-	return live != nil && object.Annotation(live, object.DigestAnnotation) == run.ID && (run.State != "" || !object.Terminating(live))
+	return live != nil && object.Annotation(live, wellknown.DigestAnnotation) == run.ID && (run.State != "" || !object.Terminating(live))
 }
 
 func isJobOrPod(id object.ID) bool {
@@ -81,7 +82,7 @@ func SecretChanged(want *desired.Object, live *unstructured.Unstructured, manage
 func startHook(o Object) Step {
 	switch {
 	case o.History.Did(Created | Applied | Marked):
-		return refuse(errors.New("it was written without its annotation " + object.DigestAnnotation + ", which a webhook may have removed"))
+		return refuse(errors.New("it was written without its annotation " + wellknown.DigestAnnotation + ", which a webhook may have removed"))
 	case o.Live == nil:
 		step := create(o, o.Desired.WithDigest(o.Run.ID))
 		step.Confirm = ConfirmInPass // A record that lags would run the hook twice.
@@ -106,7 +107,7 @@ func replaceRun(o Object) Step {
 	switch runs := isJobOrPod(o.Desired.ID); {
 	case !runs && policy.CreateOnly:
 		edit := restoredMarks(o)
-		edit.Annotate(object.DigestAnnotation, &o.Run.ID)
+		edit.Annotate(wellknown.DigestAnnotation, &o.Run.ID)
 		return patch(Marked, o.Set.Manager.Name, edit)
 	case !runs && o.Desired.Kept && (policy.HelmStyle || tiers[o.Desired.ID.GroupKind()] != 0): // Any other kind may be one that runs.
 		return updateRun(o)
@@ -121,7 +122,7 @@ func updateRun(o Object) Step {
 	switch err := o.History.Refusal; {
 	case err == nil:
 		body := applyBody(o.Desired, o.Live, o.Set.Manager.Name)
-		object.Annotate(body, object.DigestAnnotation, o.Run.ID)
+		object.Annotate(body, wellknown.DigestAnnotation, o.Run.ID)
 		return Step{Kind: Update, Write: Applied, Body: body}
 	case refusal.InvalidFields(err) == nil || o.Desired.Kept:
 		return refuse(err)
@@ -144,7 +145,7 @@ func deleteRun(o Object) Step {
 func keepsRun(set ownership.Set, hook *desired.Summary, live *unstructured.Unstructured, needsReference bool) string {
 	if hook.Policy.HelmStyle && hook.Policy.Keep && isJobOrPod(hook.ID) { // In Helm, keep is only about an uninstall.
 		live, needsReference = live.DeepCopy(), false
-		object.Annotations.Child(object.KeepAnnotation).Remove(live.Object)
+		object.Annotations.Child(wellknown.KeepAnnotation).Remove(live.Object)
 	}
 	return releaseReason(set, live, needsReference)
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/drift"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/objecttest"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/wellknown"
 )
 
 var (
@@ -38,7 +39,7 @@ func policyOf(t *testing.T, words string) *object.Policy {
 		if !hasValue {
 			value = "true"
 		}
-		annotations[object.Domain+"/"+name] = value
+		annotations[wellknown.Domain+"/"+name] = value
 	}
 	policy, err := object.ParsePolicy(annotations)
 	if err != nil {

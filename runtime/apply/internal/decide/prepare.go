@@ -7,6 +7,7 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/fields"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/ownership"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/wellknown"
 	"github.com/reconcilergen/reconciler-gen/runtime/merge"
 )
 
@@ -37,7 +38,7 @@ func prepare(o Object) (step Step, needed bool) {
 		return Step{}, false
 	}
 	if len(inherited)+len(stale) > 0 {
-		edit.Annotate(object.DigestAnnotation, nil) // After a crash, the missing digest says that the apply is still due.
+		edit.Annotate(wellknown.DigestAnnotation, nil) // After a crash, the missing digest says that the apply is still due.
 	}
 	return editFields(o, Prepared, manager.Name, edit, func(table *fields.Table) {
 		inherit(table)

@@ -15,6 +15,7 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/objecttest"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/ownership"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/wellknown"
 )
 
 func TestPrune(t *testing.T) {
@@ -35,8 +36,8 @@ func TestPrune(t *testing.T) {
 		"a successor":              {func(obj live) { obj.SetUID("other") }, ownership.CascadeDelete, "none: no longer the set's"},
 		"a copy":                   {func(obj live) { obj.SetName("copy") }, ownership.CascadeDelete, "none: no longer the set's"},
 		"one that is going":        {func(obj live) { obj.SetDeletionTimestamp(new(metav1.Now())) }, ownership.CascadeDelete, "none"},
-		"a kept one":               {annotated(object.KeepAnnotation, "true"), ownership.CascadeDelete, "release: marked Keep"},
-		"unreadable policy":        {annotated(object.WaveAnnotation, "first"), ownership.CascadeDelete, "release: marked Keep"},
+		"a kept one":               {annotated(wellknown.KeepAnnotation, "true"), ownership.CascadeDelete, "release: marked Keep"},
+		"unreadable policy":        {annotated(wellknown.WaveAnnotation, "first"), ownership.CascadeDelete, "release: marked Keep"},
 		"no reference":             {func(obj live) { obj.SetOwnerReferences(nil) }, ownership.CascadeDelete, "release: reference was removed"},
 		"another controller":       {func(obj live) { obj.SetOwnerReferences([]metav1.OwnerReference{{Controller: new(true)}}) }, ownership.CascadeDelete, "release: another controller"},
 		"orphaned":                 {func(live) {}, ownership.CascadeOrphan, "release: --cascade=orphan"},

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/wellknown"
 )
 
 // An InputState is what is known of a ConfigMap or Secret that a workload reads.
@@ -52,6 +53,6 @@ func ReloadedOn(live *unstructured.Unstructured) (inputs, reloaded string) {
 	if live == nil {
 		return "", ""
 	}
-	reloaded, _ = object.Annotations.Child(object.ReloadedAnnotation).Get(object.PodTemplate(live.Object)).(string)
-	return object.Annotation(live, object.InputsAnnotation), reloaded
+	reloaded, _ = object.Annotations.Child(wellknown.ReloadedAnnotation).Get(object.PodTemplate(live.Object)).(string)
+	return object.Annotation(live, wellknown.InputsAnnotation), reloaded
 }

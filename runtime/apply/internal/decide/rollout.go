@@ -13,6 +13,7 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/ownership"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/discovery"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/wellknown"
 )
 
 // PacedKinds are the workloads that restart their pods when their template changes.
@@ -47,12 +48,12 @@ func Disturbs(before, after *unstructured.Unstructured) bool {
 
 // MarkRollout returns the step that gives a workload the label which holds its owner's place, or takes it off.
 func MarkRollout(set ownership.Set, live *unstructured.Unstructured, rolling bool) Step {
-	if live == nil || !set.Proves(live) || (object.Label(live, object.RolloutLabel) != "") == rolling {
+	if live == nil || !set.Proves(live) || (object.Label(live, wellknown.RolloutLabel) != "") == rolling {
 		return Step{Kind: None}
 	}
-	edit := ownership.Edit{Labels: map[string]*string{object.RolloutLabel: nil}}
+	edit := ownership.Edit{Labels: map[string]*string{wellknown.RolloutLabel: nil}}
 	if rolling {
-		edit.Labels[object.RolloutLabel] = new(set.Owner.Hash())
+		edit.Labels[wellknown.RolloutLabel] = new(set.Owner.Hash())
 	}
 	return patch(RolloutMarked, set.Manager.RolloutManager(), edit)
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/ownership"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/record"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/wellknown"
 )
 
 // A Schedule is all that says whether an object which runs once is due to run.
@@ -73,7 +74,7 @@ func changedRun(owner metav1.Object, s Schedule) record.Run {
 		return last
 	}
 	// The UID keeps an owner from taking the result of a predecessor of the same name.
-	if fresh.ID = object.Hash(fresh.Content+fresh.Inputs, string(owner.GetUID()), owner.GetAnnotations()[object.RetryAnnotation]); same && last.ID == fresh.ID {
+	if fresh.ID = object.Hash(fresh.Content+fresh.Inputs, string(owner.GetUID()), owner.GetAnnotations()[wellknown.RetryAnnotation]); same && last.ID == fresh.ID {
 		return last
 	}
 	return fresh
@@ -113,7 +114,7 @@ func runJob(o Object) Step {
 	if o.Run.Finished() && (o.Live == nil || object.Terminating(o.Live)) {
 		return Step{Kind: None, Run: o.Run}
 	}
-	if gone := o.Vanished; o.Live == nil && gone != nil && object.Annotation(gone.Object, object.DigestAnnotation) == o.Desired.Digest {
+	if gone := o.Vanished; o.Live == nil && gone != nil && object.Annotation(gone.Object, wellknown.DigestAnnotation) == o.Desired.Digest {
 		if run := JobRun(o.Run, gone.Result); run.State == record.Succeeded {
 			return Step{Kind: None, Run: run}
 		}
@@ -140,7 +141,7 @@ func MayRetire(of *desired.Summary) bool {
 // Retire returns the step that lets go of the object of a run whose result is on record.
 // A successful hook stays until its whole phase has succeeded, since later waves may use it.
 func Retire(set ownership.Set, of *desired.Summary, run record.Run, live *unstructured.Unstructured, phaseSucceeded bool) Step {
-	if live == nil || object.Terminating(live) || !set.Proves(live) || !slices.Contains([]string{run.ID, of.Digest}, object.Annotation(live, object.DigestAnnotation)) {
+	if live == nil || object.Terminating(live) || !set.Proves(live) || !slices.Contains([]string{run.ID, of.Digest}, object.Annotation(live, wellknown.DigestAnnotation)) {
 		return Step{Kind: None}
 	}
 	policies := of.Policy.HookDelete

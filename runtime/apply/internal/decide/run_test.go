@@ -14,6 +14,7 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/ownership"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/record"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/wellknown"
 )
 
 func hookOf(key string, phases ...object.Phase) *desired.Summary {
@@ -57,7 +58,7 @@ func TestDueRun(t *testing.T) {
 		"a failed delete hook that is mended": {Schedule: decide.Schedule{Of: cleanup, Last: was(cleanup, "old", "", record.Failed)}, want: "starts"},
 	} {
 		test.Phase = test.Of.Policy.Hook
-		run, skip := decide.DueRun(&metav1.ObjectMeta{Annotations: map[string]string{object.RetryAnnotation: test.retry}}, test.Schedule)
+		run, skip := decide.DueRun(&metav1.ObjectMeta{Annotations: map[string]string{wellknown.RetryAnnotation: test.retry}}, test.Schedule)
 		got := cmp.Or(string(run.State), "starts")
 		if skip != "" {
 			got = "skipped"

@@ -14,6 +14,7 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/ownership"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/refusal"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/wellknown"
 	"github.com/reconcilergen/reconciler-gen/runtime/merge"
 )
 
@@ -76,8 +77,8 @@ func finish(o Object) Step {
 	}
 	edit := restoredMarks(o)
 	// The digest is stored last: an Updater that fails halfway must be called again.
-	if o.History.Did(Delegated) && object.Annotation(o.Live, object.DigestAnnotation) != o.Desired.Digest {
-		edit.Annotate(object.DigestAnnotation, &o.Desired.Digest)
+	if o.History.Did(Delegated) && object.Annotation(o.Live, wellknown.DigestAnnotation) != o.Desired.Digest {
+		edit.Annotate(wellknown.DigestAnnotation, &o.Desired.Digest)
 	}
 	if edit.Empty() {
 		return Step{Kind: None}
@@ -145,7 +146,7 @@ func lostIfOmitted(live *unstructured.Unstructured, at object.Path, manager stri
 // share sends our entries of a shared list along with the live ones that we did not add.
 func share(body, live *unstructured.Unstructured, list, manager string) {
 	ours := object.Items(body.Object[list])
-	added := object.Words(object.Annotation(live, object.AddedAnnotation))
+	added := object.Words(object.Annotation(live, wellknown.AddedAnnotation))
 	if owned, _ := fields.Applied(live, manager).Covers(object.Path{{Field: list}}); !owned && len(ours)+len(added) == 0 {
 		delete(body.Object, list)
 		return

@@ -18,6 +18,7 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/objecttest"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/ownership"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/wellknown"
 )
 
 func TestNext(t *testing.T) {
@@ -55,7 +56,7 @@ func TestNext(t *testing.T) {
 func TestApplyIsLockedAndKeepsWhatIsNotOursToRemove(t *testing.T) {
 	const account = "apiVersion: v1, kind: ServiceAccount, "
 	o := changing(t, account+"imagePullSecrets: [{name: theirs}, {name: old}], a: scaled", account+"imagePullSecrets: [{name: new}], a: first", "ignore=a", applied("op", "a"))
-	object.Annotate(o.Live, object.AddedAnnotation, "old")
+	object.Annotate(o.Live, wellknown.AddedAnnotation, "old")
 	o.Live.SetResourceVersion("7")
 	body := decide.Next(o).Body
 	objecttest.Equal(t, "the body", fmt.Sprint(body.GetResourceVersion(), body.Object["imagePullSecrets"], body.Object["a"]), "7[map[name:theirs] map[name:new]]scaled")
@@ -122,7 +123,7 @@ func TestBackoff(t *testing.T) {
 }
 
 func TestPrepare(t *testing.T) {
-	const proof = "metadata annotations " + object.MemberAnnotation
+	const proof = "metadata annotations " + wellknown.MemberAnnotation
 	for reason, test := range map[string]struct {
 		entries objecttest.Entries
 		want    []string
@@ -135,7 +136,7 @@ func TestPrepare(t *testing.T) {
 		},
 		"a backup tool stops sharing our fields": {
 			objecttest.Entries{applied("op", "spec paused", proof), updated("backup", "spec paused", "spec theirs", proof)},
-			[]string{"backup: .spec.theirs", "op: .metadata.annotations." + object.MemberAnnotation, "op: .spec.paused"},
+			[]string{"backup: .spec.theirs", "op: .metadata.annotations." + wellknown.MemberAnnotation, "op: .spec.paused"},
 		},
 	} {
 		t.Run(reason, func(t *testing.T) {

@@ -12,6 +12,7 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/ownership"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/discovery"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/wellknown"
 )
 
 // A Summary is what is kept of a desired object between passes. It never changes.
@@ -124,7 +125,7 @@ func (o *Object) leaveOutIgnored() {
 // stamped adds the digest, and withholds the TTL.
 func (o *Object) stamped() *Object {
 	for _, form := range []*unstructured.Unstructured{o.Content, o.Enforced} {
-		object.Annotate(form, object.DigestAnnotation, o.Digest)
+		object.Annotate(form, wellknown.DigestAnnotation, o.Digest)
 		if o.TTL != nil {
 			delete(object.Map(form.Object, "spec"), TTLField)
 		}
@@ -165,7 +166,7 @@ func (o *Object) JSON() ([]byte, error) {
 // WithDigest returns a copy of the content, with another digest.
 func (o *Object) WithDigest(digest string) *unstructured.Unstructured {
 	content := o.Content.DeepCopy()
-	object.Annotate(content, object.DigestAnnotation, digest)
+	object.Annotate(content, wellknown.DigestAnnotation, digest)
 	return content
 }
 
@@ -193,15 +194,15 @@ func (o *Object) WithInputs(hash, reloaded string) (*Object, error) {
 			at.Remove(holder)
 		}
 	}
-	annotate(content.Object, object.InputsAnnotation, hash)
-	annotate(object.PodTemplate(content.Object), object.ReloadedAnnotation, reloaded)
+	annotate(content.Object, wellknown.InputsAnnotation, hash)
+	annotate(object.PodTemplate(content.Object), wellknown.ReloadedAnnotation, reloaded)
 	return New(summary, o.Owner, content)
 }
 
 // unstamped returns a copy of the content as [New] takes it.
 func (o *Object) unstamped() *unstructured.Unstructured {
 	content := o.Content.DeepCopy()
-	if object.Annotations.Child(object.DigestAnnotation).Remove(content.Object); o.TTL != nil {
+	if object.Annotations.Child(wellknown.DigestAnnotation).Remove(content.Object); o.TTL != nil {
 		object.Map(content.Object, "spec")[TTLField] = *o.TTL
 	}
 	return content

@@ -17,6 +17,7 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/ownership"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/discovery"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/wellknown"
 	"github.com/reconcilergen/reconciler-gen/runtime/merge"
 )
 
@@ -118,6 +119,6 @@ func noteAdded(content *unstructured.Unstructured) {
 		names = append(names, object.Name(item))
 	}
 	if names != nil {
-		object.Annotate(content, object.AddedAnnotation, strings.Join(names, ","))
+		object.Annotate(content, wellknown.AddedAnnotation, strings.Join(names, ","))
 	}
 }

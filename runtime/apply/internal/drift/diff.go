@@ -11,6 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/jsonpath"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/wellknown"
 )
 
 // A Change is one field that a write changed, or would change.
@@ -25,7 +27,7 @@ const hidden = "(hidden)"
 // unreported are the fields that change with every write.
 var unreported = []string{
 	"status", "metadata.uid", "metadata.creationTimestamp", "metadata.generation", "metadata.resourceVersion",
-	"metadata.managedFields", object.Spell("metadata.annotations", object.DigestAnnotation),
+	"metadata.managedFields", jsonpath.Child("metadata.annotations", wellknown.DigestAnnotation),
 }
 
 // Diff lists the fields that differ between two states of an object.
@@ -48,7 +50,7 @@ func (d *differ) compare(path string, from, to any) {
 	toFields, _ := to.(map[string]any)
 	if len(fromFields)+len(toFields) > 0 && (fromFields != nil || from == nil) && (toFields != nil || to == nil) {
 		for _, field := range union(slices.Collect(maps.Keys(fromFields)), slices.Collect(maps.Keys(toFields))) {
-			d.compare(object.Spell(path, field), fromFields[field], toFields[field])
+			d.compare(jsonpath.Child(path, field), fromFields[field], toFields[field])
 		}
 		return
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/ownership"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/pack"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/wellknown"
 	"github.com/reconcilergen/reconciler-gen/runtime/merge"
 )
 
@@ -65,13 +66,13 @@ type Checker struct {
 func (c *Checker) Check(want *desired.Object, live *unstructured.Unstructured, last Baseline) Verdict {
 	// Only memory tells a Secret's new values from someone else's edit.
 	changed := last.Desired != nil && last.Desired.Fingerprint != want.Fingerprint
-	switch digest := object.Annotation(live, object.DigestAnnotation); {
+	switch digest := object.Annotation(live, wellknown.DigestAnnotation); {
 	case want.WrittenOnce():
 	case changed, digest != want.Digest && last.Desired == nil:
 		return Verdict{Outdated: true}
 	case digest != want.Digest:
 		w := walker{manager: c.Manager, live: live}
-		w.report((&place{name: "metadata"}).child("annotations").child(object.DigestAnnotation), digest)
+		w.report((&place{name: "metadata"}).child("annotations").child(wellknown.DigestAnnotation), digest)
 		return Verdict{Outdated: true, Drifts: w.drifts}
 	}
 	return Verdict{Drifts: slices.DeleteFunc(c.find(want, live), func(d Drift) bool { return !changed && last.expects(d) })}
@@ -110,7 +111,7 @@ func (c *Checker) find(want *desired.Object, live *unstructured.Unstructured) []
 // it last applied, lacks them. They are other writers', carried over by a recreation, and
 // our next apply would remove them.
 func Carried(want *desired.Object, live *unstructured.Unstructured, manager string) (paths []object.Path) {
-	if object.Annotation(live, object.DigestAnnotation) != want.Digest {
+	if object.Annotation(live, wellknown.DigestAnnotation) != want.Digest {
 		return nil
 	}
 	ours := fields.Applied(live, manager).Child("f:metadata")

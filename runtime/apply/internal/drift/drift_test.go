@@ -11,15 +11,16 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/desired"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/drift"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/wellknown"
 )
 
 // thing returns an object with this spec and, if it is live, the fields that "us" has applied.
 func thing(spec, applied any) *unstructured.Unstructured {
 	meta := map[string]any{}
 	if applied != nil {
-		meta["annotations"] = map[string]any{object.DigestAnnotation: "digest"}
+		meta["annotations"] = map[string]any{wellknown.DigestAnnotation: "digest"}
 		meta["managedFields"] = []any{map[string]any{"manager": "us", "operation": "Apply", "fieldsV1": map[string]any{
-			"f:metadata": map[string]any{"f:annotations": map[string]any{"f:" + object.DigestAnnotation: map[string]any{}}}, "f:spec": applied,
+			"f:metadata": map[string]any{"f:annotations": map[string]any{"f:" + wellknown.DigestAnnotation: map[string]any{}}}, "f:spec": applied,
 		}}}
 	}
 	return &unstructured.Unstructured{Object: map[string]any{"apiVersion": "v1", "kind": "Thing", "metadata": meta, "spec": spec}}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/fields"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/jsonpath"
 )
 
 // A walker goes through a desired object, the live one and our managedFields entry
@@ -47,7 +48,7 @@ func (p *place) spell() (path string, trail fields.Trail) {
 	case p.index != nil:
 		return fmt.Sprintf("%s[%d]", path, *p.index), trail
 	}
-	return object.Spell(path, p.name), append(trail, "f:"+p.name)
+	return jsonpath.Child(path, p.name), append(trail, "f:"+p.name)
 }
 
 func (w *walker) report(at *place, held any) {

@@ -16,6 +16,7 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/ownership"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/record"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/terminal"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/wellknown"
 )
 
 // deleteHooksDue returns Due for a set whose owner must wait for delete hooks, and otherwise nothing.
@@ -116,7 +117,7 @@ func (d deleteHooks) namespaceTerminates(ctx context.Context, cause error) bool 
 
 // waitsForHooks says why an owner waits. It is terminal if cause is.
 func waitsForHooks(cause error) error {
-	err := fmt.Errorf("the owner waits for its delete hooks; to skip them, set its annotation %s to true", object.SkipDeleteHooksAnnotation)
+	err := fmt.Errorf("the owner waits for its delete hooks; to skip them, set its annotation %s to true", wellknown.SkipDeleteHooksAnnotation)
 	if terminal.Is(cause) {
 		return terminal.Mark(err)
 	}

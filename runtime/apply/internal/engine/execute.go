@@ -20,6 +20,7 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/refusal"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/target"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/conflict"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/wellknown"
 )
 
 // An execution is one item's way through its steps.
@@ -111,7 +112,7 @@ func (e *execution) assess(history decide.History) error {
 		CarryOver: it.work.carryOver, Now: time.Now(), History: history,
 	}
 	if it.run != nil {
-		o.Run, o.FollowsOwnRun = *it.run, live != nil && slices.Contains(it.otherRuns, object.Annotation(live, object.DigestAnnotation))
+		o.Run, o.FollowsOwnRun = *it.run, live != nil && slices.Contains(it.otherRuns, object.Annotation(live, wellknown.DigestAnnotation))
 	}
 	if it.seen != nil && it.seen.Rivalry != nil {
 		o.Backoff, o.Displaced = it.seen.Rivalry.Backoff, it.seen.Rivalry.StartedRun == o.Run.ID

@@ -19,6 +19,7 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/target"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/tracker"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/discovery"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/wellknown"
 )
 
 // An observer reads the members of a set and pairs them with the desired objects. It writes nothing.
@@ -207,7 +208,7 @@ func (o observer) compare(ctx context.Context, it *item, recreating bool) (err e
 			return err
 		}
 	}
-	if object.Annotation(opened.live, object.MemberAnnotation) != object.Annotation(opened.want.Content, object.MemberAnnotation) {
+	if object.Annotation(opened.live, wellknown.MemberAnnotation) != object.Annotation(opened.want.Content, wellknown.MemberAnnotation) {
 		return nil
 	}
 	seen := it.seen.Then(it.resource, it.snapshot, o.engine.config.Health.Of(opened.live))

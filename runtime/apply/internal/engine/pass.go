@@ -21,6 +21,7 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/tracker"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/discovery"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/terminal"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/wellknown"
 )
 
 // A Pass is one call of Apply, Plan or Delete.
@@ -184,7 +185,7 @@ func (p *Pass) write(ctx context.Context, hooks *runs, mayPrune bool) error {
 }
 
 func (p *Pass) paused() bool {
-	p.Paused, p.Unclear = object.Switch(p.owner.GetAnnotations(), object.PausedAnnotation)
+	p.Paused, p.Unclear = object.Switch(p.owner.GetAnnotations(), wellknown.PausedAnnotation)
 	return p.Paused
 }
 

@@ -17,6 +17,7 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/ownership"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/record"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/wellknown"
 )
 
 // What must carry over to a recreated object is stored before the old one is deleted: in the
@@ -29,7 +30,7 @@ const holderKey = "carry-over"
 // carriedTo returns the object whose carry-over live holds, or the zero ID.
 func carriedTo(live *unstructured.Unstructured) object.ID {
 	id := object.IDOf(live)
-	if id.Name = object.Annotation(live, object.CarryOverAnnotation); id.Name == "" || !object.KeyValue(id.GroupKind()) {
+	if id.Name = object.Annotation(live, wellknown.CarryOverAnnotation); id.Name == "" || !object.KeyValue(id.GroupKind()) {
 		return object.ID{}
 	}
 	return id
@@ -45,7 +46,7 @@ func newHolder(set ownership.Set, id object.ID, carry record.CarryOver) (*unstru
 	}}
 	holder.SetNamespace(id.Namespace)
 	holder.SetName("carry-over-" + object.Hash(set.Hash, id.Name))
-	object.Annotate(holder, object.CarryOverAnnotation, id.Name)
+	object.Annotate(holder, wellknown.CarryOverAnnotation, id.Name)
 	return holder, set.Mark(holder, false)
 }
 

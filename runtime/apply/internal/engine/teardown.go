@@ -6,6 +6,7 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/ownership"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/record"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/wellknown"
 )
 
 // An Extent says how far a teardown may go. An owner's other sets are removed between
@@ -40,7 +41,7 @@ func (p *Pass) TearDown(ctx context.Context, extent Extent) error {
 	if !present {
 		return err
 	}
-	skip, _ := object.Switch(p.owner.GetAnnotations(), object.SkipDeleteHooksAnnotation)
+	skip, _ := object.Switch(p.owner.GetAnnotations(), wellknown.SkipDeleteHooksAnnotation)
 	if stored.DeleteHooks == record.Due && p.engine.HasDeleteHooks() && !skip && cascade == ownership.CascadeDelete {
 		return deleteHooks{p, extent}.tearDown(ctx)
 	}

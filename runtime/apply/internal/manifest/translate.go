@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/wellknown"
 )
 
 // A translation turns another tool's annotation into one of ours.
@@ -19,16 +20,16 @@ type translation struct {
 
 // translations are in order of precedence: ours wins, then Argo CD's, then Helm's.
 var translations = []translation{
-	{argoHook, object.HookAnnotation, phases(nil)},
-	{"argocd.argoproj.io/hook-delete-policy", object.HookDeleteAnnotation, verbatim},
-	{"argocd.argoproj.io/sync-wave", object.WaveAnnotation, verbatim},
-	{"argocd.argoproj.io/sync-options", object.KeepAnnotation, keepIf("prune=false", "delete=false", "prune=confirm", "delete=confirm")},
-	{helmHook, object.HookAnnotation, phases(helmPhases)},
-	{helmHook, object.HookStyleAnnotation, helmStyleIfHook},
-	{helmHook, object.HookKeyAnnotation, onceIfOnlyOnInstall},
-	{"helm.sh/hook-delete-policy", object.HookDeleteAnnotation, withoutDashes},
-	{helmWeight, object.WaveAnnotation, verbatim},
-	{"helm.sh/resource-policy", object.KeepAnnotation, keepIf("keep")},
+	{argoHook, wellknown.HookAnnotation, phases(nil)},
+	{"argocd.argoproj.io/hook-delete-policy", wellknown.HookDeleteAnnotation, verbatim},
+	{"argocd.argoproj.io/sync-wave", wellknown.WaveAnnotation, verbatim},
+	{"argocd.argoproj.io/sync-options", wellknown.KeepAnnotation, keepIf("prune=false", "delete=false", "prune=confirm", "delete=confirm")},
+	{helmHook, wellknown.HookAnnotation, phases(helmPhases)},
+	{helmHook, wellknown.HookStyleAnnotation, helmStyleIfHook},
+	{helmHook, wellknown.HookKeyAnnotation, onceIfOnlyOnInstall},
+	{"helm.sh/hook-delete-policy", wellknown.HookDeleteAnnotation, withoutDashes},
+	{helmWeight, wellknown.WaveAnnotation, verbatim},
+	{"helm.sh/resource-policy", wellknown.KeepAnnotation, keepIf("keep")},
 }
 
 const (
@@ -86,7 +87,7 @@ func helmStyleIfHook(list string) (string, error) {
 	if hook, err := phases(helmPhases)(list); hook == "" {
 		return "", err
 	}
-	return object.HelmStyle, nil
+	return wellknown.HelmStyle, nil
 }
 
 func verbatim(value string) (string, error) { return value, nil }

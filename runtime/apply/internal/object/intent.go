@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/wellknown"
 )
 
 // Annotations reach an object from places that its author does not control, such as
@@ -16,8 +18,8 @@ import (
 
 // helpers names the helper for each such policy.
 var helpers = map[string]string{
-	AdoptAnnotation: "Adopt", DisposableAnnotation: "Disposable", RecreateAnnotation: "Recreate",
-	HookAnnotation: "Hook", HookKeyAnnotation: "HookKey", HookDeleteAnnotation: "HookDelete",
+	wellknown.AdoptAnnotation: "Adopt", wellknown.DisposableAnnotation: "Disposable", wellknown.RecreateAnnotation: "Recreate",
+	wellknown.HookAnnotation: "Hook", wellknown.HookKeyAnnotation: "HookKey", wellknown.HookDeleteAnnotation: "HookDelete",
 }
 
 // processKey makes a signature that no input can imitate.
@@ -26,7 +28,7 @@ var processKey = rand.Text()
 func signature(key, value string) string { return Hash(processKey, key, value) }
 
 func signed(annotations map[string]string, key string) bool {
-	signatures := annotations[explicitAnnotation]
+	signatures := annotations[wellknown.ExplicitAnnotation]
 	return signatures != "" && strings.Contains(signatures, signature(key, annotations[key]))
 }
 
@@ -38,11 +40,11 @@ func SetPolicy(obj metav1.Object, key, value string) {
 		return
 	}
 	replaced := signature(key, old[key])
-	signatures := slices.DeleteFunc(Words(old[explicitAnnotation]), func(other string) bool { return other == replaced })
+	signatures := slices.DeleteFunc(Words(old[wellknown.ExplicitAnnotation]), func(other string) bool { return other == replaced })
 
 	annotations := make(map[string]string, len(old)+2)
 	maps.Copy(annotations, old)
-	annotations[key], annotations[explicitAnnotation] = value, strings.Join(append(signatures, signature(key, value)), ",")
+	annotations[key], annotations[wellknown.ExplicitAnnotation] = value, strings.Join(append(signatures, signature(key, value)), ",")
 	obj.SetAnnotations(annotations)
 }
 
@@ -59,7 +61,7 @@ func ExplicitPolicy(obj metav1.Object, key string) string {
 func Heritable(owner map[string]string) map[string]string {
 	var heritable map[string]string
 	for key, value := range owner {
-		if Ours(strings.ToLower(key)) && key != KeepAnnotation {
+		if Ours(strings.ToLower(key)) && key != wellknown.KeepAnnotation {
 			if heritable == nil {
 				heritable = map[string]string{}
 			}

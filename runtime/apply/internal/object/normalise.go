@@ -13,6 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/convert"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/jsonpath"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/wellknown"
 )
 
 // Normalise returns what obj asks for, and its policy: a copy without status, the
@@ -72,7 +74,9 @@ func normaliseMetadata(content *unstructured.Unstructured) error {
 			return err
 		}
 	}
-	maps.DeleteFunc(Map(metadata, "labels"), func(key string, _ any) bool { return key == ManagerLabel || key == SetLabel || key == RolloutLabel })
+	maps.DeleteFunc(Map(metadata, "labels"), func(key string, _ any) bool {
+		return key == wellknown.ManagerLabel || key == wellknown.SetLabel || key == wellknown.RolloutLabel
+	})
 	return nil
 }
 
@@ -84,7 +88,7 @@ func CheckStrings(value any, path string) error {
 	}
 	for _, key := range slices.Sorted(maps.Keys(entries)) {
 		if _, ok := entries[key].(string); !ok && entries[key] != nil {
-			return fmt.Errorf("%s must be a string: quote it", Spell(path, key))
+			return fmt.Errorf("%s must be a string: quote it", jsonpath.Child(path, key))
 		}
 	}
 	return nil

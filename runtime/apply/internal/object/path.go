@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/jsonpath"
 )
 
 // A Path leads to a field, as in spec.containers[name=app].image or
@@ -59,21 +61,10 @@ func (p Path) String() string {
 		if step.Item {
 			text += "[" + step.Field + "=" + step.Value + "]"
 		} else {
-			text = Spell(text, step.Field)
+			text = jsonpath.Child(text, step.Field)
 		}
 	}
 	return text
-}
-
-// Spell returns the text of the path to a field of parent.
-func Spell(parent, field string) string {
-	switch {
-	case strings.ContainsAny(field, "./"):
-		return parent + "[" + field + "]"
-	case parent == "":
-		return field
-	}
-	return parent + "." + field
 }
 
 // Selects reports whether s, an item step, selects the item with these fields.

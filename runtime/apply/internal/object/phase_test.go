@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/wellknown"
 )
 
 func TestPhases(t *testing.T) {
@@ -19,7 +20,7 @@ func TestPhases(t *testing.T) {
 		"Test,PreRollback":       {"Test,PreRollback", "[]", "[]", false},
 		"PreSync,Skip,PreDelete": {"Skip", "[]", "[]", false},
 	} {
-		policy, err := object.ParsePolicy(map[string]string{object.HookAnnotation: given})
+		policy, err := object.ParsePolicy(map[string]string{wellknown.HookAnnotation: given})
 		p := policy.Phases
 		if err != nil || p.String() != want.shortest || fmt.Sprint([]object.Phase(p.Running(false))) != want.pass ||
 			fmt.Sprint([]object.Phase(p.Running(true))) != want.teardown || p.Conditional() != want.conditional {

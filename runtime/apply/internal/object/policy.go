@@ -11,6 +11,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/wellknown"
 )
 
 // A DeletePolicy says when a hook's object is deleted.
@@ -96,7 +98,7 @@ func ParsePolicy(annotations map[string]string) (Policy, error) {
 
 // MarkedKeep reports whether live has a keep annotation that does not clearly say no.
 func MarkedKeep(live *unstructured.Unstructured) bool {
-	value := Annotation(live, KeepAnnotation)
+	value := Annotation(live, wellknown.KeepAnnotation)
 	if value == "" {
 		return false
 	}
@@ -109,38 +111,38 @@ func CheckPolicy(key, value string) error { return new(Policy).read(key, value) 
 
 func (p *Policy) read(key, value string) (err error) {
 	switch key {
-	case KeepAnnotation:
+	case wellknown.KeepAnnotation:
 		p.Keep, err = parseBool(value)
-	case DisposableAnnotation:
+	case wellknown.DisposableAnnotation:
 		p.Disposable, err = parseBool(value)
-	case AdoptAnnotation:
+	case wellknown.AdoptAnnotation:
 		p.Adopt, err = parseBool(value)
-	case CreateOnlyAnnotation:
+	case wellknown.CreateOnlyAnnotation:
 		p.CreateOnly, err = parseBool(value)
-	case RecreateAnnotation:
+	case wellknown.RecreateAnnotation:
 		p.Recreate, err = parseBool(value)
-	case OptionalAnnotation:
+	case wellknown.OptionalAnnotation:
 		p.Optional, err = parseBool(value)
-	case IgnoreAnnotation:
+	case wellknown.IgnoreAnnotation:
 		p.Ignore, err = parseEach(value, parseIgnored)
-	case WaveAnnotation:
+	case wellknown.WaveAnnotation:
 		if p.Wave, err = strconv.Atoi(strings.TrimSpace(value)); err != nil {
 			err = fmt.Errorf("the wave %q is not a whole number", value)
 		}
-	case HookAnnotation:
+	case wellknown.HookAnnotation:
 		if p.Phases, err = parseEach(value, ParsePhase); err == nil && len(p.Phases) == 0 {
 			_, err = ParsePhase(value)
 		}
-	case HookStyleAnnotation:
-		_, err = oneOf(value, "hook style", []string{HelmStyle})
+	case wellknown.HookStyleAnnotation:
+		_, err = oneOf(value, "hook style", []string{wellknown.HelmStyle})
 		p.HelmStyle = err == nil
-	case FirstAnnotation:
+	case wellknown.FirstAnnotation:
 		p.First, err = parseBool(value)
-	case ReloadAnnotation:
+	case wellknown.ReloadAnnotation:
 		p.Reload, err = parseBool(value)
-	case HookKeyAnnotation:
+	case wellknown.HookKeyAnnotation:
 		p.HookKey = value
-	case HookDeleteAnnotation:
+	case wellknown.HookDeleteAnnotation:
 		p.HookDelete, err = parseEach(value, func(word string) (DeletePolicy, error) {
 			return oneOf(word, "delete policy", []DeletePolicy{BeforeHookCreation, HookSucceeded, HookFailed})
 		})

@@ -11,7 +11,8 @@ import (
 
 	k8sjson "sigs.k8s.io/json"
 
-	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/jsonpath"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/wellknown"
 )
 
 // takeKind removes apiVersion and kind from patch, which may repeat the object's, as in kustomize.
@@ -42,7 +43,7 @@ func (t target) checkFields(patch map[string]any) error {
 	}
 	unknown, err := decode(fields.(map[string]any))
 	if err != nil {
-		return atFault(fields.(map[string]any), err, toField, func(part map[string]any) error {
+		return jsonpath.AtFault(fields.(map[string]any), err, jsonpath.ToField, func(part map[string]any) error {
 			_, err := decode(part)
 			return err
 		})
@@ -61,9 +62,9 @@ func (t target) withoutDirectives(value any, path string) (_ any, err error) {
 		fields := map[string]any{}
 		for _, key := range slices.Sorted(maps.Keys(value)) {
 			if !isDirective(key) {
-				fields[key], err = t.withoutDirectives(value[key], join(path, key))
+				fields[key], err = t.withoutDirectives(value[key], jsonpath.Child(path, key))
 			} else if !t.strategic {
-				err = fmt.Errorf("%s: a custom kind takes a JSON merge patch, which has no directives", join(path, key))
+				err = fmt.Errorf("%s: a custom kind takes a JSON merge patch, which has no directives", jsonpath.Child(path, key))
 			}
 			if err != nil {
 				return nil, err
@@ -106,15 +107,15 @@ func protected(obj map[string]any) map[string]any {
 	fields := map[string]any{"apiVersion": obj["apiVersion"], "kind": obj["kind"], "status": obj["status"]}
 	metadata, _ := obj["metadata"].(map[string]any)
 	for name, value := range metadata {
-		path := join("metadata", name)
+		path := jsonpath.Child("metadata", name)
 		if name != "labels" && name != "annotations" {
 			fields[path] = value
 			continue
 		}
 		entries, _ := value.(map[string]any)
 		for key, entry := range entries {
-			if strings.Contains(strings.ToLower(key), object.Domain+"/") {
-				fields[join(path, key)] = entry
+			if strings.Contains(strings.ToLower(key), wellknown.Domain+"/") {
+				fields[jsonpath.Child(path, key)] = entry
 			}
 		}
 	}

@@ -16,6 +16,8 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	k8sjson "sigs.k8s.io/json"
+
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/jsonpath"
 )
 
 // Apply returns a copy of obj with patch applied. A nil obj, or any with an empty
@@ -80,7 +82,7 @@ func (t target) apply(obj client.Object, text []byte) (client.Object, error) {
 	}
 	merged, err := t.merge(original, patch)
 	if err != nil {
-		return nil, atFault(patch, err, toListItem, func(part map[string]any) error {
+		return nil, jsonpath.AtFault(patch, err, jsonpath.ToListItem, func(part map[string]any) error {
 			_, err := t.merge(original, part)
 			return err
 		})

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/wellknown"
 )
 
 // Mark puts the set's labels and proof on content and, if it is to go with its
@@ -31,9 +32,9 @@ func (s Set) Mark(content *unstructured.Unstructured, keep bool) error {
 		})
 	}
 
-	object.Labels.Child(object.ManagerLabel).Set(content.Object, s.Manager.Slug)
-	object.Labels.Child(object.SetLabel).Set(content.Object, s.Hash)
-	object.Annotate(content, object.MemberAnnotation, s.proof(id))
+	object.Labels.Child(wellknown.ManagerLabel).Set(content.Object, s.Manager.Slug)
+	object.Labels.Child(wellknown.SetLabel).Set(content.Object, s.Hash)
+	object.Annotate(content, wellknown.MemberAnnotation, s.proof(id))
 	return nil
 }
 
@@ -51,17 +52,17 @@ func Controlled(obj *unstructured.Unstructured, owner types.UID) bool {
 // and a reference that would make the garbage collector delete live, or fail to.
 func RestoreMarks(want *unstructured.Unstructured, owner types.UID, live *unstructured.Unstructured) Edit {
 	edit := Edit{Labels: map[string]*string{}, Annotations: map[string]*string{}}
-	for _, key := range []string{object.ManagerLabel, object.SetLabel} {
+	for _, key := range []string{wellknown.ManagerLabel, wellknown.SetLabel} {
 		if value := object.Label(want, key); value != object.Label(live, key) {
 			edit.Labels[key] = &value
 		}
 	}
-	for _, key := range append([]string{object.MemberAnnotation, object.ReleasedAnnotation}, object.StoredPolicy...) {
+	for _, key := range append([]string{wellknown.MemberAnnotation, wellknown.ReleasedAnnotation}, object.StoredPolicy...) {
 		switch value := object.Annotation(want, key); {
 		case value == object.Annotation(live, key):
 		case value != "":
 			edit.Annotations[key] = &value
-		case key != object.KeepAnnotation: // Anyone may protect an object.
+		case key != wellknown.KeepAnnotation: // Anyone may protect an object.
 			edit.Annotations[key] = nil
 		}
 	}
@@ -89,16 +90,16 @@ func RestoreMarks(want *unstructured.Unstructured, owner types.UID, live *unstru
 // Relabel returns the edit that moves live from another set to s.
 func (s Set) Relabel(live *unstructured.Unstructured) Edit {
 	return Edit{
-		Labels:      map[string]*string{object.ManagerLabel: &s.Manager.Slug, object.SetLabel: &s.Hash},
-		Annotations: map[string]*string{object.MemberAnnotation: new(s.proof(object.IDOf(live)))},
+		Labels:      map[string]*string{wellknown.ManagerLabel: &s.Manager.Slug, wellknown.SetLabel: &s.Hash},
+		Annotations: map[string]*string{wellknown.MemberAnnotation: new(s.proof(object.IDOf(live)))},
 	}
 }
 
 // Release returns the edit that leaves live with no tie to s, but for a note by which s can take it back.
 func (s Set) Release(live *unstructured.Unstructured) Edit {
 	edit := Edit{
-		Labels:      map[string]*string{object.ManagerLabel: nil, object.SetLabel: nil, object.RolloutLabel: nil},
-		Annotations: map[string]*string{object.MemberAnnotation: nil, object.DigestAnnotation: nil, object.ReleasedAnnotation: new(s.proof(object.IDOf(live)))},
+		Labels:      map[string]*string{wellknown.ManagerLabel: nil, wellknown.SetLabel: nil, wellknown.RolloutLabel: nil},
+		Annotations: map[string]*string{wellknown.MemberAnnotation: nil, wellknown.DigestAnnotation: nil, wellknown.ReleasedAnnotation: new(s.proof(object.IDOf(live)))},
 	}
 	refs := live.GetOwnerReferences()
 	if others := slices.DeleteFunc(refs, func(ref metav1.OwnerReference) bool { return s.Owner.Is(&ref) }); len(others) < len(refs) {

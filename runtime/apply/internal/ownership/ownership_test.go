@@ -11,6 +11,7 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/objecttest"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/ownership"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/wellknown"
 )
 
 var set = objecttest.Set()
@@ -56,7 +57,7 @@ func TestRestoreMarks(t *testing.T) {
 	for reason, damage := range map[string]func(*unstructured.Unstructured){
 		"no labels":      func(live *unstructured.Unstructured) { live.SetLabels(nil) },
 		"no proof":       func(live *unstructured.Unstructured) { live.SetAnnotations(nil) },
-		"a stale policy": func(live *unstructured.Unstructured) { object.Annotate(live, object.DisposableAnnotation, "true") },
+		"a stale policy": func(live *unstructured.Unstructured) { object.Annotate(live, wellknown.DisposableAnnotation, "true") },
 		"no reference":   references(func([]metav1.OwnerReference) []metav1.OwnerReference { return nil }),
 		"an earlier owner": references(func(refs []metav1.OwnerReference) []metav1.OwnerReference {
 			refs[0].UID = "earlier"
@@ -75,7 +76,7 @@ func TestRestoreMarks(t *testing.T) {
 	objecttest.Equal(t, "no edit for an intact object", ownership.RestoreMarks(want, set.Owner.UID, want).Empty(), true)
 
 	kept := want.DeepCopy()
-	object.Annotate(kept, object.KeepAnnotation, "true")
+	object.Annotate(kept, wellknown.KeepAnnotation, "true")
 	ownership.RestoreMarks(want, set.Owner.UID, kept).ApplyTo(kept)
 	objecttest.Equal(t, "kept by hand, and still referring", []bool{object.MarkedKeep(kept), ownership.Controlled(kept, set.Owner.UID)}, []bool{true, false})
 }

@@ -7,7 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/fields"
-	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/wellknown"
 )
 
 // SharedMetadata is the metadata that any controller may add to. It is never taken from another manager.
@@ -15,10 +15,10 @@ var SharedMetadata = []fields.Trail{fields.TrailTo("metadata", "finalizers"), fi
 
 // OwnsProof reports whether entry owns our proof of membership. Unless it is our own, it
 // is then that of a tool that restored the object from a backup.
-func OwnsProof(entry fields.Entry) bool { return ownsAnnotation(entry, object.MemberAnnotation) }
+func OwnsProof(entry fields.Entry) bool { return ownsAnnotation(entry, wellknown.MemberAnnotation) }
 
 // OwnsDigest reports whether entry owns the digest, as that of an applier does.
-func OwnsDigest(entry fields.Entry) bool { return ownsAnnotation(entry, object.DigestAnnotation) }
+func OwnsDigest(entry fields.Entry) bool { return ownsAnnotation(entry, wellknown.DigestAnnotation) }
 
 func ownsAnnotation(entry fields.Entry, key string) bool {
 	return entry.Fields.Has(fields.TrailTo("metadata", "annotations", key))

@@ -18,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/wellknown"
 )
 
 // A Manager is the name under which an applier writes.
@@ -38,7 +39,7 @@ func NewManager(name string) (Manager, error) {
 		return Manager{}, err
 	}
 	slug := Slug(name)
-	prefix := slug + "." + object.Domain
+	prefix := slug + "." + wellknown.Domain
 	return Manager{Name: name, Slug: slug, Finalizer: prefix + "/dependents", recordKey: prefix + "/set"}, nil
 }
 
@@ -134,7 +135,7 @@ type Proof struct {
 // ProofOf returns the proof on live, if it has one that is about live itself.
 func ProofOf(live *unstructured.Unstructured) (Proof, bool) {
 	var proof Proof
-	err := json.Unmarshal([]byte(object.Annotation(live, object.MemberAnnotation)), &proof)
+	err := json.Unmarshal([]byte(object.Annotation(live, wellknown.MemberAnnotation)), &proof)
 	return proof, err == nil && proof.Object == object.IDOf(live).Key()
 }
 
@@ -159,17 +160,17 @@ func (s Set) proof(id object.ID) string {
 
 // Proves reports whether live carries proof that it belongs to s.
 func (s Set) Proves(live *unstructured.Unstructured) bool {
-	return object.Annotation(live, object.MemberAnnotation) == s.proof(object.IDOf(live))
+	return object.Annotation(live, wellknown.MemberAnnotation) == s.proof(object.IDOf(live))
 }
 
 // Released reports whether s released live.
 func (s Set) Released(live *unstructured.Unstructured) bool {
-	return object.Annotation(live, object.ReleasedAnnotation) == s.proof(object.IDOf(live))
+	return object.Annotation(live, wellknown.ReleasedAnnotation) == s.proof(object.IDOf(live))
 }
 
 // Labels reports whether live carries the label of s, as members and their copies do.
 func (s Set) Labels(live *unstructured.Unstructured) bool {
-	return object.Label(live, object.SetLabel) == s.Hash
+	return object.Label(live, wellknown.SetLabel) == s.Hash
 }
 
 // MayRefer reports whether Kubernetes allows id an owner reference to the set's owner.

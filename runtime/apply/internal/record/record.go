@@ -16,6 +16,7 @@ import (
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/ownership"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/wellknown"
 )
 
 // format is the version of everything that the applier stores in a cluster.
@@ -238,7 +239,7 @@ func (r *Record) Include(other Record) {
 func Installed(owner metav1.Object) bool {
 	for key, text := range owner.GetAnnotations() {
 		var s stored
-		if strings.HasSuffix(key, "."+object.Domain+"/set") && json.Unmarshal([]byte(text), &s) == nil {
+		if strings.HasSuffix(key, "."+wellknown.Domain+"/set") && json.Unmarshal([]byte(text), &s) == nil {
 			if s.Install != Due && (s.UID == "" || s.UID == owner.GetUID()) {
 				return true
 			}

@@ -19,6 +19,7 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/pack"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/discovery"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/same"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/wellknown"
 )
 
 // Options configures a Cluster.
@@ -120,7 +121,7 @@ func (c *Cluster) labelled(ctx context.Context, in scope, q Query) ([]*Snapshot,
 			return objects, err
 		}
 	}
-	objects, err := c.listWatcher(in, selectorOf(q.Set.Manager)+","+object.SetLabel+"="+q.Set.Hash).all(ctx)
+	objects, err := c.listWatcher(in, selectorOf(q.Set.Manager)+","+wellknown.SetLabel+"="+q.Set.Hash).all(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -227,7 +228,7 @@ func (c *Cluster) note(of *discovery.Resource, answer *unstructured.Unstructured
 	if store == nil {
 		return nil
 	}
-	if object.Label(answer, object.ManagerLabel) != c.manager.Slug {
+	if object.Label(answer, wellknown.ManagerLabel) != c.manager.Slug {
 		store.hide(client.ObjectKeyFromObject(answer), answer.GetResourceVersion())
 		return nil
 	}

@@ -18,10 +18,10 @@ import (
 	"k8s.io/client-go/tools/pager"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/apiserver"
-	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/ownership"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/pack"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/discovery"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/wellknown"
 )
 
 // A listWatcher lists and watches the objects in a scope as snapshots. The dynamic client
@@ -37,7 +37,7 @@ func (c *Cluster) listWatcher(in scope, selector string) listWatcher {
 	return listWatcher{scope: in, selector: selector, server: c.Client, packer: c.packers.For(in.resource.GroupKind())}
 }
 
-func selectorOf(m ownership.Manager) string { return object.ManagerLabel + "=" + m.Slug }
+func selectorOf(m ownership.Manager) string { return wellknown.ManagerLabel + "=" + m.Slug }
 
 // A watchItem is a Snapshot in the form that client-go's pager and reflector handle.
 type watchItem struct {

@@ -7,8 +7,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/discovery"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/wellknown"
 )
 
 // Rollouts returns the values of the rollout label on all the objects that are watched. It sends no request.
@@ -32,7 +32,7 @@ func (c *Cluster) UnwatchedRollouts(ctx context.Context, of *discovery.Resource)
 		_, known, err := c.stored(ctx, in, "")
 		var objects []*Snapshot
 		if !known && err == nil {
-			objects, err = c.listWatcher(in, selectorOf(c.manager)+","+object.RolloutLabel).all(ctx)
+			objects, err = c.listWatcher(in, selectorOf(c.manager)+","+wellknown.RolloutLabel).all(ctx)
 		}
 		switch {
 		case err == nil:

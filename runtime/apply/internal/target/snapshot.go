@@ -14,6 +14,7 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/pack"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/discovery"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/same"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/wellknown"
 )
 
 // A Snapshot is one version of an object, as it is held in memory: packed, beside
@@ -35,7 +36,7 @@ type shared struct {
 
 var errTrimmed = errors.New("its data is not in memory")
 
-var setLabelPath, rolloutLabelPath = gjson.Escape(object.SetLabel), gjson.Escape(object.RolloutLabel)
+var setLabelPath, rolloutLabelPath = gjson.Escape(wellknown.SetLabel), gjson.Escape(wellknown.RolloutLabel)
 
 // newSnapshot takes valid JSON, and decodes no more of it than it must.
 func newSnapshot(packer *pack.Packer, data []byte) *Snapshot {

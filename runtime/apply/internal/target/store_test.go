@@ -12,6 +12,7 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/objecttest"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/pack"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/discovery"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/wellknown"
 )
 
 // A storeScript plays steps such as "watch a 5" on a store: what happens, to which object, at which resourceVersion.
@@ -21,7 +22,7 @@ type storeScript struct {
 }
 
 func (s storeScript) item(name, version string) *watchItem {
-	data := fmt.Appendf(nil, `{"metadata":{"name":%q,"uid":"u","resourceVersion":%q,"labels":{%q:"set"}}}`, name, version, object.SetLabel)
+	data := fmt.Appendf(nil, `{"metadata":{"name":%q,"uid":"u","resourceVersion":%q,"labels":{%q:"set"}}}`, name, version, wellknown.SetLabel)
 	return listWatcher{packer: s.packer}.item(data)
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/discovery"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/wellknown"
 )
 
 // Keys and certificates do not compress, and nothing looks at them while their Secret is up
@@ -49,7 +50,7 @@ func (c *Cluster) Whole(ctx context.Context, of *discovery.Resource, s *Snapshot
 		return s, nil
 	}
 	live, err := c.Fetch(ctx, of, s.NamespacedName)
-	if live == nil || err != nil || object.Label(live, object.SetLabel) != s.Set() {
+	if live == nil || err != nil || object.Label(live, wellknown.SetLabel) != s.Set() {
 		return nil, err
 	}
 	return c.Snapshot(of, live)

@@ -9,14 +9,12 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/yaml"
+
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/wellknown"
 )
 
-const (
-	// hidden is not base64, so a server refuses a Secret that was printed with it.
-	hidden = "(hidden)"
-	// explicitAnnotation is a note from the policy helpers to the applier of the same process.
-	explicitAnnotation = "reconciler-gen.dev/explicit"
-)
+// hidden is not base64, so a server refuses a Secret that was printed with it.
+const hidden = "(hidden)"
 
 // Manifest writes obj as a YAML document, without status and without the values of a
 // Secret. A typed object gets the given kind.
@@ -46,7 +44,7 @@ func Manifest(w io.Writer, obj runtime.Object, kind schema.GroupVersionKind) err
 func dropExplicit(value any) {
 	switch value := value.(type) {
 	case map[string]any:
-		delete(value, explicitAnnotation)
+		delete(value, wellknown.ExplicitAnnotation)
 		for _, field := range value {
 			dropExplicit(field)
 		}

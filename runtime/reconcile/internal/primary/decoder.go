@@ -1,15 +1,12 @@
 package primary
 
 import (
-	"fmt"
-	"maps"
-	"slices"
-	"strings"
-
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/json"
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/jsonpath"
 )
 
 // A decoder takes over from a typed informer. It handles the events of an unstructured
@@ -54,7 +51,8 @@ func (d *decoder[T]) OnAdd(added any, initial bool) {
 	key := client.ObjectKeyFromObject(untyped)
 	last, known := d.objects[key]
 	if err := decode(untyped.Object, obj); err != nil {
-		err = d.locate(untyped.Object, err)
+		// The error of a type with its own UnmarshalJSON, such as metav1.Duration, names no field.
+		err = jsonpath.AtFault(untyped.Object, err, jsonpath.ToField, func(part map[string]any) error { return decode(part, d.newObject()) })
 		d.objects[key] = decoded[T]{failure: err.Error()}
 		if d.store.Drop(key); last.failure != err.Error() {
 			d.warn(untyped, err)
@@ -95,49 +93,6 @@ func (d *decoder[T]) deleteUnlisted() {
 			d.next.OnDelete(toolscache.DeletedFinalStateUnknown{Obj: last.object})
 		}
 	}
-}
-
-// locate adds to err the path of a field that fails to decode by itself. The error of a
-// type with its own UnmarshalJSON, such as metav1.Duration, names no field.
-func (d *decoder[T]) locate(content map[string]any, err error) error {
-	var path strings.Builder
-	// within returns an object that has only the given value at the path so far.
-	within := func(value any) any { return value }
-	for value, deeper := any(content), true; deeper; {
-		deeper = false
-		for _, part := range partsOf(value) {
-			outer := within
-			inner := func(value any) any { return outer(part.wrap(value)) }
-			if failure := decode(inner(part.value), d.newObject()); failure != nil {
-				path.WriteString(part.step)
-				value, within, err, deeper = part.value, inner, failure, true
-				break
-			}
-		}
-	}
-	return fmt.Errorf("%s: %w", strings.TrimPrefix(path.String(), "."), err)
-}
-
-// A part is a member of a JSON object or array.
-type part struct {
-	step  string
-	value any
-	// wrap returns an object or array that has no other member.
-	wrap func(value any) any
-}
-
-func partsOf(value any) (parts []part) {
-	switch value := value.(type) {
-	case map[string]any:
-		for _, key := range slices.Sorted(maps.Keys(value)) {
-			parts = append(parts, part{"." + key, value[key], func(value any) any { return map[string]any{key: value} }})
-		}
-	case []any:
-		for i, item := range value {
-			parts = append(parts, part{fmt.Sprintf("[%d]", i), item, func(value any) any { return []any{value} }})
-		}
-	}
-	return parts
 }
 
 // decode goes through JSON, so that it accepts and refuses just what a typed informer does.

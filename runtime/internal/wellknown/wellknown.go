@@ -1,10 +1,6 @@
-package object
-
-import (
-	"crypto/sha256"
-	"encoding/hex"
-	"strings"
-)
+// Package wellknown names the labels and annotations that the runtime reads and writes.
+// They are stored in clusters, so none may change.
+package wellknown
 
 // Domain prefixes every label, annotation and finalizer that the applier stores.
 const Domain = "reconciler-gen.dev"
@@ -58,26 +54,5 @@ const (
 	HookDeleteAnnotation = Domain + "/hook-delete"
 )
 
-// explicitAnnotation vouches for the policy that a helper or Decode set. It is never stored.
-const explicitAnnotation = Domain + "/explicit"
-
-// bookkeeping is the annotations of ours that are not policy.
-var bookkeeping = []string{
-	MemberAnnotation, DigestAnnotation, AddedAnnotation, ReleasedAnnotation, CarryOverAnnotation, InputsAnnotation, ReloadedAnnotation,
-	RetryAnnotation, PausedAnnotation, SkipDeleteHooksAnnotation, explicitAnnotation,
-}
-
-// StoredPolicy is the policy that stays on a live object, because pruning reads it there.
-var StoredPolicy = []string{KeepAnnotation, DisposableAnnotation, WaveAnnotation, HookAnnotation, FirstAnnotation}
-
-// Ours reports whether a label or annotation describes its object to an applier.
-func Ours(key string) bool { return strings.HasPrefix(key, Domain+"/") }
-
-// IsRecord reports whether an annotation is an applier's record on an owner.
-func IsRecord(key string) bool { return strings.Contains(key, "."+Domain+"/") }
-
-// Hash returns 128 bits of the SHA-256 of parts, in hex. Hashes are stored in clusters.
-func Hash(parts ...string) string {
-	sum := sha256.Sum256([]byte(strings.Join(parts, "\x00")))
-	return hex.EncodeToString(sum[:16])
-}
+// ExplicitAnnotation vouches for the policy that a helper or Decode set. It is never stored.
+const ExplicitAnnotation = Domain + "/explicit"

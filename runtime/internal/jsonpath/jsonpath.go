@@ -1,4 +1,5 @@
-package override
+// Package jsonpath names places in decoded JSON, as errors and plans show them.
+package jsonpath
 
 import (
 	"fmt"
@@ -7,7 +8,8 @@ import (
 	"strings"
 )
 
-func join(path, key string) string {
+// Child returns the path to a field of what path leads to: spec.replicas, or data[app.conf].
+func Child(path, key string) string {
 	switch {
 	case strings.ContainsAny(key, "./"):
 		return path + "[" + key + "]"
@@ -17,19 +19,20 @@ func join(path, key string) string {
 	return path + "." + key
 }
 
-// A depth says how far atFault narrows.
-type depth bool
+// A Depth says how far [AtFault] narrows.
+type Depth bool
 
+// The depths.
 const (
-	toField depth = true
-	// toListItem is for a merge, which fails in another way on an item that has lost its key.
-	toListItem depth = false
+	ToField Depth = true
+	// ToListItem is for a merge, which fails in another way on an item that has lost its key.
+	ToListItem Depth = false
 )
 
-// atFault adds a path to an error that has none. It narrows patch to the smallest part on which try still fails.
-func atFault(patch map[string]any, err error, limit depth, try func(part map[string]any) error) error {
-	path, value := "", any(patch)
-	// within returns a patch that has only part, at path.
+// AtFault adds a path to err, which try returned for content. It narrows content to the smallest part on which try still fails.
+func AtFault(content map[string]any, err error, limit Depth, try func(part map[string]any) error) error {
+	path, value := "", any(content)
+	// within returns an object that has only part, at path.
 	within := func(part any) map[string]any { return part.(map[string]any) }
 	for narrowed := true; narrowed; {
 		narrowed = false
@@ -41,7 +44,7 @@ func atFault(patch map[string]any, err error, limit depth, try func(part map[str
 			inner := func(part any) map[string]any { return outer(c.alone(part)) }
 			if partErr := try(inner(c.value)); partErr != nil {
 				path, value, within, err = c.path, c.value, inner, partErr
-				narrowed = limit == toField || !c.item
+				narrowed = limit == ToField || !c.item
 				break
 			}
 		}
@@ -71,7 +74,7 @@ func children(path string, parent any) (all []child) {
 	switch parent := parent.(type) {
 	case map[string]any:
 		for _, key := range slices.Sorted(maps.Keys(parent)) {
-			all = append(all, child{path: join(path, key), key: key, value: parent[key]})
+			all = append(all, child{path: Child(path, key), key: key, value: parent[key]})
 		}
 	case []any:
 		for i, item := range parent {
