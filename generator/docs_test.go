@@ -82,6 +82,19 @@ func TestReferencePagesGenerateWhatTheySay(t *testing.T) {
 	}
 }
 
+func TestChartPageMakesAnOperatorOfTheExampleChart(t *testing.T) {
+	r := newReader(t)
+	r.run("go mod init example.com/cache")
+	r.run("go get -tool " + modulePath + "/generator/cmd/reconciler-gen")
+	if err := os.CopyFS(filepath.Join(r.dir, "cache"), os.DirFS(filepath.Join(repositoryRoot(t), "examples/cache/controller/charts/cache"))); err != nil {
+		t.Fatal(err)
+	}
+	r.write("all-features.yaml", "{}")
+	shown := blocks(readDoc(t, "docs/charts.md"))
+	r.run(shown[0].text)
+	expectIn(t, r.run("cat controller/cache.go"), strings.Split(strings.TrimSpace(shown[1].text), "\n\n")...)
+}
+
 func expectIn(t *testing.T, output string, wanted ...string) {
 	t.Helper()
 	for _, want := range wanted {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"net/url"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -23,13 +22,7 @@ func TestInstall(t *testing.T) {
 	if testing.Short() {
 		t.Skip("unpacks every dependency and builds the generator")
 	}
-	root := repositoryRoot(t)
-	// Only for what it downloads: all that tidying a dependent module needs.
-	prime := exec.CommandContext(t.Context(), "go", "mod", "tidy", "-diff")
-	prime.Dir = root
-	_ = prime.Run()
-
-	dependencies := fileURL(filepath.Join(run(t, root, nil, "go", "env", "GOMODCACHE"), "cache", "download"))
+	root, dependencies := repositoryRoot(t), dependencyProxy(t)
 	env := []string{
 		"GOMODCACHE=" + t.TempDir(), "GOFLAGS=-modcacherw -buildvcs=false", "GOTOOLCHAIN=local",
 		"GOWORK=off", "GOSUMDB=off", "GOPRIVATE=", "GONOPROXY=none",

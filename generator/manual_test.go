@@ -10,7 +10,9 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -76,6 +78,21 @@ func manualPages(t *testing.T) []string {
 
 func TestDeclarationInTheManualIsTheExamples(t *testing.T) {
 	expectIn(t, readDoc(t, "examples/website/codegen.yaml"), blocks(readDoc(t, "docs/controllers.md"))[0].text)
+}
+
+// TestEveryShellAndYAMLBlockIsOnAPageThatIsFollowed fails for such a block that no other test would see.
+func TestEveryShellAndYAMLBlockIsOnAPageThatIsFollowed(t *testing.T) {
+	followed := []string{"codegen-yaml", "coming-from", "getting-started", "production", "rbac", "stateful"}
+	firstOnly := []string{"charts", "controllers"}
+	for _, page := range manualPages(t) {
+		name := strings.TrimSuffix(path.Base(page), ".md")
+		for i, b := range blocks(readDoc(t, page)) {
+			checked := slices.Contains(followed, name) || i == 0 && slices.Contains(firstOnly, name)
+			if !checked && (b.language == "sh" || b.language == "yaml" || b.title != "") {
+				t.Errorf("%s: no test runs this block:\n%s", page, b.text)
+			}
+		}
+	}
 }
 
 func TestChartRendererInTheManualIsTheExamples(t *testing.T) {

@@ -2,6 +2,7 @@ package generator_test
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -59,7 +60,17 @@ func newReader(t *testing.T) *reader {
 func dependencyProxy(t *testing.T) string {
 	t.Helper()
 	root := repositoryRoot(t)
-	run(t, root, nil, "sh", "-c", "go mod tidy -diff || true") // Only for what it downloads.
+	modules := []string{root}
+	// A module that imports only a part of this one selects older versions of some dependencies.
+	for _, part := range []string{"runtime/reconcile", "runtime/operator"} {
+		dependent := &reader{t: t, dir: t.TempDir()}
+		dependent.run("go mod init example.com/dependent")
+		dependent.write("use.go", fmt.Sprintf("package dependent; import _ %q", modulePath+"/"+part))
+		modules = append(modules, dependent.dir)
+	}
+	for _, dir := range modules {
+		run(t, dir, nil, "sh", "-c", "go mod tidy -diff || true") // Only for what it downloads.
+	}
 	return fileURL(filepath.Join(run(t, root, nil, "go", "env", "GOMODCACHE"), "cache", "download"))
 }
 

@@ -16,6 +16,9 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/reconciletest"
 )
 
+// These tests run alone. When an informer fails to decode a Widget, every loop on Widgets in
+// the process lists its objects once, which tests that count requests would see.
+
 // A metav1.Duration has no unit for days, and the schema takes any string.
 const badPeriod = `{"spec":{"period":"1d"}}`
 
@@ -48,7 +51,7 @@ func notePeriod(_ context.Context, w *Widget) error {
 func TestObjectThatDoesNotFitItsGoTypeHoldsUpNoOther(t *testing.T) {
 	for _, when := range []string{"at the start", "later", "later, with an optional kind"} {
 		t.Run(when, func(t *testing.T) {
-			f := parallelFixture(t)
+			f := newFixture(t)
 			f.onReconcile, f.onFinalize, f.options.Optional = notePeriod, succeed, strings.Contains(when, "optional")
 			f.predicates = []predicate.Predicate{predicate.GenerationChangedPredicate{}}
 			f.create("bad")
@@ -77,7 +80,7 @@ func TestObjectThatDoesNotFitItsGoTypeHoldsUpNoOther(t *testing.T) {
 }
 
 func TestObjectsThatGoBesideOrWithABadValueAreReported(t *testing.T) {
-	f := parallelFixture(t)
+	f := newFixture(t)
 	for _, name := range []string{"bad", "held", "unseen"} {
 		f.create(name)
 	}
@@ -102,7 +105,7 @@ func TestObjectsThatGoBesideOrWithABadValueAreReported(t *testing.T) {
 }
 
 func TestManagerWithADryRunClientMakesDryRunsOnly(t *testing.T) {
-	f := parallelFixture(t)
+	f := newFixture(t)
 	f.onReconcile, f.onFinalize = setNote("seen"), setNote("finalized")
 	f.create("w")
 	f.create("doomed", ours)

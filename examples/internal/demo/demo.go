@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"regexp"
 	"strings"
+	"testing"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -52,7 +53,7 @@ func (s Script) Main() {
 	fmt.Println("Starting a control plane on loopback...")
 	cluster, err := reconciletest.Launch(s.Cluster)
 	if err == nil {
-		err = s.Play(context.Background(), cluster, os.Stdout)
+		err = s.play(context.Background(), cluster, os.Stdout)
 		cluster.Stop()
 	}
 	if err != nil {
@@ -61,8 +62,18 @@ func (s Script) Main() {
 	}
 }
 
-// Play runs the operator on cluster for as long as the acts take.
-func (s Script) Play(ctx context.Context, cluster *reconciletest.Cluster, out io.Writer) error {
+// Transcript plays the script on a control plane that ends with the test, and returns what it printed.
+func (s Script) Transcript(t testing.TB) string {
+	t.Helper()
+	var out strings.Builder
+	if err := s.play(t.Context(), reconciletest.Start(t, s.Cluster), &out); err != nil {
+		t.Fatalf("%v\n%s", err, &out)
+	}
+	return out.String()
+}
+
+// play runs the operator on cluster for as long as the acts take.
+func (s Script) play(ctx context.Context, cluster *reconciletest.Cluster, out io.Writer) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	group, ctx := errgroup.WithContext(ctx)
