@@ -52,6 +52,7 @@ func emitNewController(f *jen.File, a controllerAPI) {
 		withContext(a.observing, a.observe),
 		jen.Id(a.finalizing.name).Dot(a.finalizerName.name),
 		withContext(a.finalizing, a.finalize),
+		lookupByName(a.observe, a.finalizerName, a.finalize),
 	)
 
 	emitDoc(f, "%s returns the controller that applies what r renders.\nr may also be a [%s], a [%s] or both.",
@@ -59,6 +60,16 @@ func emitNewController(f *jen.File, a controllerAPI) {
 	f.Func().Id(a.newController).Params(r.declaration(), jen.Id("options").Qual(operatorPath, "Options")).Qual(operatorPath, "Controller").Block(
 		jen.Return(jen.Qual(operatorPath, "NewController").Call(jen.Id(a.declaration), jen.Id("options"), handler)),
 	)
+}
+
+// lookupByName returns the last argument of operator.Bind.
+func lookupByName(methods ...method) jen.Code {
+	return jen.Func().Params(
+		jen.Id("t").Qual("reflect", "Type"),
+		jen.Id("found").Func().Params(jen.Qual("reflect", "Method"), jen.Bool()),
+	).Block(each(methods, func(m method) jen.Code {
+		return jen.Id("found").Call(jen.Id("t").Dot("MethodByName").Call(jen.Lit(m.name)))
+	})...)
 }
 
 // emitReader emits the typed reader over the runtime's untyped one, and its constructor for tests.

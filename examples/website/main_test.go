@@ -30,6 +30,20 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
+// One lookup of a method by a name that is not constant makes the program a quarter larger.
+func TestLinkerCanDropUnusedMethods(t *testing.T) {
+	t.Parallel()
+	output, err := exec.CommandContext(t.Context(), "go", "build", "-ldflags=-dumpdep", "-o", filepath.Join(t.TempDir(), "operator")).CombinedOutput()
+	if err != nil || !strings.Contains(string(output), "-> main.main") {
+		t.Fatalf("the linker did not list what it keeps: %v\n%.1000s", err, output)
+	}
+	for line := range strings.Lines(string(output)) {
+		if strings.Contains(line, "<ReflectMethod>") {
+			t.Fatalf("the linker keeps every exported method, because of %s", line)
+		}
+	}
+}
+
 func TestProgramRunsAsDeployed(t *testing.T) {
 	t.Parallel()
 	in := install(t)

@@ -23,7 +23,9 @@ type Handler[T client.Object] struct {
 }
 
 // Bind makes a Handler of r, given the methods of the three interfaces R, O and F
-// as functions. It leaves out those that r does not implement.
+// as functions. It leaves out those that r does not implement, and finds those that r has
+// got wrong with lookup. That passes on what t.MethodByName returns for each method of O
+// and F: unless the names are constants, the linker keeps every exported method in the program.
 func Bind[T client.Object, Objects, R, O, F any](
 	r R,
 	render func(R, context.Context, T, Reader) (Objects, error),
@@ -31,12 +33,13 @@ func Bind[T client.Object, Objects, R, O, F any](
 	observe func(O, context.Context, T, apply.Result) error,
 	finalizerName func(F) string,
 	finalize func(F, context.Context, T) error,
+	lookup func(t reflect.Type, found func(reflect.Method, bool)),
 ) Handler[T] {
 	if isNil(r) {
 		return Handler[T]{err: errors.New("the renderer is nil")}
 	}
-	observer, observes, observerErr := methods.Optional[O](r)
-	finalizer, finalizes, finalizerErr := methods.Optional[F](r)
+	observer, observes, observerErr := methods.Optional[O](r, lookup)
+	finalizer, finalizes, finalizerErr := methods.Optional[F](r, lookup)
 
 	h := Handler[T]{err: errors.Join(observerErr, finalizerErr)}
 	h.render = func(ctx context.Context, owner T, read Reader) ([]client.Object, error) {

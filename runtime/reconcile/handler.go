@@ -46,11 +46,11 @@ func Bind[T client.Object, R, D, F any](
 	if any(rec) != nil {
 		h.Reconcile = func(ctx context.Context, obj T) (Result, error) { return reconcile(rec, ctx, obj) }
 	}
-	d, ok, deletionFault := methods.Optional[D](rec)
+	d, ok, deletionFault := methods.Optional[D](rec, methods.All)
 	if ok {
 		h.Deletion = func(ctx context.Context, req Request) error { return deletion(d, ctx, req) }
 	}
-	f, ok, finalizerFault := methods.Optional[F](rec)
+	f, ok, finalizerFault := methods.Optional[F](rec, methods.All)
 	if ok {
 		h.FinalizerName = finalizerName(f)
 		h.Finalize = func(ctx context.Context, obj T) error { return finalize(f, ctx, obj) }

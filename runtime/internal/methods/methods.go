@@ -5,23 +5,51 @@ package methods
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"reflect"
+	"slices"
 )
+
+// A Lookup passes to found the methods of t that may be optional ones, as [reflect.Type.MethodByName] returns them.
+type Lookup func(t reflect.Type, found func(reflect.Method, bool))
+
+// All is the Lookup of a caller that has no names. It makes the linker keep every exported
+// method in the program, which looking up constant names does not.
+func All(t reflect.Type, found func(reflect.Method, bool)) {
+	for method := range t.Methods() {
+		found(method, true)
+	}
+}
+
+// signatures returns the type of each method by its name, without the receiver.
+func (l Lookup) signatures(t reflect.Type) map[string]reflect.Type {
+	byName := map[string]reflect.Type{}
+	l(t, func(method reflect.Method, ok bool) {
+		switch f := method.Type; {
+		case !ok:
+		case t.Kind() == reflect.Interface:
+			byName[method.Name] = f
+		default:
+			byName[method.Name] = reflect.FuncOf(slices.Collect(f.Ins())[1:], slices.Collect(f.Outs()), f.IsVariadic())
+		}
+	})
+	return byName
+}
 
 // Optional returns value as the interface I, if it implements it. If it does not,
 // but has a method with the name of one that I adds to Base, the error says what is wrong.
-func Optional[I, Base any](value Base) (implementation I, ok bool, err error) {
+func Optional[I, Base any](value Base, lookup Lookup) (implementation I, ok bool, err error) {
 	if implementation, ok = any(value).(I); ok || any(value) == nil {
 		return implementation, ok, nil
 	}
+	wanted, inBase := lookup.signatures(reflect.TypeFor[I]()), lookup.signatures(reflect.TypeFor[Base]())
+	have, onPointer := lookup.signatures(reflect.TypeOf(value)), lookup.signatures(reflect.PointerTo(reflect.TypeOf(value)))
 	var faults []error
 	attempted := false
-	have := reflect.ValueOf(value)
-	for want := range reflect.TypeFor[I]().Methods() {
-		if _, inBase := reflect.TypeFor[Base]().MethodByName(want.Name); !inBase {
-			present, fault := check(have, want)
-			attempted = attempted || present
-			faults = append(faults, fault)
+	for _, name := range slices.Sorted(maps.Keys(wanted)) {
+		if inBase[name] == nil {
+			attempted = attempted || have[name] != nil || onPointer[name] != nil
+			faults = append(faults, check(name, wanted[name], have[name], onPointer[name]))
 		}
 	}
 	if !attempted {
@@ -30,17 +58,15 @@ func Optional[I, Base any](value Base) (implementation I, ok bool, err error) {
 	return implementation, false, fmt.Errorf("%T is not a %s: %w", value, reflect.TypeFor[I]().Name(), errors.Join(faults...))
 }
 
-// check reports whether have, or a pointer to it, has a method with want's name, and what is wrong with that.
-func check(have reflect.Value, want reflect.Method) (present bool, fault error) {
-	method := have.MethodByName(want.Name)
-	_, onPointer := reflect.PointerTo(have.Type()).MethodByName(want.Name)
+// check says what is wrong with a method, given its signature on a type and on a pointer to that. Either may be nil.
+func check(name string, want, have, onPointer reflect.Type) error {
 	switch {
-	case method.IsValid() && method.Type() == want.Type:
-		return true, nil
-	case method.IsValid():
-		return true, fmt.Errorf("its method %s is %s, and must be %s", want.Name, method.Type(), want.Type)
-	case onPointer:
-		return true, fmt.Errorf("its method %s has a pointer receiver: pass a pointer", want.Name)
+	case have == want:
+		return nil
+	case have != nil:
+		return fmt.Errorf("its method %s is %s, and must be %s", name, have, want)
+	case onPointer != nil:
+		return fmt.Errorf("its method %s has a pointer receiver: pass a pointer", name)
 	}
-	return false, fmt.Errorf("it lacks the method %s, a %s", want.Name, want.Type)
+	return fmt.Errorf("it lacks the method %s, a %s", name, want)
 }

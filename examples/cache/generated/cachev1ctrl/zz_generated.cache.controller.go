@@ -6,6 +6,7 @@ package cachev1ctrl
 
 import (
 	"context"
+	"reflect"
 	"slices"
 
 	cachev1 "github.com/reconcilergen/reconciler-gen/examples/cache/api/v1"
@@ -88,6 +89,11 @@ func NewCacheController(r CacheRenderer, options operator.Options) operator.Cont
 		CacheObservingRenderer.ObserveCache,
 		CacheFinalizingRenderer.CacheFinalizerName,
 		CacheFinalizingRenderer.FinalizeCache,
+		func(t reflect.Type, found func(reflect.Method, bool)) {
+			found(t.MethodByName("ObserveCache"))
+			found(t.MethodByName("CacheFinalizerName"))
+			found(t.MethodByName("FinalizeCache"))
+		},
 	))
 }
 

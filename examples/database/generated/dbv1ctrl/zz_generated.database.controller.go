@@ -6,6 +6,7 @@ package dbv1ctrl
 
 import (
 	"context"
+	"reflect"
 	"slices"
 
 	dbv1 "github.com/reconcilergen/reconciler-gen/examples/database/api/v1"
@@ -89,6 +90,11 @@ func NewDatabaseController(r DatabaseRenderer, options operator.Options) operato
 		DatabaseObservingRenderer.ObserveDatabase,
 		DatabaseFinalizingRenderer.DatabaseFinalizerName,
 		DatabaseFinalizingRenderer.FinalizeDatabase,
+		func(t reflect.Type, found func(reflect.Method, bool)) {
+			found(t.MethodByName("ObserveDatabase"))
+			found(t.MethodByName("DatabaseFinalizerName"))
+			found(t.MethodByName("FinalizeDatabase"))
+		},
 	))
 }
 

@@ -6,6 +6,7 @@ package webv1ctrl
 
 import (
 	"context"
+	"reflect"
 	"slices"
 
 	webv1 "github.com/reconcilergen/reconciler-gen/examples/website/api/v1"
@@ -93,6 +94,11 @@ func NewWebsiteController(r WebsiteRenderer, options operator.Options) operator.
 		WebsiteObservingRenderer.ObserveWebsite,
 		WebsiteFinalizingRenderer.WebsiteFinalizerName,
 		WebsiteFinalizingRenderer.FinalizeWebsite,
+		func(t reflect.Type, found func(reflect.Method, bool)) {
+			found(t.MethodByName("ObserveWebsite"))
+			found(t.MethodByName("WebsiteFinalizerName"))
+			found(t.MethodByName("FinalizeWebsite"))
+		},
 	))
 }
 
