@@ -61,8 +61,8 @@ func (h *hosting) growTo(sites int) {
 	h.sites = sites
 }
 
-// awaitApplied counts the sites whose status says that they only wait for their pods, until all do or deadline fires.
-func (h *hosting) awaitApplied(deadline <-chan time.Time) int {
+// awaitApplied returns when the status of every site says that it only waits for its pods.
+func (h *hosting) awaitApplied() {
 	applied := sets.New[string]()
 	for len(applied) < h.sites { // The server ends a watch that falls behind.
 		watch, err := h.Client.Watch(h.b.Context(), &webv1.WebsiteList{})
@@ -76,16 +76,12 @@ func (h *hosting) awaitApplied(deadline <-chan time.Time) int {
 						applied.Insert(site.Name)
 					}
 				}
-			case <-deadline:
-				watch.Stop()
-				return len(applied)
 			case <-time.After(2 * time.Minute):
 				h.b.Fatalf("the operator has stopped at %d of %d sites", len(applied), h.sites)
 			}
 		}
 		watch.Stop()
 	}
-	return len(applied)
 }
 
 var websiteSites = flag.Int("sites", 1000, "the number of sites in BenchmarkWebsite")
@@ -99,7 +95,7 @@ const (
 func BenchmarkWebsite(b *testing.B) {
 	const latency = 20 * time.Millisecond
 	sites, strangers := sized(*websiteSites, 10), sized(*websiteSites*10, 10)
-	t := newTable(websiteTitle, "Operator", "Sites applied", "Time", "Time over ours", "Requests", "Peak memory, MiB", "Memory over ours")
+	t := newTable(websiteTitle, "Operator", "Time", "Time over ours", "Requests", "Peak memory, MiB", "Memory over ours")
 	website, builder := buildProgram(b, websiteOperator), buildProgram(b, "./builder")
 	var ourTime time.Duration
 	var ourMemory float64
@@ -116,14 +112,9 @@ func BenchmarkWebsite(b *testing.B) {
 		h.growTo(sites)
 		through := newProxy(b, h.Config, latency)
 		cmd := exec.CommandContext(b.Context(), c.program, append(c.args, "--kubeconfig="+through.kubeconfig)...)
-		var deadline <-chan time.Time
-		if i > 0 { // Waiting for a slow peer would take minutes.
-			deadline = time.After(3 * ourTime)
-		}
-		var applied int
 		took := timed(func() {
 			must(b, cmd.Start())
-			applied = h.awaitApplied(deadline)
+			h.awaitApplied()
 		})
 		requests, memory := through.requests.Load(), peakMemory(cmd)
 		must(b, cmd.Process.Kill())
@@ -132,11 +123,7 @@ func BenchmarkWebsite(b *testing.B) {
 		if i == 0 {
 			ourTime, ourMemory = took, memory
 		}
-		lead := ratio(took, ourTime)
-		if applied < sites {
-			lead += " and more"
-		}
-		t.row(c.name, fmt.Sprint(applied), duration(took), lead, fmt.Sprint(requests), number(memory), number(memory/ourMemory)+"×")
+		t.row(c.name, duration(took), ratio(took, ourTime), fmt.Sprint(requests), number(memory), number(memory/ourMemory)+"×")
 	}
 	t.print()
 }
@@ -148,7 +135,7 @@ func BenchmarkDeclared(b *testing.B) {
 	for _, sites := range sized([]int{100, 1000}, []int{10, 20}) {
 		h.growTo(sites)
 		mgr := h.Run(b, webv1ctrl.NewWebsiteController(controller.Renderer{}, declared.Options{}).Setup)
-		h.awaitApplied(nil)
+		h.awaitApplied()
 		mgr.Quiet(b)
 		mgr.ClearRequests()
 		mgr.Resync(b)
