@@ -150,17 +150,16 @@ func (r *reconciler[T]) sources() []source.Source {
 	if r.Dependents != nil {
 		sources = append(sources, r.Dependents.Source(r.kind.GroupKind()))
 	}
+	for _, reference := range r.references {
+		sources = append(sources, reference.source(r.Cluster.GetCache(), r.tracker))
+	}
 	return append(sources, r.Sources...)
 }
 
 // startWakeUps is the source of the passes that the loop asks for itself, those for changed inputs among them.
 func (r *reconciler[T]) startWakeUps(ctx context.Context, q queue) error { //nolint:unparam // It is a source.Func.
 	r.queue.Store(&q)
-	kinds := make([]schema.GroupVersionKind, len(r.references))
-	for i, reference := range r.references {
-		kinds[i] = reference.kind
-	}
-	r.tracker.Start(ctx, r.wake, kinds)
+	r.tracker.Start(ctx, r.wake)
 	return nil
 }
 

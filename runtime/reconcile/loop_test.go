@@ -12,6 +12,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -197,6 +198,35 @@ func TestReferencedObjectWakesThoseThatNameIt(t *testing.T) {
 	passes(4, 2)
 	f.must(f.Client.Delete(t.Context(), two))
 	passes(4, 3)
+}
+
+func TestReferenceWakesOnlyOnceTheCacheHasTheChange(t *testing.T) {
+	f := parallelFixture(t)
+	f.options.References = []reconcile.Reference{reconcile.RefersTo(&corev1.Secret{}, secretOf)}
+	m := f.runWith(noLoop, func(_ *rest.Config, options *manager.Options) {
+		options.Cache.DefaultTransform = func(obj any) (any, error) {
+			if _, isMetadata := obj.(*metav1.PartialObjectMetadata); isMetadata {
+				time.Sleep(300 * time.Millisecond) // The cache lags any other watch.
+			}
+			return obj, nil
+		}
+	})
+	f.onReconcile = func(ctx context.Context, w *Widget) error {
+		cached := metadataOfSecret()
+		err := m.GetCache().Get(ctx, client.ObjectKey{Namespace: w.Namespace, Name: w.Spec.Secret}, cached)
+		f.note("found " + cached.GetResourceVersion())
+		return client.IgnoreNotFound(err)
+	}
+	f.create("w")
+	f.patch("w", `{"spec":{"secret":"one"}}`)
+	f.must(f.setup(t.Context(), m))
+	f.awaitCall("found ")
+
+	secret := &corev1.Secret{ObjectMeta: f.meta("one")}
+	f.must(f.Client.Create(t.Context(), secret))
+	f.awaitCall("found " + secret.ResourceVersion)
+	f.must(f.Client.Patch(t.Context(), secret, mergePatch(`{"stringData":{"password":"new"}}`)))
+	f.awaitCall("found " + secret.ResourceVersion)
 }
 
 type roundTripFunc func(*http.Request) (*http.Response, error)

@@ -81,7 +81,7 @@ func (p *pass[T]) finalize(ctx context.Context) error {
 // call gives a copy of the object to one of the handler's funcs, and stores the status that it set.
 func (p *pass[T]) call(ctx context.Context, f func(context.Context, T) error) error {
 	obj := p.loop.copyOf(p.stored)
-	unfollowed := p.followReferences(ctx, obj)
+	unfollowed := p.followReferences(obj)
 	failure := f(ctx, obj)
 	return terminal.Join(failure, p.saveStatus(ctx, obj), unfollowed)
 }

@@ -13,6 +13,7 @@ import (
 
 	"go.uber.org/goleak"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -42,7 +43,7 @@ func TestEndedLoopLeaksNothingAndItsNameIsFree(t *testing.T) {
 		f.awaitCall("reconcile " + name)
 	}
 	// The informers belong to the manager's cache, and stay.
-	for _, obj := range []client.Object{&Widget{}, &corev1.ConfigMap{}} {
+	for _, obj := range []client.Object{&Widget{}, &corev1.ConfigMap{}, metadataOfSecret()} {
 		_, err := m.GetCache().GetInformer(t.Context(), obj)
 		f.must(err)
 	}
@@ -51,6 +52,10 @@ func TestEndedLoopLeaksNothingAndItsNameIsFree(t *testing.T) {
 		round(fmt.Sprint("round-", i), i%2 == 1)
 	}
 	reconciletest.Eventually(t, func() error { return goleak.Find(before) })
+}
+
+func metadataOfSecret() client.Object {
+	return &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"}}
 }
 
 func TestNewLoopWaitsForTheLastPassOfTheOld(t *testing.T) {

@@ -63,6 +63,15 @@ func (x *index) retain(owner client.ObjectKey, keep sets.Set[input]) {
 	}
 }
 
+func (x *index) owners(in input) []client.ObjectKey {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if e := x.byInput[in]; e != nil {
+		return e.owners.UnsortedList()
+	}
+	return nil
+}
+
 // changed notes an event of the watch, and returns the owners to wake.
 func (x *index) changed(in input) []client.ObjectKey {
 	x.mu.Lock()

@@ -72,13 +72,13 @@ func Version(ctx context.Context, gvk schema.GroupVersionKind, key client.Object
 	return kept.GetResourceVersion(), true
 }
 
-// Refer makes an object an input without reading it. One outside the manager's namespaces is passed over.
-func (r *Reads) Refer(ctx context.Context, gvk schema.GroupVersionKind, key client.ObjectKey) error {
-	kind, key, err := r.resolve(gvk, key)
+// Refer makes an object an input without reading or watching it: the caller watches, and asks [Tracker.OwnersOf].
+func (r *Reads) Refer(gvk schema.GroupVersionKind, key client.ObjectKey) error {
+	_, key, err := r.resolve(gvk, key)
 	if err == nil {
-		_, _, err = r.track(ctx, kind, key)
+		_, err = r.add(input{gvk, key})
 	}
-	if err != nil && !errors.Is(err, errOutsideCache) && !errors.Is(err, errNoNamespace) {
+	if err != nil && !errors.Is(err, errNoNamespace) {
 		return fmt.Errorf("follow %s %s: %w", gvk.Kind, nameOf(key), err)
 	}
 	return nil

@@ -2,7 +2,6 @@ package tracked
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -14,13 +13,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/discovery"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/metawatch"
 )
-
-var errOutsideCache = errors.New("its namespace is not among those of the manager's cache")
 
 // A Tracker holds the inputs of one loop's owners, and the watches on their kinds.
 type Tracker struct {
@@ -78,26 +74,14 @@ func New(c cluster.Cluster) (*Tracker, error) {
 	}, nil
 }
 
-// Start has the tracker call wake until ctx ends, and opens the watches of the given
-// kinds. One that cannot be opened is tried again by each pass that needs it, and fails only those.
-func (t *Tracker) Start(ctx context.Context, wake func(owner client.ObjectKey), kinds []schema.GroupVersionKind) {
+// Start has the tracker call wake until ctx ends.
+func (t *Tracker) Start(ctx context.Context, wake func(owner client.ObjectKey)) {
 	t.life, t.wake = ctx, wake
-	var opening sync.WaitGroup
-	for _, gvk := range kinds {
-		kind, err := t.kind(gvk)
-		if err != nil {
-			log.FromContext(ctx).Info("Could not watch a kind ahead of its use", "kind", gvk.Kind, "reason", err.Error())
-			continue
-		}
-		for _, namespace := range kind.namespaces {
-			opening.Go(func() {
-				if _, err := t.open(ctx, kind, namespace); err != nil {
-					log.FromContext(ctx).Info("Could not watch a kind ahead of its use", "kind", gvk.Kind, "reason", err.Error())
-				}
-			})
-		}
-	}
-	opening.Wait()
+}
+
+// OwnersOf returns the owners whose last pass read an object, or referred to it.
+func (t *Tracker) OwnersOf(gvk schema.GroupVersionKind, key client.ObjectKey) []client.ObjectKey {
+	return t.index.owners(input{gvk, key})
 }
 
 func (t *Tracker) kind(gvk schema.GroupVersionKind) (*watchedKind, error) {
@@ -151,7 +135,7 @@ func (t *Tracker) watchFor(ctx context.Context, kind *watchedKind, namespace str
 	switch {
 	case hasOwn || slices.Contains(kind.namespaces, namespace):
 	case !slices.Contains(kind.namespaces, metav1.NamespaceAll):
-		return nil, fmt.Errorf("%w, which are %q", errOutsideCache, kind.namespaces)
+		return nil, fmt.Errorf("its namespace is not among those of the manager's cache, which are %q", kind.namespaces)
 	default:
 		if watch, err := t.open(ctx, kind, metav1.NamespaceAll); !apierrors.IsForbidden(err) {
 			return watch, err
