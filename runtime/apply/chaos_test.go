@@ -164,9 +164,10 @@ func TestAnyStormIsOutlasted(t *testing.T) {
 
 func TestAPIServerMayRestartAtAnyTime(t *testing.T) {
 	t.Parallel()
-	cluster := reconciletest.Start(t, running("garbagecollector"))
 	for seed := range uint64(sized(1, 12)) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			// Not shared: with each restart, the garbage collector's watches pause for longer, up to a minute.
+			cluster := reconciletest.Start(t, running("garbagecollector"))
 			l, fatal := newLife(t, cluster), 1+rand.New(rand.NewPCG(seed, 0)).Int64N(30)
 			var writes atomic.Int64
 			due, killed := make(chan struct{}), make(chan struct{})

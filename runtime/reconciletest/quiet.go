@@ -20,8 +20,9 @@ import (
 const (
 	// quietPeriod is over a second because timestamps count whole seconds, which hides a handler that stores the time.
 	quietPeriod = 1100 * time.Millisecond
-	// settleRounds is how many quiet periods a manager may take to finish what it was doing.
-	settleRounds = 6
+	// settleRounds is how many quiet periods a manager may take to finish what it was doing. They
+	// outlast the 10 seconds for which a broken watch may pause, while each pass lists its kind.
+	settleRounds = 12
 )
 
 // Converges waits until check returns nil, asserts that the manager is then Quiet, and that check still holds.
