@@ -87,7 +87,7 @@ func TestMissingRightsStopTheManagerAndNameTheKind(t *testing.T) {
 	mgr, err := manager.New(f.AddUser(t, "nobody").Config, manager.Options{
 		Scheme:     f.Client.Scheme(),
 		Metrics:    metrics.Options{BindAddress: "0"},
-		Controller: config.Controller{CacheSyncTimeout: 100 * time.Millisecond},
+		Controller: config.Controller{CacheSyncTimeout: 3 * time.Second}, // It also limits the start of each source, which takes a request.
 	})
 	f.must(err)
 	f.must(f.setup(t.Context(), mgr))
