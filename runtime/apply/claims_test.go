@@ -47,6 +47,7 @@ func (o *operator) sizes() string {
 }
 
 func TestClaimsGrowAndReadyWaitsForThem(t *testing.T) {
+	needsControllers(t)
 	t.Parallel()
 	o, nodes, _ := runningDatabase(t, true)
 	before, release := o.podsAndClaims(), nodes.Hold(reconciletest.Named("data-db-1"))
@@ -76,6 +77,7 @@ func TestClaimThatCannotGrowIsRefusedWithNothingChanged(t *testing.T) {
 }
 
 func TestClaimsGrowWhereverTheProcessDies(t *testing.T) {
+	needsControllers(t)
 	t.Parallel()
 	for n, died := 1, true; died && !t.Failed(); n++ {
 		t.Run(fmt.Sprint("write ", n), func(t *testing.T) {

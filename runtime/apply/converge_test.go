@@ -207,6 +207,7 @@ func authored(t testing.TB, obj client.Object) map[string]any {
 }
 
 func TestWhatOthersAddStays(t *testing.T) {
+	needsControllers(t)
 	o := start(t)
 	aggregate := map[string]string{"aggregate-to": o.namespace}
 	set := func(version string) []client.Object {

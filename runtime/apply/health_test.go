@@ -15,6 +15,7 @@ import (
 )
 
 func TestJobThatTheClusterCleansUpRunsOnceForEachContent(t *testing.T) {
+	needsControllers(t)
 	o := start(t)
 	cleanedUp := func(image string) *batchv1.Job {
 		return edited(job("report", image), func(j *batchv1.Job) { j.Spec.TTLSecondsAfterFinished = new(int32(0)) })

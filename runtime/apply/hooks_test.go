@@ -279,6 +279,7 @@ func TestEarlierRunStaysWithoutBeforeHookCreation(t *testing.T) {
 }
 
 func TestHooksTTLStartsOnceItsResultIsRecorded(t *testing.T) {
+	needsControllers(t)
 	o := start(t)
 	hook := edited(migration("m:1"), func(j *batchv1.Job) { j.Spec.TTLSecondsAfterFinished = new(int32(0)) })
 	o.apply(hook, configMap("c"))

@@ -22,6 +22,7 @@ import (
 func terminal(err error) bool { return errors.Is(err, reconcile.TerminalError(nil)) }
 
 func TestCopiesOfOurMarksSurvive(t *testing.T) {
+	needsControllers(t)
 	o := start(t)
 	endpoints := decode(t, "{apiVersion: v1, kind: Endpoints, metadata: {name: ours}}")[0]
 	o.apply(configMap("ours"), service("web"), endpoints, secret("stays"))
@@ -127,6 +128,7 @@ func TestKeptObjectsAreReleasedWhenTheOwnerGoes(t *testing.T) {
 }
 
 func TestDisposableObjectsAreDeleted(t *testing.T) {
+	needsControllers(t)
 	o := start(t)
 	holders := dataHolders(o)
 	for _, obj := range holders {

@@ -153,6 +153,7 @@ func TestBindingsAndClaimsAreNotRecreatedByDefault(t *testing.T) {
 }
 
 func TestRecreatedStatefulSetLeavesItsPods(t *testing.T) {
+	needsControllers(t)
 	o := start(t)
 	o.apply(statefulSet("db"))
 	old := get(o, statefulSet("db"))
