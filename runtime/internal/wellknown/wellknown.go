@@ -52,6 +52,8 @@ const (
 	FirstAnnotation      = Domain + "/first"
 	ReloadAnnotation     = Domain + "/reload"
 	HookDeleteAnnotation = Domain + "/hook-delete"
+	// IrreplaceableAnnotation, set to "true", marks a Secret whose values exist nowhere else.
+	IrreplaceableAnnotation = Domain + "/irreplaceable"
 )
 
 // ExplicitAnnotation vouches for the policy that a helper or Decode set. It is never stored.

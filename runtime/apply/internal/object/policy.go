@@ -30,6 +30,8 @@ type Policy struct {
 	Keep, Disposable, Adopt, CreateOnly, Recreate, Optional, Reload bool
 	// First puts an ordinary object before every hook, and its deletion after them.
 	First bool
+	// Irreplaceable marks a Secret whose values exist nowhere else.
+	Irreplaceable bool
 
 	Ignore []Path
 	Wave   int
@@ -138,6 +140,8 @@ func (p *Policy) read(key, value string) (err error) {
 		p.HelmStyle = err == nil
 	case wellknown.FirstAnnotation:
 		p.First, err = parseBool(value)
+	case wellknown.IrreplaceableAnnotation:
+		p.Irreplaceable, err = parseBool(value)
 	case wellknown.ReloadAnnotation:
 		p.Reload, err = parseBool(value)
 	case wellknown.HookKeyAnnotation:
