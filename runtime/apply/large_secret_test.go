@@ -1,21 +1,15 @@
 package apply_test
 
 import (
-	"net/http"
 	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply"
 )
-
-// The applier lets go of the data of a large Secret, unless Get reads Secrets. So these tests
-// do without the helpers that wait for its watch, which call Get.
 
 var certificate = strings.Repeat("0123456789", 200)
 
@@ -37,20 +31,6 @@ func (o *operator) largeSecretHolds(data ...string) bool {
 		}
 	}
 	return len(live) == len(want)
-}
-
-func TestLargeSecretIsReadAgainOnlyForAChange(t *testing.T) {
-	o := start(t)
-	o.idles(largeSecret("k", "1"))
-
-	result, err := o.unplanned(largeSecret("k", "2"))
-	must(t, err)
-	equal(t, "changes", result.Objects[0].Changes, []apply.Change{{Path: "data.k", From: "(hidden)", To: "(hidden)"}})
-	equal(t, "reads", o.requests(http.MethodGet), []string{"secrets/tls"})
-	equal(t, "requests in all", len(o.Requests(costly...)), 2)
-
-	o.rests(largeSecret("k", "2"))
-	did(t, o.apply(configMap("c")), "Created ConfigMap c", "Deleted Secret tls")
 }
 
 func TestEditOfALargeSecretIsRepairedWithOneRequest(t *testing.T) {
@@ -117,36 +97,6 @@ func TestLargeSecretThatTheWatchLagsOn(t *testing.T) {
 			equal(t, "it has the data", o.largeSecretHolds(test.data...), true)
 		})
 	}
-}
-
-func TestGetReturnsALargeSecretWhole(t *testing.T) {
-	o := start(t)
-	o.idles(largeSecret("k", "1"))
-	read := func(wantRequests int) {
-		t.Helper()
-		var got corev1.Secret
-		o.ClearRequests()
-		must(t, o.applier.Get(t.Context(), o.key(largeSecret()), &got))
-		equal(t, "the certificate", string(got.Data["crt"]), certificate)
-		equal(t, "requests", len(o.Requests(costly...)), wantRequests)
-	}
-	read(1)
-	read(0)
-	o.apply(largeSecret("k", "2"))
-	read(0)
-}
-
-func TestHealthFunctionSeesALargeSecretWhole(t *testing.T) {
-	o := start(t, func(o *operator) {
-		o.options.Health = map[schema.GroupKind]apply.HealthFunc{{Kind: "Secret"}: func(live *unstructured.Unstructured) (apply.Health, string) {
-			if live.Object["data"] == nil {
-				t.Errorf("%s has no data", live.GetName())
-			}
-			return apply.Healthy, ""
-		}}
-	})
-	o.idles(largeSecret())
-	did(t, o.apply(configMap("c")), "Created ConfigMap c", "Deleted Secret tls")
 }
 
 func TestReloadThatIsTurnedOnLaterFollowsALargeSecret(t *testing.T) {

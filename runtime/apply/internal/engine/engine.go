@@ -72,8 +72,6 @@ type Engine struct {
 	// client is the manager's, which may have been set up for dry runs. dryRun is nil until that is known.
 	client client.Client
 	dryRun atomic.Pointer[bool]
-	// keepsSecrets says that the user reads their data, through Get or a health function, so none is trimmed.
-	keepsSecrets atomic.Bool
 }
 
 // New returns an Engine for c. It starts nothing and sends no request.
@@ -91,7 +89,6 @@ func New(c cluster.Cluster, config Config) (*Engine, error) {
 		}),
 		kinds: newKinds(server.Kinds, config),
 	}
-	e.keepsSecrets.Store(config.Health[object.Secret] != nil)
 	for _, previous := range config.Previous {
 		e.checker.Previous = append(e.checker.Previous, previous.Name)
 	}
@@ -176,10 +173,7 @@ func (e *Engine) Get(ctx context.Context, key client.ObjectKey, obj client.Objec
 	if !served.Namespaced {
 		key.Namespace = ""
 	}
-	if served.GroupKind() == object.Secret {
-		e.keepsSecrets.Store(true)
-	}
-	if cached := e.target.Cached(served, key); cached != nil && !cached.Trimmed() {
+	if cached := e.target.Cached(served, key); cached != nil {
 		return cached.Into(obj)
 	}
 	switch found, err := e.target.Fetch(ctx, served, key); {

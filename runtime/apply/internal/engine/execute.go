@@ -125,7 +125,7 @@ func (e *execution) assess(history decide.History) error {
 		o.Verdict, o.Result = e.engine.checker.Check(o.Desired, live, e.baseline()), e.result(live)
 	case it.seen != nil && !it.seen.ByUs && !e.sentAny(decide.Deleted):
 		o.Vanished = &decide.Vanished{}
-		if o.Vanished.Object, err = cmp.Or(e.engine.tracker.DeletedDuringPass(e.memory, it.entry.ID), it.seen.Last).DecodeTrimmed(); err == nil {
+		if o.Vanished.Object, err = cmp.Or(e.engine.tracker.DeletedDuringPass(e.memory, it.entry.ID), it.seen.Last).Decode(); err == nil {
 			o.Vanished.Result = e.result(o.Vanished.Object)
 		}
 	}

@@ -61,7 +61,7 @@ func (p *Pass) observe(ctx context.Context, fresh bool) (good bool, err error) {
 		}
 		listings = append(listings, theirs...)
 	}
-	if err := o.pair(ctx, listings); err != nil {
+	if err := o.pair(listings); err != nil {
 		return false, err
 	}
 	p.observed, p.members.resources = time.Now(), resources
@@ -140,7 +140,7 @@ func (o observer) usesNamespace(namespace string) bool {
 	return namespace == o.memory.Set.Owner.Namespace || slices.ContainsFunc(o.members.desired, func(it *item) bool { return it.entry.ID.Namespace == namespace })
 }
 
-func (o observer) pair(ctx context.Context, listings []listing) error {
+func (o observer) pair(listings []listing) error {
 	var holders []*unstructured.Unstructured
 	for _, found := range listings {
 		o.members.held += target.Hash(found.objects)
@@ -152,7 +152,7 @@ func (o observer) pair(ctx context.Context, listings []listing) error {
 				}
 				continue
 			}
-			live, err := snapshot.DecodeTrimmed() // Pruning reads only metadata, and a holder is never trimmed.
+			live, err := snapshot.Decode()
 			switch {
 			case err != nil:
 				return err
@@ -165,7 +165,7 @@ func (o observer) pair(ctx context.Context, listings []listing) error {
 		}
 	}
 	for _, it := range o.members.desired {
-		if err := o.compare(ctx, it, len(holders) > 0); err != nil {
+		if err := o.compare(it); err != nil {
 			return fmt.Errorf("%s: %w", it.entry.ID, err)
 		}
 	}
@@ -182,17 +182,15 @@ func (o observer) addCandidate(of *discovery.Resource, snapshot *target.Snapshot
 	o.members.candidates, o.members.byID = append(o.members.candidates, it), with(o.members.byID, id, it)
 }
 
-// compare finds out whether an item's live object is up to date. In an idle pass, that takes no
-// decoding. recreating says that the set has a carry-over, which may be for this item.
-func (o observer) compare(ctx context.Context, it *item, recreating bool) (err error) {
+// compare finds out whether an item's live object is up to date. In an idle pass, that takes no decoding.
+func (o observer) compare(it *item) (err error) {
 	if it.repeat {
 		return nil
 	}
-	if it.seen = o.memory.Objects[it.entry.ID]; recreating || !it.seen.Unchanged(it.entry.Summary, it.snapshot) {
-		it.snapshot, err = o.engine.target.Whole(ctx, it.resource, it.snapshot)
-	}
-	if it.upToDate = it.seen.Unchanged(it.entry.Summary, it.snapshot); it.upToDate || it.snapshot == nil {
-		return err
+	it.seen = o.memory.Objects[it.entry.ID]
+	it.upToDate = it.seen.Unchanged(it.entry.Summary, it.snapshot)
+	if it.upToDate || it.snapshot == nil {
+		return nil
 	}
 	if err := o.members.open(it); err != nil {
 		return err

@@ -91,7 +91,7 @@ func (p *Pass) End() {
 				remembered++
 			}
 			if it.changed && it.seen != nil {
-				p.memory.Objects[it.entry.ID] = p.engine.trimmed(it)
+				p.memory.Objects[it.entry.ID] = it.seen
 			}
 		}
 	}
@@ -100,21 +100,6 @@ func (p *Pass) End() {
 			return p.members.byID[id] == nil || p.members.byID[id].seen == nil
 		})
 	}
-}
-
-// trimmed returns what to remember of an item that the pass has observed anew. No later pass
-// opens an ordinary object that is up to date, so a large Secret can do without its data.
-func (e *Engine) trimmed(it *item) *tracker.Observed {
-	if !it.seen.UpToDate || it.entry.Policy.Hook != "" || it.work == nil || it.work.live == nil || it.work.carryOver != nil || e.keepsSecrets.Load() {
-		return it.seen
-	}
-	last := e.target.Trim(it.resource, it.seen.Last, it.work.live)
-	if last == it.seen.Last {
-		return it.seen
-	}
-	seen := *it.seen
-	seen.Last = last
-	return &seen
 }
 
 // Apply makes the cluster hold objects, and no other object of the set. It returns the

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 
@@ -11,7 +10,6 @@ import (
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/decide"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
-	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/target"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/tracker"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/tracked"
 )
@@ -65,13 +63,7 @@ func (r *reloads) sumOf(ctx context.Context, id object.ID) (object.DataSum, erro
 	case it.work != nil:
 		return r.sum(id, it.work.live.GetUID(), it.work.live.GetResourceVersion(), func() (*unstructured.Unstructured, error) { return it.work.live, nil })
 	}
-	return r.sum(id, it.snapshot.UID, it.snapshot.Version, func() (*unstructured.Unstructured, error) {
-		whole, err := r.engine.target.Whole(ctx, it.resource, it.snapshot)
-		if !whole.Is(it.snapshot) {
-			return nil, cmp.Or(err, fmt.Errorf("%s: %w", id, target.ErrChanged))
-		}
-		return whole.Decode()
-	})
+	return r.sum(id, it.snapshot.UID, it.snapshot.Version, it.snapshot.Decode)
 }
 
 func (r *reloads) sumOutside(ctx context.Context, id object.ID) (object.DataSum, error) {

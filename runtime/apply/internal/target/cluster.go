@@ -209,10 +209,10 @@ func (c *Cluster) Fetch(ctx context.Context, of *discovery.Resource, key types.N
 	return nil, nil
 }
 
-// Snapshot returns that of an answer of the server. It shares the one that a watch holds, if that is whole.
+// Snapshot packs an answer of the server. If a watch holds the same version, it shares that snapshot.
 func (c *Cluster) Snapshot(of *discovery.Resource, answer *unstructured.Unstructured) (*Snapshot, error) {
 	held := c.Cached(of, client.ObjectKeyFromObject(answer))
-	if held.Is(&Snapshot{UID: answer.GetUID(), Version: answer.GetResourceVersion()}) && !held.Trimmed() {
+	if held.Is(&Snapshot{UID: answer.GetUID(), Version: answer.GetResourceVersion()}) {
 		return held, nil
 	}
 	data, err := json.Marshal(answer.Object)

@@ -1,7 +1,6 @@
 package target
 
 import (
-	"errors"
 	"strings"
 	"unique"
 
@@ -31,10 +30,7 @@ type Snapshot struct {
 // shared are the fields of a Snapshot that many have alike, and that are held once for all of them.
 type shared struct {
 	set, rollout string
-	trimmed      bool
 }
-
-var errTrimmed = errors.New("its data is not in memory")
 
 var setLabelPath, rolloutLabelPath = gjson.Escape(wellknown.SetLabel), gjson.Escape(wellknown.RolloutLabel)
 
@@ -59,15 +55,6 @@ func newSnapshot(packer *pack.Packer, data []byte) *Snapshot {
 	return s
 }
 
-func (s *Snapshot) markedTrimmed() *Snapshot {
-	marked := *s
-	marked.shared = unique.Make(shared{set: s.Set(), rollout: s.Rollout(), trimmed: true})
-	return &marked
-}
-
-// Trimmed reports whether s is of a Secret whose data [Cluster.Trim] has dropped. s may be nil.
-func (s *Snapshot) Trimmed() bool { return s != nil && s.shared.Value().trimmed }
-
 // Set returns the value of the object's set label.
 func (s *Snapshot) Set() string { return s.shared.Value().set }
 
@@ -84,17 +71,8 @@ func (s *Snapshot) ID(of *discovery.Resource) object.ID {
 	return object.ID{Group: of.Group, Kind: of.Kind, Namespace: s.Namespace, Name: s.Name}
 }
 
-// Decode returns the whole object, or nil if s is nil. It fails if s is trimmed, so that no
-// write is ever worked out from a Secret that lacks its data.
+// Decode returns the object, or nil if s is nil.
 func (s *Snapshot) Decode() (*unstructured.Unstructured, error) {
-	if s.Trimmed() {
-		return nil, errTrimmed
-	}
-	return s.DecodeTrimmed()
-}
-
-// DecodeTrimmed is Decode for a caller that does not look at a Secret's data, which may be missing.
-func (s *Snapshot) DecodeTrimmed() (*unstructured.Unstructured, error) {
 	if s == nil {
 		return nil, nil
 	}
@@ -102,13 +80,8 @@ func (s *Snapshot) DecodeTrimmed() (*unstructured.Unstructured, error) {
 	return obj, s.doc.Into(obj)
 }
 
-// Into makes obj, typed or not, the object that s is. Like Decode, it fails if s is trimmed.
-func (s *Snapshot) Into(obj runtime.Object) error {
-	if s.Trimmed() {
-		return errTrimmed
-	}
-	return s.doc.Into(obj)
-}
+// Into decodes the object into obj, which may be typed or not.
+func (s *Snapshot) Into(obj runtime.Object) error { return s.doc.Into(obj) }
 
 // Is reports whether s and other are one version of one object.
 func (s *Snapshot) Is(other *Snapshot) bool {

@@ -100,25 +100,11 @@ func (s *Store) put(obj *Snapshot) {
 	if s.answered != nil {
 		s.answered.Insert(obj.NamespacedName)
 	}
-	switch held := s.objects[obj.NamespacedName]; {
-	case held.Trimmed() && held.Is(obj):
-		s.insert(obj)
-	case s.position == "" || versions.Older(s.position, obj.Version):
+	if s.position == "" || versions.Older(s.position, obj.Version) {
 		s.upsert(obj)
 	}
 	// The watch may have passed over the object's whole life, so the answer is news either way.
 	s.notify(Change{Store: s, After: obj})
-}
-
-// exchange puts obj in place of another snapshot of the same version, and reports whether there was one.
-func (s *Store) exchange(obj *Snapshot) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	held := obj.Is(s.objects[obj.NamespacedName])
-	if held {
-		s.insert(obj)
-	}
-	return held
 }
 
 // hide drops an object that is gone or has left the watch, unless a successor is already here.

@@ -71,11 +71,11 @@ func (o *Options) compare(m *Memory, seen *Observed, of *discovery.Resource, lat
 	if m.Objects[latest.ID(of)] = next; isNew {
 		return Appeared, nil, nil
 	}
-	before, err := seen.Last.DecodeTrimmed()
+	before, err := seen.Last.Decode()
 	if err != nil {
 		return "", nil, err
 	}
-	if seen.Last.Trimmed() || differs(before, now, false) {
+	if differs(before, now, false) {
 		if next.Baseline.Desired == nil { // It awaits a write, and may have lost what stood in the way.
 			return Changed, nil, nil
 		}
@@ -104,14 +104,14 @@ func statusOf(obj *unstructured.Unstructured) *unstructured.Unstructured {
 
 // judgeUnknown judges a change to a set that this process has not applied.
 func (t *Tracker) judgeUnknown(change target.Change) {
-	before, errBefore := change.Before.DecodeTrimmed()
-	after, errAfter := change.After.DecodeTrimmed()
+	before, errBefore := change.Before.Decode()
+	after, errAfter := change.After.Decode()
 	switch {
 	case errBefore != nil:
 		log.Log.Error(errBefore, "Cannot tell whose dependent has changed")
 	case after == nil:
 		t.wakeOwnerOf(before, Deleted)
-	case errAfter != nil || change.Before.Trimmed() || differs(before, after, false):
+	case errAfter != nil || differs(before, after, false):
 		t.wakeOwnerOf(before, Changed)
 	}
 }
@@ -123,7 +123,7 @@ func (t *Tracker) Lost(store *target.Store, kindGone bool) {
 		cause = Deleted
 	}
 	for _, snapshot := range store.All() {
-		if obj, err := snapshot.DecodeTrimmed(); err != nil {
+		if obj, err := snapshot.Decode(); err != nil {
 			log.Log.Error(err, "Cannot tell whose dependent is no longer watched")
 		} else {
 			t.wakeOwnerOf(obj, cause)
