@@ -86,7 +86,7 @@ func (a *Applier) Set(name string) *Applier {
 // A set that applies nothing and would prune is refused with [ErrEmptySet]. Call it
 // once per set in a reconcile.
 func (a *Applier) Apply(ctx context.Context, owner client.Object, desired ...client.Object) (Result, error) {
-	result := a.run(ctx, owner, false, func(pass *engine.Pass) error { return pass.Apply(ctx, desired) })
+	result := a.run(ctx, owner, engine.Write, func(pass *engine.Pass) error { return pass.Apply(ctx, desired) })
 	return result, result.Err
 }
 
@@ -95,14 +95,14 @@ func (a *Applier) Apply(ctx context.Context, owner client.Object, desired ...cli
 // It writes nothing and calls no [Updater]. Like a pass, it ends at the first wave
 // that has to be waited for.
 func (a *Applier) Plan(ctx context.Context, owner client.Object, desired ...client.Object) (Plan, error) {
-	result := a.run(ctx, owner, true, func(pass *engine.Pass) error { return pass.Apply(ctx, desired) })
+	result := a.run(ctx, owner, engine.DryRun, func(pass *engine.Pass) error { return pass.Apply(ctx, desired) })
 	return Plan(result), result.Err
 }
 
 // Delete empties the owner's set on purpose: it deletes each member, last wave
 // first, and releases those that are kept. The Result's condition is true once all are gone.
 func (a *Applier) Delete(ctx context.Context, owner client.Object) (Result, error) {
-	result := a.run(ctx, owner, false, func(pass *engine.Pass) error { return pass.Delete(ctx) })
+	result := a.run(ctx, owner, engine.Write, func(pass *engine.Pass) error { return pass.Delete(ctx) })
 	return result, result.Err
 }
 
@@ -132,7 +132,7 @@ func (a *Applier) Teardown(ctx context.Context, owner client.Object) (done bool,
 }
 
 func (a *Applier) tearDown(ctx context.Context, owner client.Object, extent engine.Extent) (done bool, err error) {
-	err = a.run(ctx, owner, false, func(pass *engine.Pass) error {
+	err = a.run(ctx, owner, engine.Write, func(pass *engine.Pass) error {
 		defer func() { done = pass.Emptied() }()
 		return pass.TearDown(ctx, extent)
 	}).Err
@@ -143,8 +143,8 @@ func (a *Applier) tearDown(ctx context.Context, owner client.Object, extent engi
 }
 
 // run does work in a new pass, and reports on it.
-func (a *Applier) run(ctx context.Context, owner client.Object, dryRun bool, work func(*engine.Pass) error) Result {
-	pass, err := a.engine.Begin(ctx, owner, a.setName, dryRun)
+func (a *Applier) run(ctx context.Context, owner client.Object, mode engine.Mode, work func(*engine.Pass) error) Result {
+	pass, err := a.engine.Begin(ctx, owner, a.setName, mode)
 	if err != nil {
 		return Result{Err: err}
 	}

@@ -16,51 +16,81 @@ import (
 
 const updates = decide.Applied | decide.Delegated | decide.Marked
 
-// conclude gives the item its progress, its outcome and what is to be remembered of it.
-func (e *execution) conclude(err error) {
+// conclude gives the item its progress and its outcome.
+func (e *execution) conclude() {
 	it := e.item
-	if it.work == nil { // It could not even be decoded.
-		it.refuse(err)
+	switch {
+	case e.cutShort:
+		it.conclude(decide.Pending, report.Waiting, "the pass was cut short")
+		return
+	case it.work == nil: // It could not even be decoded.
+		it.refuse(e.err)
 		return
 	}
-	it.conclude(e.outcome(err))
-	live := it.work.live
-	if e.sentAny(updates|decide.Created) && e.before != nil && live != nil && it.outcome.Action != report.Created {
-		it.outcome.Changes = drift.Diff(e.before, live)
+	progress, action, message := e.outcome()
+	it.conclude(progress, action, message)
+	if action == report.Skipped { // The name is no longer that of the set's object.
+		it.work.live = nil
+	}
+	if e.sentAny(updates|decide.Created) && e.before != nil && it.work.live != nil && action != report.Created {
+		it.outcome.Changes = drift.Diff(e.before, it.work.live)
 		_, it.outcome.ChangedBy = drift.Blame(e.undone)
 	}
-	var state health.Report
-	if live != nil && e.last.Kind != decide.Refuse && (err == nil || e.sent != 0) {
-		state = e.engine.config.Health.Of(live)
-	}
-	if it.setHealth(state); e.last.Awaits != "" && state.State == health.Healthy {
-		it.setHealth(health.Report{State: health.Progressing, Message: e.last.Awaits})
-	}
-	if e.last.Awaits != "" && !e.claimsTracked {
-		e.wakeAfter(decide.UnwatchedRetry)
-	}
-	if it.contested = e.last.Contested; e.sent != 0 {
-		it.written, it.upToDate = true, false // That was about the object as it was observed.
-	}
-	if err == nil && e.last.Kind == decide.None && it.run != nil && e.last.Run.ID != "" {
+	if e.settled() && it.run != nil && e.last.Run.ID != "" {
 		it.run = &e.last.Run
 	}
-	if e.last.RetryAfter > 0 {
-		e.wakeAfter(e.last.RetryAfter)
+	it.contested = e.last.Contested
+
+	state := e.absorb()
+	if e.last.Awaits != "" && state.State == health.Healthy {
+		state = health.Report{State: health.Progressing, Message: e.last.Awaits}
 	}
-	if !e.dryRun {
-		err = cmp.Or(err, e.remember(state, err == nil && e.last.Kind == decide.None))
+	it.setHealth(state)
+	if e.err != nil {
+		it.fail(e.err)
 	}
-	if err != nil && refusal.Permanent(it.entry.ID.GroupKind(), err) {
-		err = terminal.Mark(err)
+}
+
+// absorb brings what is known of the live object up to date with the steps, and returns its health.
+func (e *execution) absorb() health.Report {
+	it := e.item
+	if e.cutShort || it.work == nil {
+		return health.Report{}
 	}
-	if err != nil {
-		it.fail(err)
+	var state health.Report
+	if it.work.live != nil && e.last.Kind != decide.Refuse && (e.err == nil || e.sent != 0) {
+		state = e.engine.config.Health.Of(it.work.live)
+	}
+	if e.sent != 0 {
+		it.written, it.upToDate = true, false // upToDate was about the object as it was observed.
+	}
+	e.scheduleRetry()
+	e.err = cmp.Or(e.err, e.remember(state, e.settled()))
+	if e.err != nil && refusal.Permanent(it.entry.ID.GroupKind(), e.err) {
+		e.err = terminal.Mark(e.err)
+	}
+	return state
+}
+
+// settled reports whether the object needs no more steps.
+func (e *execution) settled() bool { return !e.cutShort && e.err == nil && e.last.Kind == decide.None }
+
+// scheduleRetry wakes the owner if the last step waits for something that no watch will report.
+func (e *execution) scheduleRetry() {
+	if e.last.Awaits != "" && !e.claimsTracked {
+		e.effects.wakeAfter(tracker.Poll, decide.UnwatchedRetry)
+	}
+	switch {
+	case e.last.RetryAfter == 0:
+	case e.last.Contested:
+		e.effects.wakeAfter(tracker.PauseOver, e.last.RetryAfter)
+	default:
+		e.effects.wakeAfter(tracker.Poll, e.last.RetryAfter)
 	}
 }
 
 // outcome names what the steps amount to.
-func (e *execution) outcome(err error) (decide.Progress, report.Action, string) {
+func (e *execution) outcome() (decide.Progress, report.Action, string) {
 	progress := decide.Done
 	if e.last.Kind == decide.Wait && !e.last.Contested {
 		progress = decide.Pending
@@ -72,13 +102,13 @@ func (e *execution) outcome(err error) (decide.Progress, report.Action, string) 
 		return progress, report.Recreated, ""
 	case e.sentAny(decide.Created):
 		return progress, report.Created, ""
-	case e.sentAny(decide.Deleted) && recreated && err == nil:
+	case e.sentAny(decide.Deleted) && recreated && e.err == nil:
 		return progress, report.Recreated, "the old object has yet to go"
 	case e.sentAny(decide.Deleted):
 		return progress, report.Deleted, ""
 	case e.sentAny(updates):
 		return progress, report.Updated, ""
-	case err != nil:
+	case e.err != nil:
 		return decide.Failed, report.Refused, ""
 	case e.last.Contested && (e.item.work.live == nil || e.item.run != nil): // What comes after it would miss it.
 		return decide.Pending, report.Contested, e.last.Reason
@@ -87,7 +117,6 @@ func (e *execution) outcome(err error) (decide.Progress, report.Action, string) 
 	case e.last.Kind == decide.Wait:
 		return progress, report.Waiting, e.last.Reason
 	case e.last.Reason != "":
-		e.item.work.live = nil
 		return decide.Skipped, report.Skipped, e.last.Reason
 	}
 	return progress, report.Unchanged, ""

@@ -15,6 +15,7 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/ownership"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/record"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/tracker"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/terminal"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/wellknown"
 )
@@ -52,16 +53,14 @@ func (d deleteHooks) tearDown(ctx context.Context) error {
 		}
 		// A namespace that is being deleted takes no Events either, so this may be all that is said.
 		log.FromContext(ctx).Info("Skipping the delete hooks, since their namespace is being deleted")
-		p.engine.reporter.Event(p.memory.Set.Owner, corev1.EventTypeWarning, "HooksSkipped", "the delete hooks are skipped, since their namespace is being deleted")
+		p.effects.warn("HooksSkipped", "the delete hooks are skipped, since their namespace is being deleted")
 		p.members, p.observed = members{}, time.Time{}
 	}
 	if !done {
 		return nil
 	}
 	p.inventory.Record.DeleteHooks, p.unfinished = record.Done, d.extent != PreDeleteHooks
-	if !p.dryRun {
-		defer p.engine.tracker.WakeAfter(p.memory.Set.Owner.ID, 0)
-	}
+	defer p.effects.wakeAfter(tracker.Unfinished, 0)
 	return p.inventory.Save(ctx, false)
 }
 
@@ -83,7 +82,7 @@ func (d deleteHooks) run(ctx context.Context) (done bool, err error) {
 		return false, err
 	}
 	steps, all := p.runner(ownerConfirmed), p.members.desired
-	hooks := waves{&pacing{reloads: &reloads{steps}}, &runs{owner: p.owner, members: &p.members, record: &p.inventory.Record}}
+	hooks := p.newWaves(steps, &runs{owner: p.owner, members: &p.members, record: &p.inventory.Record})
 	run := func(items []*item) (succeeded bool, err error) {
 		hold := hooks.inOrder(ctx, items)
 		if err := p.save(ctx); err != nil {

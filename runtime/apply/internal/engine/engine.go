@@ -69,9 +69,9 @@ type Engine struct {
 	owners *apiserver.Client
 	target *target.Cluster
 
-	// client is the manager's, which may have been set up for dry runs. dryRun is nil until that is known.
-	client client.Client
-	dryRun atomic.Pointer[bool]
+	// client is the manager's, which may have been set up for dry runs. modeOfClient is nil until that is known.
+	client       client.Client
+	modeOfClient atomic.Pointer[Mode]
 }
 
 // New returns an Engine for c. It starts nothing and sends no request.
@@ -97,7 +97,7 @@ func New(c cluster.Cluster, config Config) (*Engine, error) {
 	})
 	e.target = target.New(server, target.Options{Manager: config.Manager, Namespaces: config.Namespaces, ListOnce: config.ListOnce}, watchObserver{e.tracker, &e.rollouts})
 	e.rollouts.Limit, e.rollouts.Labelled, e.rollouts.Report = config.MaxRollouts, e.target.Rollouts, e.reporter.Rollouts
-	e.rollouts.Wake = func(owner object.ID) { e.tracker.WakeAfter(owner, 0) }
+	e.rollouts.Wake = func(owner object.ID) { e.tracker.WakeAfter(owner, tracker.PlaceFree, 0) }
 	return e, nil
 }
 
@@ -148,16 +148,21 @@ func (e *Engine) identify(owner client.Object) (ownership.Owner, error) {
 	return ownership.Owner{ID: id, APIVersion: kind.GroupVersion().String(), UID: owner.GetUID()}, nil
 }
 
-// onlyDryRuns reports whether the manager's client makes dry runs, which the applier then must too.
-func (e *Engine) onlyDryRuns(ctx context.Context, owner ownership.Owner) (bool, error) {
-	if known := e.dryRun.Load(); known != nil {
+// clientMode returns DryRun if the manager's client makes dry runs, which the applier then must too.
+func (e *Engine) clientMode(ctx context.Context, owner ownership.Owner) (Mode, error) {
+	if known := e.modeOfClient.Load(); known != nil {
 		return *known, nil
 	}
 	enabled, err := dryrun.Enabled(ctx, e.client, schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind))
-	if err == nil {
-		e.dryRun.Store(new(enabled))
+	if err != nil {
+		return Write, err
 	}
-	return enabled, err
+	mode := Write
+	if enabled {
+		mode = DryRun
+	}
+	e.modeOfClient.Store(&mode)
+	return mode, nil
 }
 
 // Get reads an object into obj: from a watch if it is there, and otherwise from the server.

@@ -50,6 +50,9 @@ type trace struct {
 	recreating bool
 	// claimsTracked says that a change to the claims that were read wakes the owner.
 	claimsTracked bool
+	// cutShort says that no step was taken, because the pass was ending.
+	cutShort bool
+	err      error
 }
 
 func (e *execution) run(ctx context.Context) (err error) {

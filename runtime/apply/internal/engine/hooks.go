@@ -257,17 +257,20 @@ func (r *runs) retire(ctx context.Context, steps *runner) error {
 			return err
 		}
 		if !next(it, it.work.live).Final() {
-			second := *it // It gets a second outcome.
-			second.outcome = report.Outcome{ID: it.entry.ID, Hook: it.phase}
-			retiring = append(retiring, &second)
+			retiring = append(retiring, it)
 		}
 	}
-	steps.each(ctx, retiring, once(next))
-	for _, it := range retiring {
-		if action := it.outcome.Action; action == report.Deleted || action == report.Refused {
-			it.outcome.Health, it.outcome.Message = "", "" // Nothing waits for it to go.
-			r.members.retired = append(r.members.retired, it)
+	for _, e := range steps.followUp(ctx, retiring, next) {
+		outcome := &report.Outcome{ID: e.item.entry.ID, Hook: e.item.phase, Err: e.err}
+		switch {
+		case e.sentAny(decide.Deleted):
+			outcome.Action = report.Deleted
+		case e.err != nil:
+			outcome.Action = report.Refused
+		default:
+			continue
 		}
+		r.members.retired = append(r.members.retired, outcome)
 	}
 	return nil
 }

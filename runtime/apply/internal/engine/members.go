@@ -40,6 +40,8 @@ type item struct {
 	// otherRuns are the IDs of the hook's finished runs in its other phases.
 	otherRuns []string
 
+	// reached says that the item has had its turn.
+	reached  bool
 	progress decide.Progress
 	health   health.State
 	failure  error
@@ -115,7 +117,8 @@ func (it *item) setHealth(state health.Report) {
 }
 
 func (it *item) conclude(progress decide.Progress, action report.Action, message string) {
-	it.progress, it.outcome.Action, it.outcome.Message = progress, action, message
+	it.reached, it.progress = true, progress
+	it.outcome.Action, it.outcome.Message = action, message
 }
 
 func (it *item) refuse(err error) {
@@ -136,8 +139,8 @@ type members struct {
 	candidates []*item
 	// byID has both.
 	byID map[object.ID]*item
-	// retired are the objects of finished runs that the pass has let go of.
-	retired []*item
+	// retired are the outcomes of deleting the objects of finished runs.
+	retired []*report.Outcome
 	// held stands for the objects that were observed in resources.
 	resources []*discovery.Resource
 	held      same.Sum
@@ -216,6 +219,12 @@ func (m *members) applied(yield func(decide.Rank, *desired.Summary) bool) {
 			return
 		}
 	}
+}
+
+// wrote reports whether the pass has changed the object with id.
+func (m *members) wrote(id object.ID) bool {
+	it := m.byID[id]
+	return it != nil && it.written
 }
 
 // uses reports whether the set has, or is to have, an object of kind.

@@ -28,8 +28,6 @@ type observer struct {
 	memory  *tracker.Memory
 	members *members
 	record  *record.Record
-	// dryRun says that nothing will be remembered.
-	dryRun bool
 }
 
 // A listing is the objects of one resource that carry a set's label.
@@ -39,33 +37,34 @@ type listing struct {
 	err      error
 }
 
-// observe finds each item's live object, and the prune candidates. With fresh set, it asks
+// findMembers finds each item's live object, and the prune candidates. With fresh set, it asks
 // the server and not the watches. good is false if it, or one of the items, has failed.
-func (p *Pass) observe(ctx context.Context, fresh bool) (good bool, err error) {
-	o := observer{engine: p.engine, memory: p.memory, members: &p.members, record: &p.inventory.Record, dryRun: p.dryRun}
+func (p *Pass) findMembers(ctx context.Context, fresh bool) (good bool, err error) {
+	o := observer{engine: p.engine, memory: p.memory, members: &p.members, record: &p.inventory.Record}
 	resources, err := o.resources(ctx)
 	if err != nil {
 		return false, err
 	}
-	listings, err := o.list(ctx, resources, &p.memory.Set, fresh)
+	inherited, err := p.takeOverPredecessors(ctx, o, resources)
 	if err != nil {
 		return false, err
 	}
-	for _, old := range p.inventory.Predecessors {
-		theirs, err := o.list(ctx, resources, &old, true)
-		if err == nil {
-			err = p.engine.takeOver(ctx, p.executor, p.memory.Set, old, theirs)
-		}
-		if err != nil {
-			return false, err
-		}
-		listings = append(listings, theirs...)
-	}
-	if err := o.pair(listings); err != nil {
+	if err := o.observe(ctx, resources, inherited, fresh); err != nil {
 		return false, err
 	}
-	p.observed, p.members.resources = time.Now(), resources
+	p.observed = time.Now()
 	return !sameKindInTwoGroups(resources) || p.members.checkDistinct(), nil
+}
+
+// observe lists the set's objects and pairs them with the items. inherited are objects that have
+// just been taken over, which no list shows if that was a dry run.
+func (o observer) observe(ctx context.Context, resources []*discovery.Resource, inherited []listing, fresh bool) error {
+	listings, err := o.list(ctx, resources, &o.memory.Set, fresh)
+	if err != nil {
+		return err
+	}
+	o.members.resources = resources
+	return o.pair(append(inherited, listings...))
 }
 
 // resources returns those in which the set has, or is to have, members.
@@ -212,7 +211,7 @@ func (o observer) compare(it *item) (err error) {
 	seen := it.seen.Then(it.resource, it.snapshot, o.engine.config.Health.Of(opened.live))
 	it.upToDate = it.entry.Applied() && !object.Terminating(opened.live) && o.engine.checker.Check(opened.want, opened.live, seen.Baseline).UpToDate()
 	it.upToDate = it.upToDate && !decide.SecretChanged(opened.want, opened.live, o.engine.config.Manager.Name)
-	if seen.UpToDate = it.upToDate; it.upToDate && !o.dryRun {
+	if seen.UpToDate = it.upToDate; it.upToDate {
 		seen.Baseline, err = o.engine.checker.Confirm(opened.want, seen.Baseline)
 	}
 	it.remember(seen)

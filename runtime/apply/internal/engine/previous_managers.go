@@ -7,7 +7,24 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/ownership"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/target"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/discovery"
 )
+
+// takeOverPredecessors takes over what the set applied under earlier names of its manager, and returns those objects.
+func (p *Pass) takeOverPredecessors(ctx context.Context, o observer, kinds []*discovery.Resource) ([]listing, error) {
+	var inherited []listing
+	for _, old := range p.inventory.Predecessors {
+		theirs, err := o.list(ctx, kinds, &old, true)
+		if err != nil {
+			return nil, err
+		}
+		if err := p.engine.takeOver(ctx, p.executor, p.memory.Set, old, theirs); err != nil {
+			return nil, err
+		}
+		inherited = append(inherited, theirs...)
+	}
+	return inherited, nil
+}
 
 // takeOver makes the members of old, which is the set under an earlier name of its manager,
 // the set's. It replaces the listed objects by what they have become. The record of old is

@@ -29,7 +29,7 @@ func (p *Pass) pruner(steps *runner, cascade ownership.Cascade) pruner {
 
 // prune removes the candidates, and then from the record what the set no longer has.
 func (p pruner) prune(ctx context.Context) error {
-	if err := p.remove(ctx, p.members.candidates); err != nil || p.dryRun || p.owner == ownerAlive && p.inventory.Contested(time.Now()) {
+	if err := p.remove(ctx, p.members.candidates); err != nil || p.owner == ownerAlive && p.inventory.Contested(time.Now()) {
 		return err
 	}
 	if err := p.dropUnusedRuns(ctx); err != nil {

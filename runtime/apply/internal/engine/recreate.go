@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -165,9 +164,7 @@ func (p pruner) deleteStrandedPods(ctx context.Context, id object.ID, selector *
 		return err // It was released, and has the pods.
 	}
 	leave := func(cause error) error {
-		if !p.dryRun {
-			p.engine.reporter.Event(p.memory.Set.Owner, corev1.EventTypeWarning, "PodsLeft", fmt.Sprintf("the pods of %s may be left with no owner: %v", id, cause))
-		}
+		p.effects.warn("PodsLeft", fmt.Sprintf("the pods of %s may be left with no owner: %v", id, cause))
 		return nil
 	}
 	if !p.memory.Set.MayRefer(id) { // Only the record names them, and the owner's editors can write that.

@@ -15,7 +15,12 @@ import (
 )
 
 // reloads follows the ConfigMaps and Secrets of the workloads that restart when those change.
-type reloads struct{ *runner }
+type reloads struct {
+	engine  *Engine
+	memory  *tracker.Memory
+	members *members
+	effects effects
+}
 
 // refresh brings the desired form of a workload up to date with its inputs, as they are now.
 func (r *reloads) refresh(ctx context.Context, it *item) error {
@@ -82,9 +87,10 @@ func (r *reloads) sumOutside(ctx context.Context, id object.ID) (object.DataSum,
 	return input.Sum, err
 }
 
-// sum computes that of each version of an input only once.
+// sum computes the sum of each version of an input only once. A dry run changes an input and not its
+// version, so an input that the pass has written is always summed.
 func (r *reloads) sum(id object.ID, uid types.UID, version string, decode func() (*unstructured.Unstructured, error)) (object.DataSum, error) {
-	if known := r.memory.Inputs[id]; known.UID == uid && known.Version == version && (!r.dryRun || r.members.byID[id] == nil || r.members.byID[id].upToDate) {
+	if known := r.memory.Inputs[id]; known.UID == uid && known.Version == version && !r.members.wrote(id) {
 		return known.Sum, nil
 	}
 	live, err := decode()
@@ -92,9 +98,7 @@ func (r *reloads) sum(id object.ID, uid types.UID, version string, decode func()
 		return object.DataSum{}, err
 	}
 	sum := object.SumData(live)
-	if !r.dryRun {
-		r.memory.Inputs = with(r.memory.Inputs, id, tracker.Input{UID: uid, Version: version, Sum: sum})
-	}
+	r.memory.Inputs = with(r.memory.Inputs, id, tracker.Input{UID: uid, Version: version, Sum: sum})
 	return sum, nil
 }
 
@@ -107,14 +111,14 @@ func (r *reloads) finish() {
 		}
 		for _, id := range it.entry.Summary.Pods.Inputs {
 			if input := r.members.byID[id]; input != nil && input.written && input.rank.Compare(it.rank) >= 0 {
-				r.wakeAfter(0)
+				r.effects.wakeAfter(tracker.InputWritten, 0)
 			}
 			read++
 		}
 	}
-	if len(r.memory.Inputs) > read && !r.dryRun {
+	if len(r.memory.Inputs) > read {
 		r.memory.Inputs = nil
-		r.wakeAfter(0)
+		r.effects.wakeAfter(tracker.Unfinished, 0)
 	}
 }
 

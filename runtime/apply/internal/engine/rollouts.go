@@ -29,8 +29,10 @@ const (
 
 // pacing takes and frees a set's place among the paced rollouts.
 type pacing struct {
-	*reloads
-	state Rollout
+	*runner
+	reloads *reloads
+	dryRun  bool
+	state   Rollout
 	// restarting are the healthy workloads whose pods the pass would restart.
 	restarting []*item
 }
@@ -98,7 +100,7 @@ func (p *pacing) restarts(ctx context.Context, it *item) (bool, error) {
 	if !it.reloads() {
 		return p.disturbs(ctx, it)
 	}
-	if err := p.refresh(ctx, it); err != nil {
+	if err := p.reloads.refresh(ctx, it); err != nil {
 		return false, err
 	}
 	for _, id := range it.entry.Summary.Pods.Inputs {
@@ -123,7 +125,7 @@ func (p *pacing) disturbs(ctx context.Context, it *item) (bool, error) {
 	trial := &item{entry: it.entry, resource: it.resource, state: &state{
 		snapshot: it.snapshot, seen: it.seen, work: &work{want: it.work.want, live: it.work.live},
 	}}
-	dry := &runner{engine: p.engine, memory: p.memory, members: p.members, executor: p.engine.target.DryRun(), dryRun: true, owner: ownerConfirmed}
+	dry := &runner{engine: p.engine, memory: p.memory, members: p.members, executor: p.engine.target.DryRun(), effects: noEffects{}, owner: ownerConfirmed}
 	recreates := false
 	dry.each(ctx, []*item{trial}, func(_ *item, o decide.Object) decide.Step {
 		step := decide.Next(o)
@@ -189,15 +191,15 @@ func (p *pacing) mark(ctx context.Context, workloads []*item, rolling bool) erro
 	var seconds []*item
 	for _, it := range workloads {
 		if (it.snapshot.Rollout() != "") != rolling || !rolling {
-			seconds = append(seconds, new(*it))
+			seconds = append(seconds, it)
 		}
 	}
-	p.each(ctx, seconds, once(func(_ *item, live *unstructured.Unstructured) decide.Step {
+	next := func(_ *item, live *unstructured.Unstructured) decide.Step {
 		return decide.MarkRollout(p.memory.Set, live, rolling)
-	}))
-	for _, it := range seconds {
-		if it.progress != decide.Done {
-			return fmt.Errorf("%s: mark its rollout: %w", it.entry.ID, cmp.Or(it.failure, ctx.Err(), context.DeadlineExceeded))
+	}
+	for _, e := range p.followUp(ctx, seconds, next) {
+		if !e.settled() {
+			return fmt.Errorf("%s: mark its rollout: %w", e.item.entry.ID, cmp.Or(e.err, ctx.Err(), context.DeadlineExceeded))
 		}
 	}
 	return nil

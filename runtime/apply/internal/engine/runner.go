@@ -13,7 +13,6 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/decide"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/inventory"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/refusal"
-	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/report"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/target"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/tracker"
 )
@@ -43,7 +42,7 @@ type runner struct {
 	members   *members
 	inventory *inventory.Inventory
 	executor  target.Executor
-	dryRun    bool
+	effects   effects
 	owner     ownerCheck
 	observed  time.Time
 	// halted says that a write has timed out. Starting more would hold the worker for as many time-outs.
@@ -53,15 +52,17 @@ type runner struct {
 func (p *Pass) runner(owner ownerCheck) *runner {
 	return &runner{
 		engine: p.engine, memory: p.memory, members: &p.members, inventory: &p.inventory,
-		executor: p.executor, dryRun: p.dryRun, owner: owner, observed: p.observed,
+		executor: p.executor, effects: p.effects, owner: owner, observed: p.observed,
 	}
 }
 
 // A decider returns the next step for an item.
 type decider func(it *item, o decide.Object) decide.Step
 
-// once returns the decider for something that takes one write at most.
-func once(next func(it *item, live *unstructured.Unstructured) decide.Step) decider {
+// A oneStep returns the step for something that takes one write at most.
+type oneStep func(it *item, live *unstructured.Unstructured) decide.Step
+
+func once(next oneStep) decider {
 	return func(it *item, o decide.Object) decide.Step {
 		if o.History.Sent != 0 {
 			return decide.Step{Kind: decide.None}
@@ -70,8 +71,14 @@ func once(next func(it *item, live *unstructured.Unstructured) decide.Step) deci
 	}
 }
 
-// each takes the items of one tier through their steps, in parallel.
+// each takes the items of one tier through their steps, in parallel, and concludes them.
 func (r *runner) each(ctx context.Context, tier []*item, next decider) {
+	r.execute(ctx, tier, next, (*execution).conclude)
+}
+
+// execute takes the items of one tier through their steps, in parallel. It gives each
+// finished execution to done, in the goroutine that ran it.
+func (r *runner) execute(ctx context.Context, tier []*item, next decider, done func(*execution)) {
 	if len(tier) == 0 {
 		return
 	}
@@ -81,23 +88,30 @@ func (r *runner) each(ctx context.Context, tier []*item, next decider) {
 	group.SetLimit(parallelRequests)
 	for _, it := range tier {
 		group.Go(func() error {
-			r.one(ctx, execution{runner: r, item: it, next: next, tierBegan: began, read: r.observed})
+			e := &execution{runner: r, item: it, next: next, tierBegan: began, read: r.observed}
+			e.cutShort = r.halted.Load() || ctx.Err() != nil
+			if !e.cutShort {
+				e.err = e.run(ctx)
+			}
+			if e.err != nil && refusal.TimedOut(e.err) {
+				r.halted.Store(true)
+			}
+			done(e)
 			return nil
 		})
 	}
-	_ = group.Wait() // Each item has its own error.
+	_ = group.Wait() // Each execution has its own error.
 }
 
-func (r *runner) one(ctx context.Context, e execution) {
-	if r.halted.Load() || ctx.Err() != nil {
-		e.item.conclude(decide.Pending, report.Waiting, "the pass was cut short")
-		return
-	}
-	err := e.run(ctx)
-	if err != nil && refusal.TimedOut(err) {
-		r.halted.Store(true)
-	}
-	e.conclude(err)
+// followUp sends at most one more write for each item, outside its turn, and leaves its progress and
+// outcome as they are. It returns the finished executions in the order of the items.
+func (r *runner) followUp(ctx context.Context, items []*item, next oneStep) []*execution {
+	finished := make([]*execution, len(items))
+	r.execute(ctx, items, once(next), func(e *execution) {
+		e.absorb()
+		finished[slices.Index(items, e.item)] = e
+	})
+	return finished
 }
 
 func (r *runner) confirmOwner(ctx context.Context, since time.Time) error {
@@ -109,12 +123,6 @@ func (r *runner) confirmOwner(ctx context.Context, since time.Time) error {
 		return nil
 	}
 	return err
-}
-
-func (r *runner) wakeAfter(delay time.Duration) {
-	if !r.dryRun {
-		r.engine.tracker.WakeAfter(r.memory.Set.Owner.ID, delay)
-	}
 }
 
 // wasMember reports whether the object with this UID has been a member, under any identity.

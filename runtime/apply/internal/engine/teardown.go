@@ -30,7 +30,7 @@ func (p *Pass) TearDown(ctx context.Context, extent Extent) error {
 	case extent == PreDeleteHooks && (p.owner.GetDeletionTimestamp() == nil || stored.DeleteHooks != record.Due):
 		return nil
 	case p.owner.GetDeletionTimestamp() == nil:
-		if good, err := p.observe(ctx, true); !good {
+		if good, err := p.findMembers(ctx, true); !good {
 			return err
 		}
 		return p.empty(ctx)
@@ -56,8 +56,8 @@ func (p *Pass) TearDown(ctx context.Context, extent Extent) error {
 
 // observeForTeardown lists once. From then on the watches know every member, since nobody adds to the set.
 func (p *Pass) observeForTeardown(ctx context.Context) (good bool, err error) {
-	good, err = p.observe(ctx, !p.memory.Listed)
-	p.memory.Listed = p.memory.Listed || good && !p.dryRun
+	good, err = p.findMembers(ctx, !p.memory.Listed)
+	p.memory.Listed = p.memory.Listed || good
 	return good, err
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/health"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/report"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/tracker"
 )
 
 // discoveryLag is how long to give discovery to catch up with an established definition.
@@ -17,27 +18,36 @@ const discoveryLag = 250 * time.Millisecond
 
 // waves writes the desired objects in order.
 type waves struct {
-	steps *pacing
-	runs  *runs
+	members *members
+	steps   *runner
+	runs    *runs
+	reloads *reloads
+	pacing  *pacing
+}
+
+func (p *Pass) newWaves(steps *runner, hooks *runs) waves {
+	inputs := &reloads{engine: p.engine, memory: p.memory, members: &p.members, effects: p.effects}
+	pace := &pacing{runner: steps, reloads: inputs, dryRun: p.mode != Write}
+	return waves{members: &p.members, steps: steps, runs: hooks, reloads: inputs, pacing: pace}
 }
 
 // write writes each wave that may start, and then the SyncFail hooks if they are called
 // for. It reports whether nothing holds up pruning.
 func (w waves) write(ctx context.Context) (written bool) {
-	all := w.steps.members.desired
+	all := w.members.desired
 	ordinary := len(all)
 	for ordinary > 0 && all[ordinary-1].rank.In(object.SyncFail) {
 		ordinary--
 	}
-	if written = w.inOrder(ctx, all[:ordinary]) < decide.HoldPruning && w.steps.state != RolloutQueued; written {
+	if written = w.inOrder(ctx, all[:ordinary]) < decide.HoldPruning && w.pacing.state != RolloutQueued; written {
 		w.runs.finishInstall()
 	}
 	if onFailure := all[ordinary:]; len(onFailure) > 0 {
 		w.runs.afterFailure(all[:ordinary], onFailure)
 		w.inOrder(ctx, onFailure)
 	}
-	w.steps.members.dropDuplicates()
-	w.steps.finish()
+	w.members.dropDuplicates()
+	w.reloads.finish()
 	return written
 }
 
@@ -55,7 +65,7 @@ func (w waves) inOrder(ctx context.Context, items []*item) (hold decide.Hold) {
 		return hold
 	}
 	for _, it := range items {
-		if it.progress == decide.Pending && it.outcome.Message == "" {
+		if !it.reached {
 			it.outcome.Message = "its turn has not come"
 		}
 	}
@@ -109,7 +119,7 @@ func (w waves) recordEarlierPhases(ctx context.Context, busy []*item) []*item {
 // settle finishes an item that needs no step, as all do in an idle pass.
 func (w waves) settle(ctx context.Context, it *item) (bool, error) {
 	if it.reloads() {
-		if err := w.steps.refresh(ctx, it); err != nil {
+		if err := w.reloads.refresh(ctx, it); err != nil {
 			return false, err
 		}
 	}
@@ -122,15 +132,15 @@ func (w waves) settle(ctx context.Context, it *item) (bool, error) {
 		it.conclude(decide.Done, report.Unchanged, "")
 		it.setHealth(it.seen.Health)
 	default:
-		return w.steps.holdsBack(it)
+		return w.pacing.holdsBack(it)
 	}
 	return true, nil
 }
 
 // awaitDiscovery covers the moment between a definition's last event and its kind being served.
 func (w waves) awaitDiscovery(it *item) {
-	definition := w.steps.members.byID[object.ID{Group: object.CRD.Group, Kind: object.CRD.Kind, Name: it.resource.GroupResource().String()}]
+	definition := w.members.byID[object.ID{Group: object.CRD.Group, Kind: object.CRD.Kind, Name: it.resource.GroupResource().String()}]
 	if definition != nil && definition.seen != nil && definition.seen.Health.State == health.Healthy {
-		w.steps.wakeAfter(discoveryLag)
+		w.steps.effects.wakeAfter(tracker.KindServed, discoveryLag)
 	}
 }

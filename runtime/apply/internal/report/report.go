@@ -31,8 +31,15 @@ func New(manager string, events *Events) *Reporter {
 
 // Wake tells why an owner is woken.
 func (r *Reporter) Wake(logger logr.Logger, why tracker.Wake) {
-	wakeUps.WithLabelValues(r.manager, why.Object.GroupKind().String(), string(why.Cause)).Inc()
-	details := []any{"owner", why.Owner.String(), "dependent", why.Object.String(), "cause", string(why.Cause)}
+	details := []any{"owner", why.Owner.String()}
+	if why.Object.Name != "" {
+		wakeUps.WithLabelValues(r.manager, why.Object.GroupKind().String(), string(why.Cause)).Inc()
+		details = append(details, "dependent", why.Object.String())
+	}
+	details = append(details, "cause", string(why.Cause))
+	if why.After > 0 {
+		details = append(details, "after", why.After.String())
+	}
 	if paths, managers := drift.Blame(why.Drifts); len(paths) > 0 {
 		details = append(details, "paths", paths, "changedBy", managers)
 	}

@@ -2,6 +2,7 @@ package tracker
 
 import (
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/event"
@@ -18,16 +19,20 @@ import (
 
 // A Wake says why an owner is reconciled again.
 type Wake struct {
-	Owner, Object object.ID
-	Cause         Cause
+	Owner object.ID
+	// Object is the dependent that has changed. It is zero if the cause lies elsewhere.
+	Object object.ID
+	Cause  Cause
+	// After is how long the wake-up is put off.
+	After time.Duration
 	// Drifts is set if the cause is Drifted.
 	Drifts []drift.Drift
 }
 
-// A Cause is what happened to a dependent.
+// A Cause is why an owner is woken.
 type Cause string
 
-// The causes of a wake-up.
+// What can happen to a dependent.
 const (
 	Appeared      Cause = "appeared"
 	Deleted       Cause = "deleted"
@@ -36,6 +41,22 @@ const (
 	HealthChanged Cause = "health"
 	StatusChanged Cause = "status"
 	Unwatched     Cause = "unwatched"
+)
+
+// The causes that are no change of a dependent.
+const (
+	// PlaceFree is for an owner that waits for a place among the paced rollouts.
+	PlaceFree Cause = "a rollout place is free"
+	// KindServed is for an owner whose objects wait for their CustomResourceDefinition.
+	KindServed Cause = "a kind is served"
+	// PauseOver is for a repair that was put off because another writer keeps undoing it.
+	PauseOver Cause = "a repair's pause is over"
+	// Poll is for a wait whose end no watch would show.
+	Poll Cause = "an unwatched object is awaited"
+	// InputWritten is for a workload that reloads an input which the pass wrote after it.
+	InputWritten Cause = "an input was written"
+	// Unfinished is for a pass that leaves work to the next.
+	Unfinished Cause = "the last pass left work"
 )
 
 // judge brings m up to date with an object, and says whether that calls for a pass.

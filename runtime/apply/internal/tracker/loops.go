@@ -67,16 +67,14 @@ func (t *Tracker) loopsOf(kind schema.GroupKind) []*Loop {
 func (t *Tracker) Wakes(kind schema.GroupKind) bool { return len(t.loopsOf(kind)) > 0 }
 
 // WakeAfter reconciles owner again after delay.
-func (t *Tracker) WakeAfter(owner object.ID, delay time.Duration) {
-	for _, loop := range t.loopsOf(owner.GroupKind()) {
-		loop.Queue.AddAfter(reconcile.Request{NamespacedName: owner.NamespacedName()}, delay)
-	}
+func (t *Tracker) WakeAfter(owner object.ID, cause Cause, delay time.Duration) {
+	t.wake(Wake{Owner: owner, Cause: cause, After: delay})
 }
 
 func (t *Tracker) wake(why Wake) {
 	for _, loop := range t.loopsOf(why.Owner.GroupKind()) {
 		t.options.Report(loop.Log, why)
-		loop.Queue.Add(reconcile.Request{NamespacedName: why.Owner.NamespacedName()})
+		loop.Queue.AddAfter(reconcile.Request{NamespacedName: why.Owner.NamespacedName()}, why.After)
 	}
 }
 
@@ -107,7 +105,7 @@ func (t *Tracker) Await(kinds *discovery.Kinds, kind schema.GroupVersionKind, ow
 		delete(awaiting, kind)
 		t.mu.Unlock()
 		for waiting := range owners {
-			t.WakeAfter(waiting, 0)
+			t.WakeAfter(waiting, KindServed, 0)
 		}
 	}
 	err := kinds.Await(ctx, kind, release)

@@ -1,6 +1,7 @@
 package tracker
 
 import (
+	"maps"
 	"unique"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -130,6 +131,24 @@ func (o *Observed) BaselineFor(of *discovery.Resource, uid types.UID) drift.Base
 // Unchanged reports whether live was found to match want, and neither has changed since.
 func (o *Observed) Unchanged(want *desired.Summary, live *target.Snapshot) bool {
 	return o != nil && o.UpToDate && !o.Gone && o.Baseline.Desired.Base() == want && o.Last.Is(live)
+}
+
+// adaptTo forgets what does not hold for owner, which may have another UID or API version than in the last pass.
+func (m *Memory) adaptTo(owner ownership.Owner) {
+	if m.Set.Owner.UID != owner.UID {
+		m.Notes = Notes{}
+	}
+	if m.Set.Owner.APIVersion != owner.APIVersion { // The desired objects name it in their owner references.
+		m.Memo, m.Idle = desired.Memo{}, nil
+	}
+	m.Set.Owner.UID, m.Set.Owner.APIVersion = owner.UID, owner.APIVersion
+}
+
+// clone copies the maps that a pass changes in place. All else in a Memory is replaced whole.
+func (m *Memory) clone() *Memory {
+	copied := &Memory{Set: m.Set, Notes: m.Notes, Objects: maps.Clone(m.Objects)}
+	copied.Inputs, copied.Disturbing = maps.Clone(m.Inputs), maps.Clone(m.Disturbing)
+	return copied
 }
 
 func (m *Memory) empty() bool {

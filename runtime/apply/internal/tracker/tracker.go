@@ -14,7 +14,6 @@ import (
 	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/desired"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/drift"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/health"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
@@ -72,16 +71,30 @@ type pendingChange struct {
 
 // CheckOut returns the memory of set, once nobody else has it. The caller must check it in.
 func (t *Tracker) CheckOut(ctx context.Context, set ownership.Set) (*Memory, error) {
+	m, err := t.awaitTurn(ctx, set)
+	if err != nil {
+		return nil, err
+	}
+	m.adaptTo(set.Owner)
+	return m, nil
+}
+
+// Copy returns a copy of the memory of set, which a dry run may change freely. It is not checked in.
+func (t *Tracker) Copy(ctx context.Context, set ownership.Set) (*Memory, error) {
+	m, err := t.awaitTurn(ctx, set)
+	if err != nil {
+		return nil, err
+	}
+	defer t.CheckIn(m)
+	copied := m.clone()
+	copied.adaptTo(set.Owner)
+	return copied, nil
+}
+
+func (t *Tracker) awaitTurn(ctx context.Context, set ownership.Set) (*Memory, error) {
 	for {
 		m, free := t.tryCheckOut(set)
 		if m != nil {
-			if m.Set.Owner.UID != set.Owner.UID {
-				m.Notes = Notes{}
-			}
-			if m.Set.Owner.APIVersion != set.Owner.APIVersion { // The desired objects name it in their owner references.
-				m.Memo, m.Idle = desired.Memo{}, nil
-			}
-			m.Set.Owner.UID, m.Set.Owner.APIVersion = set.Owner.UID, set.Owner.APIVersion
 			return m, nil
 		}
 		select {

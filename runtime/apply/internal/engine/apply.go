@@ -1,0 +1,110 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/decide"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/desired"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/inventory"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/ownership"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/terminal"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/wellknown"
+)
+
+// Apply makes the cluster hold objects, and no other object of the set. It returns the
+// errors that are not those of single objects.
+func (p *Pass) Apply(ctx context.Context, objects []client.Object) (err error) {
+	if p.owner.GetDeletionTimestamp() != nil {
+		return inventory.ErrDeleted
+	}
+	if p.paused() {
+		return nil
+	}
+	alone, err := p.checkCall(ctx)
+	if err != nil {
+		return err
+	}
+	given := desired.Take(objects)
+	if p.repeated = p.engine.repeatsIdlePass(ctx, p.memory, p.owner, given); p.repeated {
+		p.idle = p.memory.Idle
+		return nil
+	}
+	if good, err := p.build(ctx, given); !good {
+		return err
+	}
+	if good, err := p.findMembers(ctx, false); !good {
+		return err
+	}
+	if len(p.members.candidates) > 0 && !slices.ContainsFunc(p.members.desired, func(it *item) bool { return decide.Sustains(it.entry) }) {
+		return terminal.Mark(decide.ErrEmptySet)
+	}
+	hooks := runs{owner: p.owner, members: &p.members, record: &p.inventory.Record}
+	if err := hooks.prepare(p.memory.Set, p.inventory.Erased); err != nil {
+		return terminal.Mark(err)
+	}
+	p.inventory.Record.DeleteHooks = deleteHooksDue(&p.engine.config, p.memory.Set.Name, p.members.desired)
+	if err = p.write(ctx, &hooks, alone); err == nil && alone {
+		p.idle = p.asIdle(ctx, given)
+	}
+	return err
+}
+
+// checkCall catches mistakes in calling Apply. alone is false while another loop might apply the set too.
+// A dry run prunes nothing and needs no waking, so it may be made from anywhere.
+func (p *Pass) checkCall(ctx context.Context) (alone bool, err error) {
+	if p.mode != Write {
+		return true, nil
+	}
+	alone, err = claimSet(ctx, &p.memory.Set)
+	return alone, cmp.Or(checkCaller(ctx, p.engine.tracker, p.memory), err)
+}
+
+// write is the part of Apply that comes after every check.
+func (p *Pass) write(ctx context.Context, hooks *runs, mayPrune bool) error {
+	steps, stored := p.runner(ownerAlive), &p.inventory.Record
+	writer := p.newWaves(steps, hooks)
+	pace, generation := writer.pacing, decide.SpecGeneration(p.memory.Set.Owner.ID, p.owner)
+	defer func() { p.Rollout = pace.state }()
+	if err := pace.begin(ctx, generation); err != nil {
+		return err
+	}
+	// Kinds are recorded first, so that no crash leaves an object that a later pass would not look for.
+	if err := p.save(ctx); err != nil {
+		return err
+	}
+	var pruned error
+	if written := writer.write(ctx); written && mayPrune {
+		if pruned = p.pruner(steps, ownership.CascadeDelete).prune(ctx); stored.Generation != 0 {
+			stored.Generation = generation
+		}
+	}
+	// Results are recorded before the objects that show them are let go.
+	if err := terminal.Join(pace.end(ctx), p.save(ctx)); err != nil {
+		return terminal.Join(pruned, err)
+	}
+	return cmp.Or(hooks.retire(ctx, steps), pruned, ctx.Err())
+}
+
+func (p *Pass) paused() bool {
+	p.Paused, p.Unclear = object.Switch(p.owner.GetAnnotations(), wellknown.PausedAnnotation)
+	return p.Paused
+}
+
+// build gives the pass its desired items. It finds every bad one, before any write.
+func (p *Pass) build(ctx context.Context, given desired.Given) (good bool, err error) {
+	kinds := &resolver{ctx: ctx, engine: p.engine, owner: p.memory.Set.Owner.ID, recorded: p.inventory.Record.Kinds}
+	memo, alive := p.memory.Memo, p.owner.GetDeletionTimestamp() == nil
+	if !alive {
+		memo = desired.Memo{} // It has the hooks in their other phases.
+	}
+	set, err := p.engine.builder.Build(p.memory.Set, p.owner, given, memo, kinds)
+	if p.members, good = newMembers(set); alive {
+		p.memory.Memo = set.Memo
+	}
+	return good && err == nil, err
+}
