@@ -69,7 +69,7 @@ func (j *apiJob) add(ctx context.Context, e *entry, request *source.Request) err
 		if err != nil {
 			return err
 		}
-		api := manifests.API{Path: e.pkg.Path}
+		api := manifests.API{Path: e.pkg.Path, Options: e.CRDOptions}
 		for _, kind := range kinds {
 			api.Kinds = append(api.Kinds, kind.Name)
 		}

@@ -2,6 +2,7 @@ package apitest
 
 import (
 	"os"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -19,7 +20,7 @@ func TestCRDsEqualControllerGens(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			m := scratch.New(t)
 			m.Write(t, "api/v1/types.go", scratch.Read(t, "testdata/special_types.go"))
-			config, arguments := "resources:\n", []string{"crd:omitToolVersion=true,allowDangerousTypes=true", "output:crd:dir=theirs"}
+			config, arguments := "resources:\n", []string{"crd:omitToolVersion=true,allowDangerousTypes=true,generateEmbeddedObjectMeta=true", "output:crd:dir=theirs"}
 			for _, pkg := range packages {
 				config, arguments = config+"- {package: "+pkg+", crds: true}\n", append(arguments, "paths="+pkg)
 			}
@@ -35,7 +36,11 @@ func TestCRDsEqualControllerGens(t *testing.T) {
 	}
 }
 
-// manifestsIn returns the files of a folder by name, each from the start of its first document.
+// intended matches the differences that docs/crds.md lists: the pattern of a quantity, and generateName.
+var intended = regexp.MustCompile(`(?m)^ +(pattern: .*\[KMGTPE\]i.*|generateName:\n +type: string)\n`)
+
+// manifestsIn returns the files of a folder by name, each from the start of its first document,
+// and without the intended differences.
 func manifestsIn(t *testing.T, m scratch.Module, dir string) map[string]string {
 	t.Helper()
 	entries, err := os.ReadDir(m.Path(dir))
@@ -44,7 +49,8 @@ func manifestsIn(t *testing.T, m scratch.Module, dir string) map[string]string {
 	}
 	files := map[string]string{}
 	for _, entry := range entries {
-		_, files[entry.Name()], _ = strings.Cut(scratch.Read(t, m.Path(dir+"/"+entry.Name())), "---\n")
+		_, document, _ := strings.Cut(scratch.Read(t, m.Path(dir+"/"+entry.Name())), "---\n")
+		files[entry.Name()] = intended.ReplaceAllString(document, "")
 	}
 	return files
 }

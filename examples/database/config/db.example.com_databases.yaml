@@ -77,7 +77,7 @@ spec:
                 - type: string
                 description: Storage is the size of each instance's volume. It can
                   grow, and cannot shrink.
-                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                pattern: ^[+-]?([0-9]{1,64}(\.[0-9]{0,64})?|\.[0-9]{1,64})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
                 x-kubernetes-int-or-string: true
               storageClassName:
                 description: StorageClassName is the class of the volumes. Leave it

@@ -42,9 +42,10 @@ type Resource struct {
 	// Kinds is nil for every kind in the package.
 	Kinds []Text
 	// Name is empty for the default.
-	Name     Text
-	Deepcopy bool
-	CRDs     bool
+	Name       Text
+	Deepcopy   bool
+	CRDs       bool
+	CRDOptions CRDOptions
 }
 
 // Controller is an entry of the controllers list. Each of its kinds is written

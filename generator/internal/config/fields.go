@@ -68,7 +68,7 @@ func (d *decoder) resource(entry *yaml.Node) (Resource, bool) {
 		"kinds":    func(n *yaml.Node) { r.Kinds = d.kinds(n) },
 		"name":     func(n *yaml.Node) { r.Name = d.name(n) },
 		"deepcopy": func(n *yaml.Node) { r.Deepcopy = d.boolean(n, "deepcopy") },
-		"crds":     func(n *yaml.Node) { r.CRDs = d.boolean(n, "crds") },
+		"crds":     func(n *yaml.Node) { r.CRDs, r.CRDOptions = d.crds(n) },
 	})
 	return r, hasPackage
 }

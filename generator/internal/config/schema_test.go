@@ -22,12 +22,17 @@ func compileSchema(t *testing.T) (root, resource, controller *jsonschema.Schema)
 	return root, entryOf("resources"), entryOf("controllers")
 }
 
+func crdOptionsOf(resource *jsonschema.Schema) *jsonschema.Schema {
+	return resource.Properties["crds"].OneOf[1].Ref
+}
+
 func TestSchemaHasTheParsersKeys(t *testing.T) {
 	root, resource, controller := compileSchema(t)
 	for content, schema := range map[string]*jsonschema.Schema{
 		"{resources: [{package: ./api}], zzzzzzzz: 1}":          root,
 		"{resources: [{package: ./api, zzzzzzzz: 1}]}":          resource,
 		"{operator: a, controllers: [{for: Pod, zzzzzzzz: 1}]}": controller,
+		"{resources: [{package: ./api, crds: {zzzzzzzz: 1}}]}":  crdOptionsOf(resource),
 	} {
 		keys := strings.Join(slices.Sorted(maps.Keys(schema.Properties)), ", ")
 		if _, fault := read(t, content, ""); !strings.HasSuffix(fault, "choose from "+keys) {
@@ -40,6 +45,7 @@ func TestSchemaHasTheParsersKeys(t *testing.T) {
 func TestSchemaAndParserAcceptTheSameConfigs(t *testing.T) {
 	root, resource, controller := compileSchema(t)
 	values := []any{
+		-1, 80, "80", "web-system/webhook", "web/1hook", "Web/hook", "web/",
 		nil, true, false, 0, 1.5, "", "true", "yes", "Secret", "secret", "webv1", "1v", "web-v1", "a b", "a\nb", "Zoë",
 		".", "..", "./api/v1", "../api", `.\api`, "./...", "/abs", "-flag", "k8s.io/api/core/v1", "k8s.io/api/", "k8s.io//api",
 		"k8s.io/api@v1", "./api@v1", "k8s.io/api/...", "k8s.io/api.", "https://k8s.io/api", "gopkg.in/my_api.v1",
@@ -64,6 +70,9 @@ func TestSchemaAndParserAcceptTheSameConfigs(t *testing.T) {
 	entry := object{"package": "./api"}
 	variants(object{"resources": []any{entry}}, root, func(o object) object { return o })
 	variants(entry, resource, func(o object) object { return object{"resources": []any{o}} })
+	variants(object{}, crdOptionsOf(resource), func(o object) object {
+		return object{"resources": []any{object{"package": "./api", "crds": o}}}
+	})
 	variants(object{"operator": "a", "controllers": []any{object{"for": "Pod"}}}, root, func(o object) object { return o })
 	variants(object{"for": "Pod"}, controller, func(o object) object { return object{"operator": "a", "controllers": []any{o}} })
 

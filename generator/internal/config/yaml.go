@@ -119,7 +119,8 @@ func (d *decoder) items(list *yaml.Node) iter.Seq[*yaml.Node] {
 }
 
 // mapping hands each value of n to the reader of its key. n must have one of the required
-// keys, of which the first is the usual one. It returns the keys that are set, or seem meant to be.
+// keys, of which the first is the usual one; with none, the caller must know that n is a mapping.
+// It returns the keys that are set, or seem meant to be.
 func (d *decoder) mapping(n *yaml.Node, what string, required []string, known fields) map[string]bool {
 	if n.Kind != yaml.MappingNode {
 		var hint string
@@ -143,7 +144,7 @@ func (d *decoder) mapping(n *yaml.Node, what string, required []string, known fi
 			read(value)
 		}
 	}
-	if !slices.ContainsFunc(required, func(key string) bool { return meant[key] }) {
+	if len(required) > 0 && !slices.ContainsFunc(required, func(key string) bool { return meant[key] }) {
 		d.Errorf(at(n), "%s needs the key %q", what, required[0])
 	}
 	return meant

@@ -5,25 +5,18 @@ package manifests
 import (
 	"bytes"
 	"encoding/json"
-	"fmt"
-	"go/ast"
-	"maps"
+	"go/token"
 	"runtime"
-	"slices"
 	"strings"
-	"sync"
 
 	"go.yaml.in/yaml/v2"
 	"golang.org/x/sync/errgroup"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/validation"
-	"sigs.k8s.io/controller-tools/pkg/crd"
-	"sigs.k8s.io/controller-tools/pkg/loader"
-	"sigs.k8s.io/controller-tools/pkg/markers"
 
+	"github.com/reconcilergen/reconciler-gen/generator/internal/config"
+	"github.com/reconcilergen/reconciler-gen/generator/internal/crdcheck"
 	"github.com/reconcilergen/reconciler-gen/generator/internal/source"
-	"github.com/reconcilergen/reconciler-gen/generator/internal/suggest"
 )
 
 // API is a Go package whose kinds get CRDs.
@@ -31,126 +24,110 @@ type API struct {
 	Path string
 	schema.GroupVersion
 	// Kinds adds to those that controller-tools finds, which embed TypeMeta and ObjectMeta directly.
-	Kinds []string
+	Kinds   []string
+	Options config.CRDOptions
 }
 
 // CRDs returns a CRD for each kind of the APIs, which are roots of the checked program, by
 // the name of its file. The packages of one group give the versions of one CRD.
 func CRDs(program *source.Program, apis []API) (files map[string][]byte, warnings source.Faults, err error) {
-	parser, kinds := parse(program, apis)
-	faults := drainErrors(program)
-	if len(faults) > 0 {
+	parser := newParser()
+	kinds := findKinds(parser, program, apis)
+	if faults := drainErrors(program); len(faults) > 0 {
 		return nil, nil, faults.Err() // A faulty marker hides its package's types, and would cause further faults.
 	}
 
-	files = map[string][]byte{}
-	var mu sync.Mutex
-	var encoders errgroup.Group
-	encoders.SetLimit(runtime.GOMAXPROCS(0))
+	// The parser defines one CRD at a time, while the others are checked and encoded.
+	var workers errgroup.Group
+	workers.SetLimit(runtime.GOMAXPROCS(0))
+	results := make([]crdFile, len(kinds))
 	definedBy := map[string]string{}
-	for _, kind := range slices.SortedFunc(maps.Keys(kinds), func(a, b schema.GroupKind) int { return strings.Compare(a.String(), b.String()) }) {
-		at := program.Fset.Position(kinds[kind].Pos())
-		definition, err := define(parser, kind)
-		if other, taken := definedBy[definition.Name]; taken && err == nil {
-			err = fmt.Errorf("it has the plural of %s; set another with +kubebuilder:resource:path", other)
+	for i, k := range kinds {
+		definition, faults := k.define(parser, program)
+		if other, taken := definedBy[definition.Name]; taken && len(faults) == 0 {
+			faults.Addf(k.at, "the CRD of %s: it has the plural of %s; set another with +kubebuilder:resource:path",
+				k.Kind, other)
 		}
-		if err != nil {
-			faults.Addf(at, "the CRD of %s: %v", kind.Kind, err)
-		}
-		for _, fault := range drainErrors(program) {
-			if !fault.IsValid() {
-				fault.Position = at
-			}
-			faults = append(faults, fault)
-		}
-		if definedBy[definition.Name] = kind.Kind; len(faults) > 0 {
+		definedBy[definition.Name] = k.Kind
+		if len(faults) > 0 {
+			results[i].faults = faults
 			continue
 		}
-		encoders.Go(func() error {
-			content, err := encodeCRD(definition)
-			mu.Lock()
-			defer mu.Unlock()
-			files[CRDFile(kind.Group, definition.Spec.Names.Plural)] = content
+		workers.Go(func() (err error) {
+			results[i], err = k.finish(definition, program)
 			return err
 		})
 	}
-	if err := encoders.Wait(); err != nil {
+	if err := workers.Wait(); err != nil {
 		return nil, nil, err
+	}
+
+	files = map[string][]byte{}
+	var faults source.Faults
+	for _, result := range results {
+		files[result.name] = result.content
+		faults, warnings = append(faults, result.faults...), append(warnings, result.warnings...)
 	}
 	for _, api := range apis {
 		if pkg := program.Package(api.Path); source.IsEditable(pkg) {
 			warnings = append(warnings, misspeltMarkers(pkg)...)
 		}
 	}
-	return files, warnings, faults.Err()
+	if len(faults) > 0 {
+		return nil, warnings, faults.Err()
+	}
+	return files, warnings, nil
 }
 
 // CRDFile returns the name that controller-gen gives to the file of a CRD.
 func CRDFile(group, plural string) string { return group + "_" + plural + ".yaml" }
 
-// parse indexes the APIs' types, and returns where each kind is declared.
-func parse(program *source.Program, apis []API) (*crd.Parser, map[schema.GroupKind]ast.Node) {
-	parser := &crd.Parser{
-		Collector: &markers.Collector{Registry: crdMarkers()},
-		// The program has checked all that is needed, so there are no references to follow.
-		Checker: &loader.TypeChecker{NodeFilters: []loader.NodeFilter{func(ast.Node) bool { return false }}},
-		// controller-gen refuses floats unless it is told otherwise. Whoever has one has told it.
-		AllowDangerousTypes: true,
-	}
-	crd.AddKnownTypes(parser)
-
-	var roots []*loader.Package
-	var found []schema.GroupKind
-	for _, api := range apis {
-		pkg := program.Package(api.Path)
-		parser.NeedPackage(pkg)
-		if _, indexed := parser.GroupVersions[pkg]; !indexed {
-			continue // It is marked +kubebuilder:skip.
-		}
-		parser.GroupVersions[pkg], roots = api.GroupVersion, append(roots, pkg)
-		for _, kind := range api.Kinds {
-			found = append(found, api.WithKind(kind).GroupKind())
-		}
-	}
-	if meta := crd.FindMetav1(roots); meta != nil {
-		found = append(found, crd.FindKubeKinds(parser, meta)...)
-	}
-
-	kinds := map[schema.GroupKind]ast.Node{}
-	for _, kind := range found {
-		for _, pkg := range roots {
-			if info := parser.LookupType(pkg, kind.Kind); info != nil && parser.GroupVersions[pkg].Group == kind.Group {
-				kinds[kind] = info.RawSpec
-			}
-		}
-	}
-	return parser, kinds
+// A crdFile is the outcome for one kind. It has no content if it has faults.
+type crdFile struct {
+	name             string
+	content          []byte
+	faults, warnings source.Faults
 }
 
-// define returns the CRD of a kind. The parser records most faults in the packages instead.
-func define(parser *crd.Parser, kind schema.GroupKind) (definition apiextensionsv1.CustomResourceDefinition, err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("controller-tools failed on one of its types: %v", cause)
-		}
-	}()
-	parser.NeedCRDFor(kind, nil)
-	definition = parser.CustomResourceDefinitions[kind]
+// finish checks and encodes the kind's CRD.
+func (k *kind) finish(definition *apiextensionsv1.CustomResourceDefinition, program *source.Program) (crdFile, error) {
+	faults := crdcheck.Check(crdcheck.Kind{Definition: definition, Types: k.types, Program: program})
+	if len(faults) > 0 {
+		return crdFile{faults: faults}, nil
+	}
+	content, err := encodeCRD(definition)
+	return crdFile{
+		name:     CRDFile(k.Group, definition.Spec.Names.Plural),
+		content:  content,
+		warnings: installWarnings(definition, k.options, k.at),
+	}, err
+}
 
-	scopes := []string{string(apiextensionsv1.NamespaceScoped), string(apiextensionsv1.ClusterScoped)}
-	if scope := string(definition.Spec.Scope); !slices.Contains(scopes, scope) {
-		return definition, fmt.Errorf("unknown scope %q in +kubebuilder:resource; %s", scope, suggest.Hint(scope, scopes))
+// installWarnings are about a CRD that the API server accepts or refuses depending on how it is installed.
+func installWarnings(
+	definition *apiextensionsv1.CustomResourceDefinition, options config.CRDOptions, at token.Position,
+) source.Faults {
+	var warnings source.Faults
+	kind := definition.Spec.Names.Kind
+	// Whoever has set a limit has chosen the size.
+	if options.MaxDescriptionLength == nil && crdcheck.NeedsServerSideApply(definition) {
+		warnings.Addf(at, "warning: the CRD of %s is over 256 KiB, so \"kubectl apply\" needs --server-side; "+
+			"\"crds: {maxDescriptionLength: N}\" in the config shortens its descriptions, and ends this warning", kind)
 	}
-	// The name becomes that of a file, too.
-	if len(validation.IsDNS1123Subdomain(definition.Name)) > 0 || !strings.Contains(kind.Group, ".") {
-		return definition, fmt.Errorf("its name %q must be a lower-case plural and a group with a dot in it; see +groupName and +kubebuilder:resource:path", definition.Name)
+	const approval = apiextensionsv1.KubeAPIApprovedAnnotation
+	if isProtected(definition.Spec.Group) && definition.Annotations[approval] == "" {
+		warnings.Addf(at, "warning: the API server refuses the CRD of %s without the annotation %s, since its group is "+
+			"Kubernetes' own; choose another group, or add that with +kubebuilder:metadata:annotations", kind, approval)
 	}
-	return definition, nil
+	return warnings
+}
+
+func isProtected(group string) bool {
+	return strings.HasSuffix("."+group, ".k8s.io") || strings.HasSuffix("."+group, ".kubernetes.io")
 }
 
 // encodeCRD writes what controller-gen does, except for the annotation with that tool's version.
-func encodeCRD(definition apiextensionsv1.CustomResourceDefinition) ([]byte, error) {
-	crd.FixTopLevelMetadata(definition)
+func encodeCRD(definition *apiextensionsv1.CustomResourceDefinition) ([]byte, error) {
 	encoded, err := json.Marshal(map[string]any{
 		"apiVersion": definition.APIVersion,
 		"kind":       definition.Kind,

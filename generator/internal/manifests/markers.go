@@ -122,6 +122,10 @@ func drainErrors(program *source.Program) source.Faults {
 				fault.Message = explain(definition, err.Msg)
 			} else if strings.Contains(err.Msg, "unsupported AST kind *ast.Index") {
 				fault.Message = "controller-tools cannot make a schema of a generic type; spell the type out"
+			} else if strings.HasSuffix(err.Msg, "has no storage version") {
+				fault.Message += "; mark the type of one version +kubebuilder:storageversion"
+			} else if strings.HasSuffix(err.Msg, "does not serve any version") {
+				fault.Message = "no version of this kind is served; remove +kubebuilder:unservedversion from one"
 			}
 			if err.Kind != packages.TypeError && !explained[fault.Position] {
 				faults, explained[fault.Position] = append(faults, fault), fault.IsValid()

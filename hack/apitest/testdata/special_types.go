@@ -3,7 +3,7 @@
 package v1
 
 import (
-	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -27,8 +27,8 @@ type Proxy struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
-	Spec   Spec                    `json:"spec"`
-	Status appsv1.DeploymentStatus `json:"status,omitzero"`
+	Spec   Spec                      `json:"spec"`
+	Status autoscalingv1.ScaleStatus `json:"status,omitzero"`
 }
 
 type ProxyList struct {
