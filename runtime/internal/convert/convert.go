@@ -7,9 +7,12 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	k8sjson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/jsonpath"
 )
 
 // FromJSON makes obj, typed or not, the object in data and nothing more.
+// Unlike a plain decoder, it returns [ErrExcessiveQuantity] where parsing would hang.
 func FromJSON(data []byte, obj runtime.Object) error {
 	if untyped, ok := obj.(runtime.Unstructured); ok {
 		content := map[string]any{}
@@ -17,8 +20,22 @@ func FromJSON(data []byte, obj runtime.Object) error {
 		untyped.SetUnstructuredContent(content)
 		return err
 	}
-	reflect.ValueOf(obj).Elem().SetZero()
+	value := reflect.ValueOf(obj).Elem()
+	value.SetZero()
+	if err := checkEncodedQuantities(data, value.Type()); err != nil {
+		return err
+	}
 	return k8sjson.Unmarshal(data, obj)
+}
+
+// Checked decodes content that a user wrote into obj. Its error names the field at fault,
+// which the error of a type with its own UnmarshalJSON, such as metav1.Duration, does not.
+func Checked(content map[string]any, obj runtime.Object) error {
+	decode := func(part map[string]any) error { return Into(&unstructured.Unstructured{Object: part}, obj) }
+	if err := decode(content); err != nil {
+		return jsonpath.AtFault(content, err, jsonpath.ToField, decode)
+	}
+	return nil
 }
 
 // Into makes to a deep copy of from, whatever their Go types.

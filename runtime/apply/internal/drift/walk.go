@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
-	"regexp"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/fields"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/convert"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/jsonpath"
 )
 
@@ -202,16 +202,12 @@ func (w *walker) shared(at *place, want, have any) {
 	}
 }
 
-// plausibleQuantity leaves out long numbers and exponents, such as a hex token with
-// one e in it. Parsing those can take minutes.
-var plausibleQuantity = regexp.MustCompile(`^[-+]?[\d.]{1,40}([a-zA-Z]{0,2}|[eE][-+]?\d{1,3})$`)
-
 func (w *walker) equal(want, have any) bool {
 	if fields.EqualScalars(want, have) {
 		return true
 	}
 	held, ok := have.(string)
-	if !ok || !w.builtIn || !plausibleQuantity.MatchString(fmt.Sprint(want)) {
+	if !ok || !w.builtIn || convert.IsExcessiveQuantity(fmt.Append(nil, want)) {
 		return false
 	}
 	// Only the server's own spelling counts, so that "1" is not taken for "1000m".
