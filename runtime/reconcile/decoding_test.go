@@ -16,9 +16,6 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/reconciletest"
 )
 
-// These tests run alone. When an informer fails to decode a Widget, every loop on Widgets in
-// the process lists its objects once, which tests that count requests would see.
-
 // A metav1.Duration has no unit for days, and the schema takes any string.
 const badPeriod = `{"spec":{"period":"1d"}}`
 
@@ -49,9 +46,10 @@ func notePeriod(_ context.Context, w *Widget) error {
 }
 
 func TestObjectThatDoesNotFitItsGoTypeHoldsUpNoOther(t *testing.T) {
+	t.Parallel()
 	for _, when := range []string{"at the start", "later", "later, with an optional kind"} {
 		t.Run(when, func(t *testing.T) {
-			f := newFixture(t)
+			f := parallelFixture(t)
 			f.onReconcile, f.onFinalize, f.options.Optional = notePeriod, succeed, strings.Contains(when, "optional")
 			f.predicates = []predicate.Predicate{predicate.GenerationChangedPredicate{}}
 			f.create("bad")
@@ -79,8 +77,23 @@ func TestObjectThatDoesNotFitItsGoTypeHoldsUpNoOther(t *testing.T) {
 	}
 }
 
+func TestObjectThatDoesNotFitCostsAnotherLoopNoRequest(t *testing.T) {
+	f, other := parallelFixture(t), newFixture(t)
+	other.create("w")
+	bystander := other.run()
+	bystander.Resync(t)
+	bystander.ClearRequests()
+
+	f.create("bad")
+	f.patchBad(badPeriod)
+	f.run()
+	f.awaitWarning("bad", "spec.period")
+	bystander.Resync(t)
+	f.expect(differ("reads of the other loop", nil, bystander.Requests(reconciletest.Read)))
+}
+
 func TestObjectsThatGoBesideOrWithABadValueAreReported(t *testing.T) {
-	f := newFixture(t)
+	f := parallelFixture(t)
 	for _, name := range []string{"bad", "held", "unseen"} {
 		f.create(name)
 	}
@@ -105,7 +118,7 @@ func TestObjectsThatGoBesideOrWithABadValueAreReported(t *testing.T) {
 }
 
 func TestManagerWithADryRunClientMakesDryRunsOnly(t *testing.T) {
-	f := newFixture(t)
+	f := parallelFixture(t)
 	f.onReconcile, f.onFinalize = setNote("seen"), setNote("finalized")
 	f.create("w")
 	f.create("doomed", ours)

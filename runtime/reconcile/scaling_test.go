@@ -43,7 +43,7 @@ func TestEndedLoopLeaksNothingAndItsNameIsFree(t *testing.T) {
 		f.awaitCall("reconcile " + name)
 	}
 	// The informers belong to the manager's cache, and stay.
-	for _, obj := range []client.Object{&Widget{}, &corev1.ConfigMap{}, metadataOfSecret()} {
+	for _, obj := range []client.Object{f.untyped(""), &corev1.ConfigMap{}, metadataOfSecret()} {
 		_, err := m.GetCache().GetInformer(t.Context(), obj)
 		f.must(err)
 	}

@@ -88,25 +88,34 @@ func (u *User) Run(t testing.TB, setup Setup, options ...Option) *Manager {
 		}
 	})
 	require(t, setup(ctx, m))
+	started := make(startSignal)
+	require(t, m.Manager.Add(started))
 	running.Go(func() {
 		defer cancel()
 		if err := m.Start(ctx); err != nil && ctx.Err() == nil {
 			t.Errorf("the manager failed: %v", err)
 		}
 	})
-	// One long wait would go on for an informer that has been removed since it began.
-	for !m.syncsWithin(ctx, time.Second) {
-		if ctx.Err() != nil {
-			t.FailNow()
-		}
+	select {
+	case <-started:
+	case <-ctx.Done():
+		t.FailNow()
 	}
+	// A loop's informer may never sync, as when a namespace is forbidden, so this wait has a limit.
+	syncing, stopWaiting := context.WithTimeout(ctx, time.Second)
+	defer stopWaiting()
+	m.GetCache().WaitForCacheSync(syncing)
 	return m
 }
 
-func (m *Manager) syncsWithin(ctx context.Context, limit time.Duration) bool {
-	ctx, cancel := context.WithTimeout(ctx, limit)
-	defer cancel()
-	return m.GetCache().WaitForCacheSync(ctx)
+// A startSignal is closed when its manager has started, and has synced the informers that were made before.
+type startSignal chan struct{}
+
+func (startSignal) NeedLeaderElection() bool { return false }
+
+func (s startSignal) Start(context.Context) error {
+	close(s)
+	return nil
 }
 
 func (m *Manager) build() (err error) {

@@ -14,18 +14,21 @@ func Borrow(c cache.Cache) cache.Cache { return borrowedCache{c} }
 
 type borrowedCache struct{ cache.Cache }
 
-func (c borrowedCache) GetInformer(ctx context.Context, obj client.Object, opts ...cache.InformerGetOption) (cache.Informer, error) {
+func (c borrowedCache) GetInformer(
+	ctx context.Context, obj client.Object, opts ...cache.InformerGetOption,
+) (cache.Informer, error) {
 	informer, err := c.Cache.GetInformer(ctx, obj, opts...)
 	if err != nil {
 		return nil, err
 	}
-	return borrowedInformer{Informer: informer, removeLater: func(registration toolscache.ResourceEventHandlerRegistration) {
+	removeLater := func(registration toolscache.ResourceEventHandlerRegistration) {
 		context.AfterFunc(ctx, func() {
 			if err := informer.RemoveEventHandler(registration); err != nil {
 				log.FromContext(ctx).Error(err, "Could not remove an event handler")
 			}
 		})
-	}}, nil
+	}
+	return borrowedInformer{Informer: informer, removeLater: removeLater}, nil
 }
 
 // WaitForCacheSync does not wait. source.Kind goes on to wait for its own
@@ -37,7 +40,9 @@ type borrowedInformer struct {
 	removeLater func(toolscache.ResourceEventHandlerRegistration)
 }
 
-func (i borrowedInformer) AddEventHandlerWithOptions(h toolscache.ResourceEventHandler, options toolscache.HandlerOptions) (toolscache.ResourceEventHandlerRegistration, error) {
+func (i borrowedInformer) AddEventHandlerWithOptions(
+	h toolscache.ResourceEventHandler, options toolscache.HandlerOptions,
+) (toolscache.ResourceEventHandlerRegistration, error) {
 	registration, err := i.Informer.AddEventHandlerWithOptions(h, options)
 	if err == nil {
 		i.removeLater(registration)

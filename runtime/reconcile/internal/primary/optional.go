@@ -2,7 +2,6 @@ package primary
 
 import (
 	"context"
-	"errors"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -15,9 +14,9 @@ import (
 type Optional[T client.Object] struct {
 	Source *Source[T]
 
-	// watch is nil while the kind is missing.
-	watch *watch
-	stop  context.CancelFunc
+	// subscription is nil while the kind is missing.
+	subscription *subscription
+	unsubscribe  context.CancelFunc
 }
 
 func (o *Optional[T]) String() string { return "optional " + o.Source.String() }
@@ -34,29 +33,36 @@ func (o *Optional[T]) Start(ctx context.Context, q queue) error {
 
 // update starts or stops the watch to match what the server says now.
 func (o *Optional[T]) update(ctx context.Context, q queue, served bool) error {
-	s := o.Source
-	// Another loop on the same kind may have stopped the informer.
-	if o.watch != nil && (!served || o.watch.stopped()) {
+	switch {
+	case served && o.subscription == nil:
+		return o.start(ctx, q)
+	case served && o.subscription.informer.IsStopped(): // Another loop saw the kind go, and removed the informer.
 		o.stop()
-		o.watch = nil
-		for _, obj := range s.Store.Objects() {
-			s.Store.Drop(client.ObjectKeyFromObject(obj))
-		}
-		if !served {
-			log.FromContext(ctx).Info("The optional kind is gone; waiting for it")
-			return errors.Join(s.Cluster.GetCache().RemoveInformer(ctx, s.NewObject()), s.Cluster.GetCache().RemoveInformer(ctx, s.untyped()))
-		}
+		return o.start(ctx, q)
+	case !served && o.subscription != nil:
+		o.stop()
+		log.FromContext(ctx).Info("The optional kind is gone; waiting for it")
+		return o.Source.Cluster.GetCache().RemoveInformer(ctx, o.Source.cachedObject())
 	}
-	if o.watch != nil || !served {
-		return nil
-	}
-	watchCtx, stop := context.WithCancel(ctx)
-	watch, err := s.open(watchCtx, q)
+	return nil
+}
+
+func (o *Optional[T]) start(ctx context.Context, q queue) error {
+	ctx, cancel := context.WithCancel(ctx)
+	subscription, err := o.Source.subscribe(ctx, q)
 	if err != nil {
-		stop()
+		cancel()
 		return err
 	}
-	o.watch, o.stop = watch, stop
+	o.subscription, o.unsubscribe = subscription, cancel
 	log.FromContext(ctx).Info("The optional kind is served; watching it")
 	return nil
+}
+
+func (o *Optional[T]) stop() {
+	o.unsubscribe()
+	o.subscription = nil
+	for _, obj := range o.Source.Store.Objects() {
+		o.Source.Store.Drop(client.ObjectKeyFromObject(obj))
+	}
 }
