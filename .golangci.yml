@@ -153,4 +153,4 @@ linters:
           files: ["${config-path}/runtime/apply/internal/**", "!$test"]
           deny:
             - {pkg: github.com/reconcilergen/reconciler-gen/runtime/apply/internal/engine, desc: "only package apply drives the engine"}
-            - {pkg: github.com/reconcilergen/reconciler-gen/runtime/reconcile, desc: "an applier knows its loop only through loopctx"}
+            - {pkg: github.com/reconcilergen/reconciler-gen/runtime/reconcile, desc: "an applier knows its loop only through package pass"}

@@ -11,6 +11,7 @@ import (
 
 const (
 	reconcilePath = "github.com/reconcilergen/reconciler-gen/runtime/reconcile"
+	bindingPath   = "github.com/reconcilergen/reconciler-gen/runtime/operator/binding"
 	operatorPath  = "github.com/reconcilergen/reconciler-gen/runtime/operator"
 	applyPath     = "github.com/reconcilergen/reconciler-gen/runtime/apply"
 	clientPath    = "sigs.k8s.io/controller-runtime/pkg/client"
@@ -24,7 +25,7 @@ const (
 func (p Package) newFile(name string, types ...Type) *jen.File {
 	f := jen.NewFilePathName(path.Join(p.OutputPath, name), name)
 	f.HeaderComment("//go:build " + HiddenFromGoGenerate)
-	for _, importPath := range []string{reconcilePath, operatorPath, applyPath, clientPath, managerPath, predicatePath, gomockPath, p.ctrlPath()} {
+	for _, importPath := range []string{reconcilePath, operatorPath, bindingPath, applyPath, clientPath, managerPath, predicatePath, gomockPath, p.ctrlPath()} {
 		f.ImportName(importPath, path.Base(importPath))
 	}
 	for _, t := range types {

@@ -14,7 +14,7 @@ func emitObjects(f *jen.File, a controllerAPI) {
 	var fields, lists []jen.Code
 	for _, owned := range a.inputs[:len(a.Owns)] {
 		fields = append(fields, jen.Id(owned.field).Index().Add(owned.pointer()))
-		lists = append(lists, jen.Qual(operatorPath, "AsObjects").Call(jen.Id("o").Dot(owned.field)))
+		lists = append(lists, jen.Qual(bindingPath, "AsObjects").Call(jen.Id("o").Dot(owned.field)))
 	}
 	fields = append(fields,
 		jen.Comment(manifestsField+" are objects that were decoded. Their kinds must be among those above."),
@@ -41,18 +41,22 @@ func emitRendererFunc(f *jen.File, a controllerAPI) {
 func emitNewController(f *jen.File, a controllerAPI) {
 	r := param{name: "r", typ: jen.Id(a.renderer.name)}
 	ctx, obj := a.render.params[0], a.render.params[1]
-	untyped := method{params: []param{r, ctx, obj, {name: "read", typ: jen.Qual(operatorPath, "Reader")}}, results: a.render.results}
+	untyped := method{
+		params:  []param{r, ctx, obj, {name: "read", typ: jen.Qual(bindingPath, "Reader")}},
+		results: a.render.results,
+	}
 	typedReader := jen.Id(a.readerImpl).Call(jen.Id("read"))
-	handler := jen.Qual(operatorPath, "Bind").Custom(oneToALine("(", ")"),
+	handler := jen.Qual(bindingPath, "Bind").Custom(oneToALine("(", ")"),
 		jen.Id(r.name),
 		jen.Func().Add(untyped.signature()).Block(
 			jen.Return(jen.Id(r.name).Dot(a.render.name).Call(jen.Id(ctx.name), jen.Id(obj.name), typedReader)),
 		),
 		jen.Id(a.objects).Dot(listMethod),
-		withContext(a.observing, a.observe),
-		jen.Id(a.finalizing.name).Dot(a.finalizerName.name),
-		withContext(a.finalizing, a.finalize),
 		lookupByName(a.observe, a.finalizerName, a.finalize),
+		jen.Qual(bindingPath, "Observer").Call(withContext(a.observing, a.observe)),
+		jen.Qual(bindingPath, "Finalizer").Call(
+			jen.Id(a.finalizing.name).Dot(a.finalizerName.name), withContext(a.finalizing, a.finalize),
+		),
 	)
 
 	emitDoc(f, "%s returns the controller that applies what r renders.\nr may also be a [%s], a [%s] or both.",
@@ -62,7 +66,7 @@ func emitNewController(f *jen.File, a controllerAPI) {
 	)
 }
 
-// lookupByName returns the last argument of operator.Bind.
+// lookupByName returns the argument of binding.Bind that finds the optional methods.
 func lookupByName(methods ...method) jen.Code {
 	return jen.Func().Params(
 		jen.Id("t").Qual("reflect", "Type"),
@@ -79,26 +83,26 @@ func emitReader(f *jen.File, a controllerAPI) {
 		jen.Return(jen.Id(a.readerImpl).Call(jen.Id(a.declaration).Dot("InMemoryReader").Call(jen.Id("owner"), jen.Id("objects")))),
 	)
 
-	untyped := jen.Qual(operatorPath, "Reader")
+	untyped := jen.Qual(bindingPath, "Reader")
 	f.Line()
 	f.Type().Id(a.readerImpl).Add(untyped)
 	for i, get := range a.reader.methods {
 		f.Line()
 		f.Func().Params(jen.Id("r").Id(a.readerImpl)).Id(get.name).Add(get.signature()).Block(
-			jen.Return(jen.Qual(operatorPath, "Get").Types(a.inputs[i].object()).Call(jen.Id("ctx"), jen.Add(untyped).Call(jen.Id("r")), jen.Id("key"))),
+			jen.Return(jen.Qual(bindingPath, "Get").Types(a.inputs[i].object()).Call(jen.Id("ctx"), jen.Add(untyped).Call(jen.Id("r")), jen.Id("key"))),
 		)
 	}
 }
 
 func emitDeclaration(f *jen.File, a controllerAPI) {
 	kindOf := func(t Type) jen.Code {
-		return jen.Qual(operatorPath, "KindOf").Types(t.object(), t.list()).Call(jen.Lit(t.Group), jen.Lit(t.Version))
+		return jen.Qual(bindingPath, "KindOf").Types(t.object(), t.list()).Call(jen.Lit(t.Group), jen.Lit(t.Version))
 	}
 	kinds := func(types []Type) jen.Code {
-		return jen.Index().Qual(operatorPath, "Kind").Custom(oneToALine("{", "}"), each(types, kindOf)...)
+		return jen.Index().Qual(bindingPath, "Kind").Custom(oneToALine("{", "}"), each(types, kindOf)...)
 	}
 	f.Line()
-	f.Var().Id(a.declaration).Op("=").Qual(operatorPath, "Declaration").Custom(oneToALine("{", "}"),
+	f.Var().Id(a.declaration).Op("=").Qual(bindingPath, "Declaration").Custom(oneToALine("{", "}"),
 		jen.Id("Operator").Op(":").Lit(a.Operator),
 		jen.Id("Name").Op(":").Lit(a.Name),
 		jen.Id("For").Op(":").Add(kindOf(a.For)),

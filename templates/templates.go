@@ -2,6 +2,8 @@
 // reconcilers, loops and controllers, and a package of gomock mocks for them.
 //
 // It reads nothing and writes nothing. The same input gives the same bytes.
+//
+// It is a part of the generator, which alone imports it. Its names may change in any release.
 package templates
 
 import (

@@ -20,8 +20,8 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/ownership"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/tracker"
-	"github.com/reconcilergen/reconciler-gen/runtime/internal/declared"
-	"github.com/reconcilergen/reconciler-gen/runtime/internal/loopctx"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/inputs"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/pass"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/terminal"
 )
 
@@ -46,13 +46,20 @@ type Applier struct {
 // New returns an Applier for c, which is usually a manager. It starts nothing and sends no
 // request. If the client of c is set up for dry runs, the applier makes only dry runs too.
 func New(c cluster.Cluster, opts Options) (*Applier, error) {
+	a, _, err := NewDeclared(c, opts, pass.Declaration{})
+	return a, err
+}
+
+// NewDeclared is [New] for package operator, which knows more in advance. It also returns the view
+// that a renderer gets of an owner's dependents. Programs have no use for it.
+func NewDeclared(
+	c cluster.Cluster, opts Options, declared pass.Declaration,
+) (_ *Applier, dependentsOf func(owner client.Object) inputs.Dependents, _ error) {
 	config, err := opts.config()
 	if err != nil {
-		return nil, fmt.Errorf("apply: %w", err)
+		return nil, nil, fmt.Errorf("apply: %w", err)
 	}
-	if known, ok := c.(declared.Cluster); ok {
-		config.Declared, config.ListOnce, config.DeleteHooksInSet = known.Kinds, known.ReadOnly, known.RendersDeleteHooks
-	}
+	config.Declared, config.ListOnce, config.DeleteHooksInSet = declared.Owns, declared.PlansOnly, declared.RendersDeleteHooks
 	a := &Applier{finalizers: []string{config.Manager.Finalizer}}
 	for _, previous := range config.Previous {
 		if !slices.Contains(a.finalizers, previous.Finalizer) {
@@ -60,9 +67,9 @@ func New(c cluster.Cluster, opts Options) (*Applier, error) {
 		}
 	}
 	if a.engine, err = engine.New(c, config); err != nil {
-		return nil, fmt.Errorf("apply: %w", err)
+		return nil, nil, fmt.Errorf("apply: %w", err)
 	}
-	return a, nil
+	return a, a.engine.Dependents, nil
 }
 
 // Set returns an Applier for a second, separate set of each owner. Neither prunes
@@ -187,12 +194,18 @@ type ownerSource struct {
 
 func (s ownerSource) String() string { return "the dependents of each " + s.kind.Kind }
 
+func (s ownerSource) forget(owner types.NamespacedName) {
+	s.applier.engine.Forget(object.ID{Group: s.kind.Group, Kind: s.kind.Kind, Namespace: owner.Namespace, Name: owner.Name})
+}
+
 func (s ownerSource) Start(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
 	a := s.applier
-	if loop, ok := loopctx.LoopFrom(ctx); ok {
-		loop.Register(loopctx.Dependents{Finalizers: a.finalizers, Teardown: a.Teardown, Forget: func(owner types.NamespacedName) {
-			a.engine.Forget(object.ID{Group: s.kind.Group, Kind: s.kind.Kind, Namespace: owner.Namespace, Name: owner.Name})
-		}})
+	if scope := pass.From(ctx); scope.Registry != nil {
+		registered := pass.Applier{Finalizers: a.finalizers, Teardown: a.Teardown, Forget: s.forget}
+		if scope.IsIn(a.engine.Cluster()) {
+			registered.Dependents = a.engine.Dependents
+		}
+		scope.Registry.Register(registered)
 	}
 	a.engine.Follow(ctx, &tracker.Loop{Kind: s.kind, Queue: queue, Log: log.FromContext(ctx)})
 	return nil

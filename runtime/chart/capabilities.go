@@ -21,8 +21,8 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
 
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/inputs"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/metawatch"
-	"github.com/reconcilergen/reconciler-gen/runtime/internal/tracked"
 )
 
 // How old an answer of the server may be.
@@ -71,6 +71,8 @@ func (c *capabilities) forHelm(definitions []*definition) *common.Capabilities {
 // A server remembers the capabilities of one cluster, for all owners.
 type server struct {
 	discovery *discovery.DiscoveryClient
+	// inputs reads for a call of Render outside a pass.
+	inputs *inputs.Server
 	// blind says that the operator may not watch definitions.
 	blind atomic.Bool
 
@@ -86,7 +88,11 @@ func (c *Chart) serverOf(target cluster.Cluster) (*server, error) {
 		if err != nil {
 			return nil, err
 		}
-		known, _ = c.servers.LoadOrStore(target.GetConfig(), &server{discovery: client})
+		reader, err := inputs.Connect(target, inputs.ServerOptions{})
+		if err != nil {
+			return nil, err
+		}
+		known, _ = c.servers.LoadOrStore(target.GetConfig(), &server{discovery: client, inputs: reader})
 	}
 	return known.(*server), nil
 }
@@ -100,7 +106,7 @@ func (r *request) capabilities(ctx context.Context, maxAge time.Duration) (*capa
 	}
 	var settled time.Time
 	if r.asksForAPIs && !s.blind.Load() {
-		changed, err := tracked.LastChange(ctx, crdKind, "")
+		changed, err := r.inputs.LastChange(ctx, crdKind)
 		if apierrors.IsForbidden(err) {
 			s.blind.Store(true)
 		} else if err != nil {

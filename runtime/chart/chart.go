@@ -12,7 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
 
-	"github.com/reconcilergen/reconciler-gen/runtime/internal/tracked"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/pass"
 )
 
 // AllNamespaces stands for every namespace in [Options.Namespaces].
@@ -94,16 +94,13 @@ func (c *Chart) render(ctx context.Context, owner client.Object, values any) ([]
 	if err != nil {
 		return nil, err
 	}
-	slot := tracked.Slot(ctx, c)
-	last, _ := slot.Load().(*rendering)
-	if last != nil && last.owner != owner.GetUID() {
-		last = nil
-	}
+	memory := pass.From(ctx).Memory
+	last := pass.Recall[*rendering](memory, c)
 	if last == nil || !last.answers(ctx, r) {
 		if last, err = r.render(ctx, last); err != nil {
 			return nil, err
 		}
-		slot.Store(last)
+		memory.Store(c, last)
 	}
 
 	definitions, err := r.missingDefinitions(ctx, last.definitions)

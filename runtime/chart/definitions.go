@@ -68,7 +68,7 @@ func (r *request) missingDefinitions(ctx context.Context, definitions []*definit
 	for _, d := range definitions {
 		live := &metav1.PartialObjectMetadata{}
 		live.SetGroupVersionKind(d.kind)
-		switch err := r.read(ctx, d.key, live); {
+		switch err := r.inputs.Get(ctx, d.key, live); {
 		case apierrors.IsNotFound(err):
 			missing = append(missing, d.object.Thaw())
 		case err != nil:

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -16,7 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply"
-	"github.com/reconcilergen/reconciler-gen/runtime/internal/tracked"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/inputs"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/wellknown"
 )
 
@@ -24,30 +23,55 @@ import (
 type lookup struct {
 	kind schema.GroupVersionKind
 	key  client.ObjectKey
-	// version is the resourceVersion of the object that was found, or "".
+	// version stands for what was found: the resourceVersions of the objects, in order.
 	version string
-	// listed is when a list was asked for.
-	listed time.Time
 }
 
 func (l lookup) isCurrent(ctx context.Context, r *request) bool {
-	if l.key.Name == "" {
-		changed, err := tracked.LastChange(ctx, l.kind, l.key.Namespace)
-		return meta.IsNoMatchError(err) && l.listed.IsZero() || err == nil && changed.Before(l.listed)
-	}
-	found, err := r.get(ctx, l)
-	return err == nil && found.GetResourceVersion() == l.version
+	found, err := r.answer(ctx, l)
+	return err == nil && versionOf(found) == l.version
 }
 
-// get returns an empty object if there is none.
-func (r *request) get(ctx context.Context, l lookup) (*unstructured.Unstructured, error) {
-	found := &unstructured.Unstructured{}
-	found.SetGroupVersionKind(l.kind)
-	err := r.read(ctx, l.key, found)
-	if apierrors.IsNotFound(err) || meta.IsNoMatchError(err) {
-		return &unstructured.Unstructured{Object: map[string]any{}}, nil
+// answer returns the objects that a lookup finds. A kind that is not served has none.
+func (r *request) answer(ctx context.Context, l lookup) (found []*inputs.Object, err error) {
+	if l.key.Name == "" {
+		found, err = r.inputs.FindAll(ctx, l.kind, inputs.Query{Namespace: l.key.Namespace})
+	} else {
+		var one *inputs.Object
+		one, err = r.inputs.Find(ctx, l.kind, l.key)
+		if one != nil {
+			found = append(found, one)
+		}
+	}
+	if meta.IsNoMatchError(err) {
+		return nil, nil
 	}
 	return found, err
+}
+
+func versionOf(found []*inputs.Object) string {
+	var version strings.Builder
+	for _, obj := range found {
+		version.WriteString(obj.Version + ",")
+	}
+	return version.String()
+}
+
+// ask answers a lookup, notes the version of the answer in it, and notes the values of Secrets.
+func (e *execution) ask(ctx context.Context, l *lookup) ([]unstructured.Unstructured, error) {
+	found, err := e.answer(ctx, *l)
+	if err != nil {
+		return nil, err
+	}
+	l.version = versionOf(found)
+	decoded := make([]unstructured.Unstructured, len(found))
+	for i, obj := range found {
+		if err := obj.Into(&decoded[i]); err != nil {
+			return nil, err
+		}
+		e.noteSecret(&decoded[i])
+	}
+	return decoded, nil
 }
 
 // lookUp is the template function lookup.
@@ -74,7 +98,7 @@ func (e *execution) lookUp(ctx context.Context, kind schema.GroupVersionKind, na
 	l := lookup{kind: kind, key: client.ObjectKey{Namespace: namespace, Name: name}}
 	var found map[string]any
 	if name == "" {
-		found, err = e.list(ctx, &l)
+		found, err = e.list(ctx, &l, known)
 	} else {
 		found, err = e.find(ctx, &l, id)
 	}
@@ -96,41 +120,28 @@ func (e *execution) lookUp(ctx context.Context, kind schema.GroupVersionKind, na
 }
 
 func (e *execution) find(ctx context.Context, l *lookup, id apply.ID) (map[string]any, error) {
-	found, err := e.get(ctx, *l)
-	if err != nil {
-		return nil, err
+	all, err := e.ask(ctx, l)
+	if len(all) == 0 || slices.Contains(e.hidden, id) {
+		return map[string]any{}, err
 	}
-	if l.version = found.GetResourceVersion(); slices.Contains(e.hidden, id) {
-		return map[string]any{}, nil
-	}
+	found := &all[0]
 	var member struct{ Owner string }
 	if json.Unmarshal([]byte(annotation(found, wellknown.MemberAnnotation)), &member) == nil &&
 		strings.HasSuffix(member.Owner, "/"+client.ObjectKeyFromObject(e.owner).String()) {
 		e.own = append(e.own, id)
 	}
-	e.noteSecret(found)
 	return found.Object, nil
 }
 
-func (e *execution) list(ctx context.Context, l *lookup) (map[string]any, error) {
-	if e.cluster == nil {
-		_, _ = e.get(ctx, *l) // No reader can list, but one that finds out what a chart needs takes note.
-		return map[string]any{}, nil
+// list finds nothing, and not an empty list, if there is no cluster or the kind is not served.
+func (e *execution) list(ctx context.Context, l *lookup, served bool) (map[string]any, error) {
+	items, err := e.ask(ctx, l)
+	if err != nil || len(items) == 0 && (!served || e.cluster == nil) {
+		return map[string]any{}, err
 	}
-	list := &unstructured.UnstructuredList{}
+	list := &unstructured.UnstructuredList{Items: items}
 	list.SetGroupVersionKind(l.kind.GroupVersion().WithKind(l.kind.Kind + "List"))
-	_, err := tracked.LastChange(ctx, l.kind, l.key.Namespace)
-	if err == nil {
-		l.listed = time.Now()
-		err = e.cluster.GetAPIReader().List(ctx, list, client.InNamespace(l.key.Namespace))
-	}
-	if meta.IsNoMatchError(err) {
-		return map[string]any{}, nil
-	}
-	for i := range list.Items {
-		e.noteSecret(&list.Items[i])
-	}
-	return list.UnstructuredContent(), err
+	return list.UnstructuredContent(), nil
 }
 
 func (e *execution) noteSecret(obj *unstructured.Unstructured) {

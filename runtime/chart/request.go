@@ -11,13 +11,14 @@ import (
 	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/inputs"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/pass"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/terminal"
-	"github.com/reconcilergen/reconciler-gen/runtime/internal/tracked"
 )
 
 const maxValuesSize = 4 << 20
@@ -36,7 +37,7 @@ type request struct {
 	// cluster and server are nil if there is none, as for the command render.
 	cluster cluster.Cluster
 	server  *server
-	read    func(ctx context.Context, key client.ObjectKey, obj client.Object) error
+	inputs  *inputs.Inputs
 }
 
 func (c *Chart) newRequest(ctx context.Context, owner client.Object, values any) (_ *request, err error) {
@@ -59,7 +60,7 @@ func (c *Chart) newRequest(ctx context.Context, owner client.Object, values any)
 	r.valuesSum = sha256.Sum256(r.values)
 
 	var secret corev1.Secret
-	switch err := r.read(ctx, r.releaseKey(), &secret); {
+	switch err := r.inputs.Get(ctx, r.releaseKey(), &secret); {
 	case err == nil:
 		r.stored = append([]byte{}, secret.Data[releaseKey]...)
 	case !apierrors.IsNotFound(err):
@@ -68,29 +69,28 @@ func (c *Chart) newRequest(ctx context.Context, owner client.Object, values any)
 	return r, nil
 }
 
-// connect finds the cluster, and how to read from it.
+// connect finds the cluster, and the inputs that read from it.
 func (r *request) connect(ctx context.Context) (err error) {
+	scope := pass.From(ctx)
 	if r.cluster == nil {
-		r.cluster = tracked.ClusterFrom(ctx)
+		r.cluster = scope.Cluster
 	}
-	switch reader, ok := tracked.ReaderFrom(ctx); {
-	case ok:
-		r.read = reader.Read
-	case r.cluster != nil:
-		r.read = func(ctx context.Context, key client.ObjectKey, obj client.Object) error {
-			return r.cluster.GetAPIReader().Get(ctx, key, obj)
+	if r.cluster != nil {
+		if r.server, err = r.serverOf(r.cluster); err != nil {
+			return err
 		}
+	}
+	switch {
+	case scope.Inputs != nil && scope.Inputs.Offline():
+		r.inputs = scope.Inputs
+	case r.server != nil:
+		r.inputs = scope.InputsFrom(r.server.inputs, r.owner.GetNamespace())
 	case r.owner.GetResourceVersion() != "": // Each call would make new passwords for it.
 		return errors.New("the owner comes from a cluster, so Render needs the context of a pass, or New needs that cluster")
 	default:
-		r.read = func(_ context.Context, key client.ObjectKey, _ client.Object) error {
-			return apierrors.NewNotFound(schema.GroupResource{}, key.Name)
-		}
+		r.inputs = inputs.InMemory(inputs.Memory{Scheme: scheme.Scheme}, r.owner.GetNamespace())
 	}
-	if r.cluster != nil {
-		r.server, err = r.serverOf(r.cluster)
-	}
-	return err
+	return nil
 }
 
 func (r *request) releaseKey() client.ObjectKey {

@@ -66,7 +66,7 @@ func (r *request) claimHistory(ctx context.Context, names []string) (secrets []c
 	}
 	for _, name := range names {
 		live := &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"}}
-		if err := r.read(ctx, client.ObjectKey{Namespace: r.owner.GetNamespace(), Name: name}, live); client.IgnoreNotFound(err) != nil {
+		if err := r.inputs.Get(ctx, client.ObjectKey{Namespace: r.owner.GetNamespace(), Name: name}, live); client.IgnoreNotFound(err) != nil {
 			return nil, err
 		}
 		if live.Labels["owner"] == "helm" {

@@ -5,17 +5,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime/debug"
 
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply"
-	"github.com/reconcilergen/reconciler-gen/runtime/internal/declared"
-	"github.com/reconcilergen/reconciler-gen/runtime/internal/tracked"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/inputs"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/pass"
+	"github.com/reconcilergen/reconciler-gen/runtime/operator/binding"
 	"github.com/reconcilergen/reconciler-gen/runtime/reconcile"
 )
 
@@ -48,32 +47,37 @@ type Controller interface {
 
 // core is the part of a controller that the commands need, which has no type parameter.
 type core struct {
-	Declaration
+	binding.Declaration
+	// readable is the declaration, as the inputs of each pass take it.
+	readable *inputs.Declaration
 	options  Options
-	renderer func(ctx context.Context, owner client.Object, read Reader) ([]client.Object, error)
+	renderer func(ctx context.Context, owner client.Object, read binding.Reader) ([]client.Object, error)
+	// namespaces are those of the command line, or empty for all.
+	namespaces []string
 	// err is a mistake in the constructor's arguments.
 	err error
 }
 
-type controller[S any, T objectOf[S]] struct {
+type controller[S any, T binding.Object[S]] struct {
 	shared  core
-	handler Handler[T]
+	handler binding.Handler[T]
 }
 
-// NewController returns the controller of the kind whose Go type is S. Setup and the
-// commands of [Main] report any mistake in its arguments.
-func NewController[S any, T objectOf[S]](declaration Declaration, options Options, handler Handler[T]) Controller {
+// NewController is for generated code. It returns the controller of the kind whose Go type
+// is S. Setup and the commands of [Main] report any mistake in its arguments.
+func NewController[S any, T binding.Object[S]](d binding.Declaration, options Options, handler binding.Handler[T]) Controller {
 	return &controller[S, T]{handler: handler, shared: core{
-		Declaration: declaration,
+		Declaration: d,
+		readable:    d.ForInputs(),
 		options:     options,
-		renderer: func(ctx context.Context, owner client.Object, read Reader) ([]client.Object, error) {
-			return handler.render(ctx, owner.(T), read)
+		renderer: func(ctx context.Context, owner client.Object, read binding.Reader) ([]client.Object, error) {
+			return handler.Render(ctx, owner.(T), read)
 		},
-		err: errors.Join(handler.err, options.check(declaration)),
+		err: errors.Join(handler.Err, options.check(d)),
 	}}
 }
 
-func (o Options) check(d Declaration) error {
+func (o Options) check(d binding.Declaration) error {
 	switch manager := o.Apply.FieldManager; {
 	case manager != "" && manager != d.Operator:
 		return fmt.Errorf("the field manager is %q, by `operator` in codegen.yaml: leave Options.Apply.FieldManager empty", d.Operator)
@@ -86,7 +90,7 @@ func (o Options) check(d Declaration) error {
 func (c *controller[S, T]) core() *core { return &c.shared }
 
 func (c *controller[S, T]) AddToScheme(scheme *runtime.Scheme) error {
-	return c.shared.addToScheme(scheme)
+	return c.shared.AddToScheme(scheme)
 }
 
 func (c *controller[S, T]) Setup(ctx context.Context, mgr manager.Manager) error {
@@ -104,26 +108,28 @@ func (c *controller[S, T]) setup(ctx context.Context, mgr manager.Manager) error
 		return errors.New("the manager is nil")
 	}
 	target := c.shared.clusterOr(mgr)
-	for _, kind := range append(c.shared.readable(), c.shared.For) {
-		if !target.GetScheme().Recognizes(kind.gvk) {
-			return fmt.Errorf("%s is not in the manager's scheme: call the controller's AddToScheme", kind.gvk.GroupKind())
+	for _, kind := range append(c.shared.Readable(), c.shared.For) {
+		if !target.GetScheme().Recognizes(kind.GVK) {
+			return fmt.Errorf("%s is not in the manager's scheme: call the controller's AddToScheme", kind.GVK.GroupKind())
 		}
 	}
-	applier, err := c.shared.newApplier(declared.Cluster{Cluster: target}, namespacesFrom(ctx))
+	applier, _, err := c.shared.newApplier(target, pass.Declaration{})
 	if err != nil {
 		return err
 	}
-	r := &reconciler[T]{core: &c.shared, observe: c.handler.observe, cluster: target, applier: applier}
+	r := &reconciler[T]{core: &c.shared, handler: c.handler, applier: applier}
 	options, defaults := c.shared.options.Loop, mgr.GetControllerOptions()
-	options.Dependents = applier
+	options.Dependents = r
 	options.Controller.MaxConcurrentReconciles = c.shared.workers(
-		defaults.GroupKindConcurrency[c.shared.For.gvk.GroupKind().String()], defaults.MaxConcurrentReconciles)
-	return reconcile.NewLoop[S, T](c.shared.Name, mgr, options).Run(ctx, reconcile.Handler[T]{
-		Reconcile: r.reconcile, FinalizerName: c.handler.finalizerName, Finalize: c.handler.finalize,
-	})
+		defaults.GroupKindConcurrency[c.shared.For.GVK.GroupKind().String()], defaults.MaxConcurrentReconciles)
+	handler := reconcile.Handler[T]{Reconcile: r.reconcile}
+	if c.handler.Finalize != nil {
+		handler.FinalizerName, handler.Finalize = c.handler.FinalizerName, r.finalize
+	}
+	return reconcile.NewLoop[S, T](c.shared.Name, mgr, options).Run(ctx, handler)
 }
 
-func (c *core) wrap(err error) error { return fmt.Errorf("controller for %s: %w", c.For.gvk.Kind, err) }
+func (c *core) wrap(err error) error { return fmt.Errorf("controller for %s: %w", c.For.GVK.Kind, err) }
 
 // defaultWorkers is more than a loop's one, since a renderer has no side effects and a pass mostly waits for the server.
 const defaultWorkers = 8
@@ -141,19 +147,21 @@ func (c *core) clusterOr(fallback cluster.Cluster) cluster.Cluster {
 }
 
 // newApplier limits the applier to the namespaces of the command line, unless the options name their own.
-func (c *core) newApplier(target declared.Cluster, namespaces []string) (*apply.Applier, error) {
+func (c *core) newApplier(
+	target cluster.Cluster, declared pass.Declaration,
+) (_ *apply.Applier, dependentsOf func(owner client.Object) inputs.Dependents, _ error) {
 	for _, kind := range c.Owns {
-		target.Kinds = append(target.Kinds, kind.gvk)
+		declared.Owns = append(declared.Owns, kind.GVK)
 	}
 	options := c.options.Apply
 	options.FieldManager, options.MaxRollouts = c.Operator, c.maxRollouts()
 	if options.DeleteHooks == nil {
-		options.DeleteHooks, target.RendersDeleteHooks = c.deleteHooks(target.Cluster), true
+		options.DeleteHooks, declared.RendersDeleteHooks = c.deleteHooks, true
 	}
 	if len(options.Namespaces) == 0 {
-		options.Namespaces = namespaces
+		options.Namespaces = c.namespaces
 	}
-	return apply.New(target, options)
+	return apply.NewDeclared(target, options, declared)
 }
 
 // maxRollouts returns the applier's limit, for which 0 is none.
@@ -166,39 +174,29 @@ func (c *core) maxRollouts() int {
 }
 
 // deleteHooks renders a terminating owner. The applier picks the hooks out.
-func (c *core) deleteHooks(target cluster.Cluster) func(context.Context, client.Object) ([]client.Object, error) {
-	return func(ctx context.Context, owner client.Object) ([]client.Object, error) {
-		objects, err := c.render(ctx, owner, watchedInputs(ctx, target, owner))
-		if isNoDependents(err) {
-			return nil, nil
-		}
-		return objects, err
+func (c *core) deleteHooks(ctx context.Context, owner client.Object) ([]client.Object, error) {
+	objects, err := c.render(ctx, owner)
+	if isNoDependents(err) {
+		return nil, nil
 	}
+	return objects, err
 }
 
 // render returns the owner's dependents, none of them nil, or else an error.
-// The renderer's calls to reconcile.Read get their answers from inputs too.
-func (c *core) render(ctx context.Context, owner client.Object, inputs ownerInputs) (objects []client.Object, err error) {
-	defer func() {
-		if value := recover(); value != nil {
-			objects, err = nil, fmt.Errorf("the renderer panicked: %v", value)
-			log.FromContext(ctx).Error(err, "Recovered from a panic", "stack", string(debug.Stack()))
-		}
-	}()
-	if objects, err = c.renderer(tracked.WithReader(ctx, inputs), owner, inputs.Read); err != nil {
+func (c *core) render(ctx context.Context, owner client.Object) (objects []client.Object, err error) {
+	err = recovering(ctx, "the renderer", func() error {
+		objects, err = c.renderer(ctx, owner, c.reader(ctx))
+		return err
+	})
+	if err != nil {
 		return nil, err
 	}
 	return objects, c.checkOwned(objects)
 }
 
-type namespacesKey struct{}
-
-// withNamespaces takes the command line's namespaces through Setup, which a user's type may wrap.
-func withNamespaces(ctx context.Context, namespaces []string) context.Context {
-	return context.WithValue(ctx, namespacesKey{}, namespaces)
-}
-
-func namespacesFrom(ctx context.Context) []string {
-	namespaces, _ := ctx.Value(namespacesKey{}).([]string)
-	return namespaces
+// reader returns a reader of the inputs of the pass that ctx belongs to.
+func (c *core) reader(ctx context.Context) binding.Reader {
+	in := pass.From(ctx).Inputs
+	in.Declare(c.readable)
+	return func() (*inputs.Inputs, error) { return in, nil }
 }

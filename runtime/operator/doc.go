@@ -5,7 +5,4 @@
 // `controllers` in codegen.yaml, the generator writes a constructor that takes a
 // renderer and returns a [Controller]. A pass of that controller renders, applies,
 // prunes, and sets the owner's Ready condition and observedGeneration.
-//
-// Programs use [Options], [Controller], [Main], [ErrNoDependents] and the reasons.
-// The rest is there for generated code.
 package operator

@@ -58,7 +58,7 @@ type program struct {
 func (p *program) command() *cobra.Command {
 	root := p.runCommand()
 	root.Use = "operator"
-	if len(p.controllers) > 0 && !isNil(p.controllers[0]) {
+	if len(p.controllers) > 0 && p.controllers[0] != nil {
 		root.Use = p.controllers[0].core().Operator
 	}
 	root.Short = "Run the controllers (the default), or show what they would do"
@@ -92,7 +92,7 @@ func (p *program) execute(ctx context.Context, root *cobra.Command) int {
 
 // prepare checks the controllers, and finds what they share.
 func (p *program) prepare() error {
-	if len(p.controllers) == 0 || slices.ContainsFunc(p.controllers, isNil) {
+	if len(p.controllers) == 0 || slices.Contains(p.controllers, nil) {
 		return errors.New("operator.Main needs at least one controller, and none may be nil")
 	}
 	p.name, p.scheme = p.controllers[0].core().Operator, runtime.NewScheme()
@@ -101,7 +101,7 @@ func (p *program) prepare() error {
 	}
 	for i, controller := range p.controllers {
 		c := controller.core()
-		sameKind := func(other Controller) bool { return other.core().For.gvk.GroupKind() == c.For.gvk.GroupKind() }
+		sameKind := func(other Controller) bool { return other.core().For.GVK.GroupKind() == c.For.GVK.GroupKind() }
 		err := errors.Join(c.err, controller.AddToScheme(p.scheme))
 		switch {
 		case err != nil:

@@ -59,8 +59,9 @@ func (p *program) plan(ctx context.Context, target cluster.Cluster, namespaces [
 	for _, controller := range p.controllers {
 		c := controller.core()
 		target := c.clusterOr(target)
-		progress := newProgress(terminal, c.For.gvk.Kind)
-		owners, err := c.plan(ctx, target, namespaces, progress)
+		progress := newProgress(terminal, c.For.GVK.Kind)
+		c.namespaces = namespaces
+		owners, err := c.plan(ctx, target, progress)
 		progress.clear()
 		if err != nil {
 			return report.Report{}, fmt.Errorf("planning in the cluster at %s: %w", target.GetConfig().Host, err)

@@ -3,19 +3,21 @@ package operator
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply"
-	"github.com/reconcilergen/reconciler-gen/runtime/internal/declared"
-	"github.com/reconcilergen/reconciler-gen/runtime/internal/tracked"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/inputs"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/pass"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/wellknown"
 	"github.com/reconcilergen/reconciler-gen/runtime/operator/internal/report"
 )
@@ -23,27 +25,32 @@ import (
 // A planner finds what one controller would do, from lists that it makes once.
 type planner struct {
 	*core
-	applier *apply.Applier
-	lists   *snapshot
-	first   sync.Once
+	applier      *apply.Applier
+	dependentsOf func(owner client.Object) inputs.Dependents
+	// lists answers every read from one list of each kind.
+	lists *inputs.Server
+	first sync.Once
 }
 
 // plan returns the plans of the controller's owners, by namespace and name.
-func (c *core) plan(ctx context.Context, target cluster.Cluster, namespaces []string, progress *progress) ([]report.Owner, error) {
-	applier, err := c.newApplier(declared.Cluster{Cluster: target, ReadOnly: true}, namespaces)
-	if err != nil {
+func (c *core) plan(ctx context.Context, target cluster.Cluster, progress *progress) ([]report.Owner, error) {
+	p := &planner{core: c}
+	var err error
+	if p.applier, p.dependentsOf, err = c.newApplier(target, pass.Declaration{PlansOnly: true}); err != nil {
 		return nil, err
 	}
-	ctx = tracked.WithCluster(ctx, target)
-	p := &planner{core: c, applier: applier, lists: newSnapshot(target, namespaces)}
-	owners, err := p.lists.all(ctx, c.For.gvk)
-	if meta.IsNoMatchError(err) && c.options.Loop.Optional {
+	if p.lists, err = inputs.Connect(target, inputs.ServerOptions{Namespaces: c.namespaces, ListOnce: true}); err != nil {
+		return nil, err
+	}
+	owners, err := p.lists.Inputs("", nil).FindAll(ctx, c.For.GVK, inputs.Query{})
+	switch {
+	case meta.IsNoMatchError(err) && c.options.Loop.Optional:
 		return nil, nil
-	}
-	if err != nil {
+	case meta.IsNoMatchError(err):
+		return nil, fmt.Errorf("%w: install the CustomResourceDefinition of %s", err, c.For.GVK.Kind)
+	case err != nil:
 		return nil, err
 	}
-
 	plans := make([]report.Owner, len(owners))
 	var workers errgroup.Group
 	workers.SetLimit(c.workers())
@@ -72,12 +79,20 @@ func (p *planner) markQueued(ctx context.Context, plans []report.Owner) error {
 	holders := sets.New[string]()
 	manager, _, _ := strings.Cut(p.applier.FinalizerName(), ".") // The operator's name, shortened to fit a label.
 	for _, kind := range p.workloads() {
-		rolling, err := p.lists.list(ctx, kind.gvk, client.MatchingLabels{wellknown.ManagerLabel: manager}, client.HasLabels{wellknown.RolloutLabel})
-		if err != nil {
-			return err
+		rolling := &metav1.PartialObjectMetadataList{}
+		rolling.SetGroupVersionKind(kind.GVK)
+		namespaces := p.namespaces
+		if len(namespaces) == 0 {
+			namespaces = []string{metav1.NamespaceAll}
 		}
-		for _, workload := range rolling {
-			holders.Insert(workload.GetLabels()[wellknown.RolloutLabel])
+		for _, namespace := range namespaces {
+			err := p.lists.Cluster().GetAPIReader().List(ctx, rolling, client.InNamespace(namespace), client.MatchingLabels{wellknown.ManagerLabel: manager}, client.HasLabels{wellknown.RolloutLabel})
+			if err != nil {
+				return err
+			}
+			for _, workload := range rolling.Items {
+				holders.Insert(workload.GetLabels()[wellknown.RolloutLabel])
+			}
 		}
 	}
 	free := p.maxRollouts() - holders.Len()
@@ -93,9 +108,9 @@ func (p *planner) markQueued(ctx context.Context, plans []report.Owner) error {
 }
 
 // planOwner returns the zero value for an owner that the loop does not manage.
-func (p *planner) planOwner(ctx context.Context, listed client.Object) report.Owner {
-	id, owner := idOf(p.For.gvk, client.ObjectKeyFromObject(listed)), p.For.newObject()
-	if err := copyInto(owner, listed); err != nil {
+func (p *planner) planOwner(ctx context.Context, listed *inputs.Object) report.Owner {
+	id, owner := idOf(p.For.GVK, listed.Key), p.For.New()
+	if err := listed.Into(owner); err != nil {
 		return report.Unplanned(id, report.Failed, "decoding it: "+err.Error())
 	}
 	if manages := p.options.Loop.Manages; manages != nil && !manages(owner) {
@@ -107,17 +122,18 @@ func (p *planner) planOwner(ctx context.Context, listed client.Object) report.Ow
 	if apply.Paused(owner) {
 		return report.Unplanned(id, report.Paused, apply.Result{Paused: true}.Condition().Message)
 	}
-	inputs := ownerInputs{p.lists, owner.GetNamespace(), p.lists.cluster.GetScheme()}
-	objects, err := p.render(ctx, owner, inputs)
+	scope := &pass.Scope{Cluster: p.lists.Cluster(), Inputs: p.lists.Inputs(owner.GetNamespace(), p.dependentsOf(owner))}
+	ctx = pass.With(ctx, scope)
+	objects, err := p.render(ctx, owner)
 	switch {
 	case isNoDependents(err):
 		return p.planDeletion(ctx, id, owner)
-	case isInputMissing(err):
+	case inputs.IsMissing(err):
 		return report.Unplanned(id, report.Waiting, err.Error())
 	case err != nil:
 		return report.Unplanned(id, report.Failed, err.Error())
 	}
-	return report.Planned(id, p.steps(p.withApplierReader(ctx, inputs), owner, objects))
+	return report.Planned(id, p.steps(ctx, owner, objects))
 }
 
 // planSet runs the first plan alone. That one has the applier list each kind, which plans that began with it would all do too.

@@ -4,27 +4,20 @@ import (
 	"context"
 	"errors"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
-	"sigs.k8s.io/controller-runtime/pkg/cluster"
 	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/inputs"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/pass"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/retry"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/terminal"
-	"github.com/reconcilergen/reconciler-gen/runtime/internal/tracked"
+	"github.com/reconcilergen/reconciler-gen/runtime/operator/binding"
 	"github.com/reconcilergen/reconciler-gen/runtime/operator/internal/rights"
 	"github.com/reconcilergen/reconciler-gen/runtime/operator/internal/status"
 	"github.com/reconcilergen/reconciler-gen/runtime/reconcile"
-)
-
-// The reasons that a controller gives the Ready condition, beside those of [apply.Result.Condition].
-const (
-	// ReasonInputMissing says that the renderer returned a reader's NotFound.
-	ReasonInputMissing = "InputMissing"
-	// ReasonRenderFailed says that the renderer returned another error, or panicked.
-	ReasonRenderFailed = "RenderFailed"
 )
 
 // ErrNoDependents is what a renderer returns, as it is, for an owner that must have no
@@ -32,11 +25,10 @@ const (
 // bug than a wish, so that prunes nothing.
 var ErrNoDependents = errors.New("the owner has no dependents")
 
-// A reconciler is a controller that has been set up.
+// A reconciler is a controller that has been set up. It is also its loop's Dependents.
 type reconciler[T client.Object] struct {
 	*core
-	observe func(ctx context.Context, owner T, result apply.Result) error
-	cluster cluster.Cluster
+	handler binding.Handler[T]
 	applier *apply.Applier
 }
 
@@ -44,35 +36,71 @@ type reconciler[T client.Object] struct {
 func (r *reconciler[T]) reconcile(ctx context.Context, owner T) (reconcile.Result, error) {
 	state := status.Of(owner)
 	defer state.KeepTransitionTime()
-	inputs := watchedInputs(ctx, r.cluster, owner)
 
 	var objects []client.Object
-	var result apply.Result
 	var err error
 	if !apply.Paused(owner) { // The applier would ignore the objects, and a renderer's failure would hide the pause.
-		objects, err = r.render(ctx, owner, inputs)
+		objects, err = r.render(ctx, owner)
 	}
+	var result apply.Result
 	switch {
 	case err == nil:
-		result, err = r.applier.Apply(r.withApplierReader(ctx, inputs), owner, objects...)
+		result, err = r.applier.Apply(ctx, owner, objects...)
 	case isNoDependents(err):
 		result, err = r.applier.Delete(ctx, owner)
-	case isInputMissing(err):
+	case inputs.IsMissing(err):
 		log.FromContext(ctx).Info("Waiting for an input", "cause", err.Error())
 		state.Set(notReady(owner, ReasonInputMissing, err))
 		return reconcile.Result{}, nil
 	default:
-		state.Set(notReady(owner, ReasonRenderFailed, err))
+		r.fail(ctx, owner, ReasonRenderFailed, err)
 		return reconcile.Result{}, err
+	}
+	if err == nil && pass.From(ctx).Inputs.Outdated() {
+		return reconcile.Result{}, nil // The owner is rendered again at once, and that pass sets the status.
 	}
 
 	result.Err = explain(err)
 	state.Set(result.Condition())
-	if r.observe == nil {
-		return reconcile.Result{}, result.Err
-	}
 	return reconcile.Result{}, terminal.Join(result.Err, r.observe(ctx, owner, result))
 }
+
+func (r *reconciler[T]) observe(ctx context.Context, owner T, result apply.Result) error {
+	var err error
+	if r.handler.Observe != nil {
+		err = recovering(ctx, "the observer", func() error { return r.handler.Observe(ctx, owner, result) })
+	}
+	switch {
+	case err == nil:
+		endWarning(ctx)
+	case result.Err == nil: // Otherwise Ready has the applier's failure, which may well be the cause.
+		r.fail(ctx, owner, ReasonObserveFailed, err)
+	}
+	return err
+}
+
+func (r *reconciler[T]) finalize(ctx context.Context, owner T) error {
+	err := recovering(ctx, "the finalizer", func() error { return r.handler.Finalize(ctx, owner) })
+	if _, unfinished := retry.Delay(err); err != nil && !unfinished {
+		r.fail(ctx, owner, ReasonFinalizeFailed, err)
+	}
+	return err
+}
+
+// Teardown implements reconcile.Dependents. The applier records the Event for a failure.
+func (r *reconciler[T]) Teardown(ctx context.Context, owner client.Object) (done bool, err error) {
+	done, err = r.applier.Teardown(ctx, owner)
+	if err != nil {
+		status.Of(owner).Set(apply.Result{Generation: owner.GetGeneration(), Err: err}.Condition())
+	}
+	return done, err
+}
+
+// FinalizerName implements reconcile.Dependents.
+func (r *reconciler[T]) FinalizerName() string { return r.applier.FinalizerName() }
+
+// Source implements reconcile.Dependents.
+func (r *reconciler[T]) Source(owner schema.GroupKind) source.Source { return r.applier.Source(owner) }
 
 // isNoDependents does not unwrap, so that no report of a failure can delete anything.
 func isNoDependents(err error) bool { return err == ErrNoDependents } //nolint:errorlint // See above.
@@ -90,31 +118,6 @@ type emptyRenderError struct{}
 func (emptyRenderError) Unwrap() error { return apply.ErrEmptySet }
 
 func (emptyRenderError) Error() string {
-	return "the renderer returned no object to apply, which would prune everything; return operator.ErrNoDependents if that is meant"
-}
-
-func notReady(owner client.Object, reason string, err error) metav1.Condition {
-	condition := apply.Result{Generation: owner.GetGeneration(), Err: err}.Condition()
-	condition.Reason = reason
-	return condition
-}
-
-// watched is the source of a running controller: the tracked reads of one pass.
-type watched struct {
-	cluster cluster.Cluster
-	loop    tracked.Reader
-}
-
-// watchedInputs returns those of the pass that ctx belongs to.
-func watchedInputs(ctx context.Context, target cluster.Cluster, owner client.Object) ownerInputs {
-	loop, _ := tracked.ReaderFrom(ctx) // Every pass has one.
-	return ownerInputs{watched{target, loop}, owner.GetNamespace(), target.GetScheme()}
-}
-
-func (w watched) namespaced(kind schema.GroupVersionKind) (bool, error) {
-	return apiutil.IsGVKNamespaced(kind, w.cluster.GetRESTMapper())
-}
-
-func (w watched) get(ctx context.Context, _ schema.GroupVersionKind, key client.ObjectKey, obj client.Object) error {
-	return w.loop.Read(ctx, key, obj)
+	return "the renderer returned no object to apply, which would prune everything; " +
+		"return operator.ErrNoDependents if that is meant"
 }

@@ -3,6 +3,7 @@ package operator
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -11,8 +12,11 @@ import (
 
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	k8sjson "sigs.k8s.io/json"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/inputs"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/pass"
 	"github.com/reconcilergen/reconciler-gen/runtime/operator/internal/report"
 )
 
@@ -76,14 +80,14 @@ func decodeFile(stdin io.Reader, name string) ([]client.Object, error) {
 
 // render returns YAML for every owner among documents, or an error for each that failed.
 func (p *program) render(ctx context.Context, documents []document, namespace string) ([]byte, error) {
-	inputs := inMemory{defaultNamespace: namespace}
+	memory := inputs.Memory{Namespace: namespace, Scheme: p.scheme}
 	for _, d := range documents {
-		inputs.objects = append(inputs.objects, d.object)
+		memory.Objects = append(memory.Objects, d.object)
 	}
 	var text bytes.Buffer
 	var errs []error
 	for _, d := range documents {
-		i := slices.IndexFunc(p.controllers, func(c Controller) bool { return c.core().For.matches(d.object) })
+		i := slices.IndexFunc(p.controllers, func(c Controller) bool { return c.core().For.Matches(d.object) })
 		if i < 0 {
 			continue
 		}
@@ -92,9 +96,10 @@ func (p *program) render(ctx context.Context, documents []document, namespace st
 		if key.Namespace == "" {
 			key.Namespace = namespace
 		}
-		fmt.Fprintf(&text, "# %s\n", idOf(c.For.gvk, key))
-		if err := c.renderDocument(ctx, &text, d.object, ownerInputs{inputs, key.Namespace, p.scheme}); err != nil {
-			errs = append(errs, fmt.Errorf("%s: %s: %w", d.file, idOf(c.For.gvk, key), err))
+		fmt.Fprintf(&text, "# %s\n", idOf(c.For.GVK, key))
+		scope := &pass.Scope{Inputs: inputs.InMemory(memory, key.Namespace)}
+		if err := c.renderDocument(pass.With(ctx, scope), &text, d.object, key.Namespace); err != nil {
+			errs = append(errs, fmt.Errorf("%s: %s: %w", d.file, idOf(c.For.GVK, key), err))
 		}
 	}
 	if text.Len() == 0 {
@@ -106,23 +111,23 @@ func (p *program) render(ctx context.Context, documents []document, namespace st
 func (p *program) kinds() []string {
 	var kinds []string
 	for _, c := range p.controllers {
-		kinds = append(kinds, c.core().For.gvk.GroupKind().String())
+		kinds = append(kinds, c.core().For.GVK.GroupKind().String())
 	}
 	return kinds
 }
 
-func (c *core) renderDocument(ctx context.Context, w io.Writer, decoded client.Object, inputs ownerInputs) error {
-	if version := decoded.GetObjectKind().GroupVersionKind().GroupVersion(); version != c.For.gvk.GroupVersion() {
-		return fmt.Errorf("its apiVersion is %s, and only a cluster can convert that to %s", version, c.For.gvk.GroupVersion())
+func (c *core) renderDocument(ctx context.Context, w io.Writer, decoded client.Object, namespace string) error {
+	if version := decoded.GetObjectKind().GroupVersionKind().GroupVersion(); version != c.For.GVK.GroupVersion() {
+		return fmt.Errorf("its apiVersion is %s, and only a cluster can convert that to %s", version, c.For.GVK.GroupVersion())
 	}
-	owner := c.For.newObject()
-	if unknownFields, err := decodeInto(owner, decoded); err != nil || len(unknownFields) > 0 {
-		return errors.Join(append(unknownFields, err)...)
+	owner := c.For.New()
+	if err := decodeStrictly(decoded, owner); err != nil {
+		return err
 	}
-	owner.SetNamespace(inputs.namespace)
+	owner.SetNamespace(namespace)
 
-	objects, err := c.render(ctx, owner, inputs)
-	if isInputMissing(err) {
+	objects, err := c.render(ctx, owner)
+	if inputs.IsMissing(err) {
 		return fmt.Errorf("%w: add it to the files", err)
 	}
 	if err != nil && !isNoDependents(err) {
@@ -130,9 +135,19 @@ func (c *core) renderDocument(ctx context.Context, w io.Writer, decoded client.O
 	}
 	for _, obj := range objects {
 		kind, _ := find(c.Owns, obj)
-		if err := report.Manifest(w, obj, kind.gvk); err != nil {
-			return fmt.Errorf("printing %s: %w", idOf(kind.gvk, client.ObjectKeyFromObject(obj)), err)
+		if err := report.Manifest(w, obj, kind.GVK); err != nil {
+			return fmt.Errorf("printing %s: %w", idOf(kind.GVK, client.ObjectKeyFromObject(obj)), err)
 		}
 	}
 	return nil
+}
+
+// decodeStrictly goes through JSON, whose errors name the field. Those of apimachinery's converter do not.
+func decodeStrictly(from, into client.Object) error {
+	text, err := json.Marshal(from)
+	if err != nil {
+		return err
+	}
+	unknownFields, err := k8sjson.UnmarshalStrict(text, into, k8sjson.DisallowUnknownFields)
+	return errors.Join(append(unknownFields, err)...)
 }

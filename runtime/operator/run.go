@@ -79,8 +79,9 @@ func (p *program) run(cmd *cobra.Command, f runFlags, logger logr.Logger) error 
 	if err := errors.Join(mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("ping", healthz.Ping)); err != nil {
 		return err
 	}
-	ctx := withNamespaces(cmd.Context(), f.namespaces)
+	ctx := cmd.Context()
 	for _, c := range p.controllers {
+		c.core().namespaces = f.namespaces
 		if err := c.Setup(ctx, mgr); err != nil {
 			return err
 		}

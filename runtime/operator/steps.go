@@ -6,6 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply"
 )
@@ -80,12 +81,12 @@ func (p *planner) skip(objects []client.Object, owner client.Object, ids sets.Se
 	for i, obj := range objects {
 		kind, _ := find(p.Owns, obj)
 		key := client.ObjectKeyFromObject(obj)
-		if namespaced, _ := p.lists.namespaced(kind.gvk); !namespaced {
+		if namespaced, _ := apiutil.IsGVKNamespaced(kind.GVK, p.lists.Cluster().GetRESTMapper()); !namespaced {
 			key.Namespace = ""
 		} else if key.Namespace == "" {
 			key.Namespace = owner.GetNamespace()
 		}
-		if ids.Has(idOf(kind.gvk, key)) {
+		if ids.Has(idOf(kind.GVK, key)) {
 			objects[i] = apply.Hook(apply.Skip, obj.DeepCopyObject().(client.Object))
 		}
 	}

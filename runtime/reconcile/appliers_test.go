@@ -15,7 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
-	"github.com/reconcilergen/reconciler-gen/runtime/internal/loopctx"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/pass"
 	"github.com/reconcilergen/reconciler-gen/runtime/reconcile"
 	"github.com/reconcilergen/reconciler-gen/runtime/reconciletest"
 )
@@ -37,8 +37,7 @@ func (a *applier) Teardown(_ context.Context, owner client.Object) (bool, error)
 
 func (a *applier) Source(schema.GroupKind) source.Source {
 	return source.Func(func(ctx context.Context, _ workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
-		loop, _ := loopctx.LoopFrom(ctx)
-		loop.Register(loopctx.Dependents{
+		pass.From(ctx).Registry.Register(pass.Applier{
 			Finalizers: []string{a.FinalizerName(), "old-" + a.FinalizerName()},
 			Teardown:   a.Teardown,
 			Forget:     func(owner client.ObjectKey) { a.f.note(a.name + "-forget " + owner.Name) },
@@ -103,7 +102,7 @@ type claimant struct {
 	before func() error
 
 	mu     sync.Mutex
-	latest *loopctx.Claim
+	latest *pass.Sharing
 }
 
 func (c *claimant) run(ctx context.Context, f *fixture, mgr manager.Manager) error {
@@ -116,8 +115,7 @@ func (c *claimant) run(ctx context.Context, f *fixture, mgr manager.Manager) err
 					return reconcile.Result{}, err
 				}
 			}
-			pass, _ := loopctx.PassFrom(ctx)
-			claim := pass.Claim(a.FinalizerName(), c.set)
+			claim := pass.From(ctx).Loop.Applies(a.FinalizerName(), c.set)
 			c.mu.Lock()
 			defer c.mu.Unlock()
 			c.latest = &claim
@@ -126,7 +124,7 @@ func (c *claimant) run(ctx context.Context, f *fixture, mgr manager.Manager) err
 	}, c.predicates...)
 }
 
-func (c *claimant) await(t *testing.T, want loopctx.Claim) {
+func (c *claimant) await(t *testing.T, want pass.Sharing) {
 	t.Helper()
 	reconciletest.Eventually(t, func() error {
 		c.mu.Lock()
@@ -152,9 +150,9 @@ func TestClaimIsPendingUntilTheOtherLoopHasApplied(t *testing.T) {
 				return errors.Join(first.run(ctx, f, mgr), second.run(ctx, f, mgr))
 			})
 			f.awaitLog(m, "broken")
-			first.await(t, loopctx.Claim{Pending: true})
+			first.await(t, pass.Sharing{Pending: true})
 			mended.Store(true)
-			first.await(t, loopctx.Claim{SharedWith: want})
+			first.await(t, pass.Sharing{SharedWith: want})
 		})
 	}
 }
@@ -179,10 +177,10 @@ func TestClaimIgnoresALoopThatCannotApplyTheSet(t *testing.T) {
 				return errors.Join(first.run(ctx, f, mgr), other.run(life, f, mgr))
 			})
 			if other.before != nil {
-				first.await(t, loopctx.Claim{Pending: true})
+				first.await(t, pass.Sharing{Pending: true})
 				end()
 			}
-			first.await(t, loopctx.Claim{})
+			first.await(t, pass.Sharing{})
 		})
 	}
 }

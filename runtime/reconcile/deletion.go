@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/reconcilergen/reconciler-gen/runtime/internal/loopctx"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/pass"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/terminal"
 )
 
@@ -32,16 +32,25 @@ func (r *reconciler[T]) handleDeleted(ctx context.Context, req Request, gone *de
 	done, err := r.cleanUp(ctx, req, gone)
 	if done || terminal.Is(err) {
 		r.store.clearDeletion(req, gone)
-		r.statusBackoff.forget(req)
-		r.finalizerBackoff.forget(req)
-		r.claims.Forget(req.NamespacedName)
-		for _, d := range r.finalizers.registered() {
-			if d.Forget != nil {
-				d.Forget(req.NamespacedName)
-			}
-		}
+		r.forget(req)
 	}
 	return err
+}
+
+// forget drops all that is kept in memory for an object that is gone.
+func (r *reconciler[T]) forget(req Request) {
+	r.statusBackoff.forget(req)
+	r.finalizerBackoff.forget(req)
+	r.sharing.Forget(req.NamespacedName)
+	r.memories.Forget(req.NamespacedName)
+	for _, reference := range r.references {
+		reference.setTargets(req, nil)
+	}
+	for _, applier := range r.finalizers.registered() {
+		if applier.Forget != nil {
+			applier.Forget(req.NamespacedName)
+		}
+	}
 }
 
 // cleanUp does nothing for an object that has only left a filtered cache.
@@ -72,19 +81,21 @@ func (r *reconciler[T]) finalizeLate(ctx context.Context, last T) (done bool, er
 		}
 	}
 	done = true
-	for _, d := range r.finalizers.registered() {
-		finished, failure := r.tearDown(ctx, last, d)
-		done, err = done && finished, terminal.Join(err, failure)
+	for _, applier := range r.finalizers.registered() {
+		finished, failure := tearDown(ctx, r.copyOf(last), applier)
+		done = done && finished
+		err = terminal.Join(err, failure)
 	}
 	return done, err
 }
 
-// tearDown has one applier remove the dependents of owner, if owner has its finalizer.
-func (r *reconciler[T]) tearDown(ctx context.Context, owner T, d loopctx.Dependents) (done bool, err error) {
-	if !slices.ContainsFunc(owner.GetFinalizers(), oneOf(d.Finalizers)) {
+// tearDown has one applier remove the dependents of owner, if owner has that applier's finalizer.
+func tearDown(ctx context.Context, owner client.Object, applier pass.Applier) (done bool, err error) {
+	if !slices.ContainsFunc(owner.GetFinalizers(), oneOf(applier.Finalizers)) {
 		return true, nil
 	}
-	if done, err = d.Teardown(ctx, r.copyOf(owner)); err != nil {
+	done, err = applier.Teardown(ctx, owner)
+	if err != nil {
 		return false, fmt.Errorf("tearing down dependents: %w", err)
 	}
 	return done, nil

@@ -15,7 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
-	"github.com/reconcilergen/reconciler-gen/runtime/internal/loopctx"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/pass"
 	"github.com/reconcilergen/reconciler-gen/runtime/reconcile"
 	"github.com/reconcilergen/reconciler-gen/runtime/reconciletest"
 )
@@ -62,8 +62,7 @@ func (f *fixture) record(ctx context.Context, w *Widget, metadata string) error 
 	if err := f.Client.Patch(ctx, answer, mergePatch(body)); err != nil {
 		return err
 	}
-	pass, _ := loopctx.PassFrom(ctx)
-	pass.Wrote(loopctx.Write{UID: w.UID, From: w.ResourceVersion, To: answer.ResourceVersion})
+	pass.From(ctx).Loop.Wrote(pass.Write{UID: w.UID, From: w.ResourceVersion, To: answer.ResourceVersion})
 	w.ResourceVersion, w.Annotations, w.Finalizers = answer.ResourceVersion, answer.Annotations, answer.Finalizers
 	return nil
 }

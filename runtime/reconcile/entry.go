@@ -6,7 +6,7 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/reconcilergen/reconciler-gen/runtime/internal/loopctx"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/pass"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/versions"
 )
 
@@ -19,7 +19,7 @@ type entry[T client.Object] struct {
 	// deletion is the object's last, until a pass has dealt with it.
 	deletion *deletion[T]
 	// writes are the loop's own that the watch has yet to show.
-	writes []loopctx.Write
+	writes []pass.Write
 
 	inPass bool
 	// deferred are the events that came during the pass.
@@ -50,7 +50,7 @@ func (e *entry[T]) receive(event watchEvent) (wake bool) {
 		return false
 	}
 	own := slices.Contains(e.ownVersionsAfter(event.from), event.to)
-	e.writes = slices.DeleteFunc(e.writes, func(w loopctx.Write) bool { return versions.MayFollow(event.to, w.From) })
+	e.writes = slices.DeleteFunc(e.writes, func(w pass.Write) bool { return versions.MayFollow(event.to, w.From) })
 	return event.wanted && !own
 }
 
@@ -76,7 +76,7 @@ func (e *entry[T]) empty() bool {
 }
 
 func (e *entry[T]) stale() bool {
-	return e.present && slices.ContainsFunc(e.writes, func(w loopctx.Write) bool {
+	return e.present && slices.ContainsFunc(e.writes, func(w pass.Write) bool {
 		return !versions.MayFollow(e.object.GetResourceVersion(), w.From)
 	})
 }

@@ -3,6 +3,8 @@ package reconcile
 import (
 	"errors"
 	"time"
+
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/retry"
 )
 
 // errGone ends a pass whose object was deleted or replaced. That is success.
@@ -15,21 +17,5 @@ func RetryAfter(d time.Duration) error {
 	if d <= 0 {
 		d = time.Second
 	}
-	return retryError(d)
-}
-
-type retryError time.Duration
-
-func (e retryError) Error() string {
-	return "not finished: retry after " + time.Duration(e).String()
-}
-
-// retryDelay returns the delay that err asks for, if it says nothing else.
-func retryDelay(err error) (time.Duration, bool) {
-	for ; err != nil; err = errors.Unwrap(err) {
-		if delay, ok := err.(retryError); ok { //nolint:errorlint // errors.As would also look inside joined errors.
-			return time.Duration(delay), true
-		}
-	}
-	return 0, false
+	return retry.After(d)
 }

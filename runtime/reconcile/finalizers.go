@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/reconcilergen/reconciler-gen/runtime/internal/loopctx"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/pass"
 )
 
 // finalizers are those that a loop removes: its handler's, and its appliers'.
@@ -22,13 +22,13 @@ type finalizers struct {
 
 	mu sync.RWMutex
 	// appliers is replaced and never changed, so that it can be used without the lock.
-	appliers []loopctx.Dependents
+	appliers []pass.Applier
 }
 
 func newFinalizers(current string, options Options) *finalizers {
 	f := &finalizers{current: current, previous: options.PreviousFinalizers}
 	if d := options.Dependents; d != nil {
-		f.Register(loopctx.Dependents{Finalizers: []string{d.FinalizerName()}, Teardown: d.Teardown})
+		f.Register(pass.Applier{Finalizers: []string{d.FinalizerName()}, Teardown: d.Teardown})
 	}
 	return f
 }
@@ -58,20 +58,21 @@ func (f *finalizers) check(hasFinalize bool) error {
 	return errors.Join(faults...)
 }
 
-// Register implements loopctx.Loop. Options.Dependents is known before its Source
+// Register implements pass.Registry. Options.Dependents is known before its Source
 // registers, and keeps its Teardown, since it may be a wrapper that adds to the applier's.
-func (f *finalizers) Register(d loopctx.Dependents) {
+func (f *finalizers) Register(d pass.Applier) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.appliers = slices.Clone(f.appliers)
 	if len(f.appliers) > 0 && f.appliers[0].Forget == nil && f.appliers[0].Finalizers[0] == d.Finalizers[0] {
-		f.appliers[0].Finalizers, f.appliers[0].Forget = d.Finalizers, d.Forget
+		d.Teardown = f.appliers[0].Teardown
+		f.appliers[0] = d
 		return
 	}
 	f.appliers = append(f.appliers, d)
 }
 
-func (f *finalizers) registered() []loopctx.Dependents {
+func (f *finalizers) registered() []pass.Applier {
 	f.mu.RLock()
 	defer f.mu.RUnlock()
 	return f.appliers
@@ -83,7 +84,7 @@ func (f *finalizers) isHandlers(name string) bool { return name == f.current || 
 func (f *finalizers) isPrevious(name string) bool { return slices.Contains(f.previous, name) }
 
 func (f *finalizers) isAppliers(name string) bool {
-	return slices.ContainsFunc(f.registered(), func(d loopctx.Dependents) bool { return slices.Contains(d.Finalizers, name) })
+	return slices.ContainsFunc(f.registered(), func(d pass.Applier) bool { return slices.Contains(d.Finalizers, name) })
 }
 
 func (f *finalizers) hasHandlers(obj client.Object) bool {
@@ -115,7 +116,7 @@ func (f *finalizers) recordLost(before, after client.Object) bool {
 // isRecord reports whether an annotation is under the domain of an applier's finalizer.
 func (f *finalizers) isRecord(annotation string) bool {
 	domain, _, ok := strings.Cut(annotation, "/")
-	return ok && slices.ContainsFunc(f.registered(), func(d loopctx.Dependents) bool { return strings.HasPrefix(d.Finalizers[0], domain+"/") })
+	return ok && slices.ContainsFunc(f.registered(), func(d pass.Applier) bool { return strings.HasPrefix(d.Finalizers[0], domain+"/") })
 }
 
 func oneOf(names []string) func(string) bool {

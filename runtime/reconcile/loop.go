@@ -19,10 +19,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
-	"github.com/reconcilergen/reconciler-gen/runtime/internal/loopctx"
-	"github.com/reconcilergen/reconciler-gen/runtime/internal/tracked"
-	"github.com/reconcilergen/reconciler-gen/runtime/reconcile/internal/claims"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/inputs"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/pass"
 	"github.com/reconcilergen/reconciler-gen/runtime/reconcile/internal/primary"
+	"github.com/reconcilergen/reconciler-gen/runtime/reconcile/internal/sharing"
 )
 
 // A Loop reconciles the objects of one kind.
@@ -70,7 +70,8 @@ func (l *Loop[T]) register(ctx context.Context, handler Handler[T], filter predi
 		}
 	}
 	runner := &runner{Controller: ctrl, name: loopName{l.mgr, l.name}, remote: l.options.Cluster != nil, nextPasses: r.store.nextPasses}
-	if err := runner.add(loopctx.WithLoop(ctx, r.finalizers), r.claims.Join); err != nil {
+	sourceScope := &pass.Scope{Cluster: r.Cluster, Registry: r.finalizers}
+	if err := runner.add(pass.With(ctx, sourceScope), r.sharing.Join); err != nil {
 		return err
 	}
 	// A misspelt optional method compiles, so say which ones were found.
@@ -104,9 +105,11 @@ func (l *Loop[T]) newReconciler(handler Handler[T], filter predicate.Predicate) 
 	if r.references, err = checkReferences[T](r.Cluster, r.References); err != nil {
 		return nil, err
 	}
-	scope := claims.Scope{Cache: r.Cluster.GetCache(), Kind: r.kind}
-	r.claims = &claims.Loop{Scope: scope, Name: l.name, Manages: r.manages, MayApply: r.mayApply, Wake: r.wake}
-	r.tracker, err = tracked.New(r.Cluster)
+	r.sharing = &sharing.Loop{
+		Group: sharing.Group{Cache: r.Cluster.GetCache(), Kind: r.kind},
+		Name:  l.name, Manages: r.manages, MayApply: r.mayApply, Wake: r.wake,
+	}
+	r.inputs, err = inputs.NewWatcher(r.Cluster)
 	return r, err
 }
 
@@ -151,7 +154,7 @@ func (r *reconciler[T]) sources() []source.Source {
 		sources = append(sources, r.Dependents.Source(r.kind.GroupKind()))
 	}
 	for _, reference := range r.references {
-		sources = append(sources, reference.source(r.Cluster.GetCache(), r.tracker))
+		sources = append(sources, reference.source(r.Cluster.GetCache()))
 	}
 	return append(sources, r.Sources...)
 }
@@ -159,7 +162,7 @@ func (r *reconciler[T]) sources() []source.Source {
 // startWakeUps is the source of the passes that the loop asks for itself, those for changed inputs among them.
 func (r *reconciler[T]) startWakeUps(ctx context.Context, q queue) error { //nolint:unparam // It is a source.Func.
 	r.queue.Store(&q)
-	r.tracker.Start(ctx, r.wake)
+	r.inputs.Start(ctx, r.wake)
 	return nil
 }
 

@@ -5,23 +5,21 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/reconcilergen/reconciler-gen/runtime/internal/loopctx"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/pass"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/terminal"
-	"github.com/reconcilergen/reconciler-gen/runtime/internal/tracked"
 )
 
-// A pass is one turn of the loop over one name.
-type pass[T client.Object] struct {
+// An objectPass is one pass of the loop over one name.
+type objectPass[T client.Object] struct {
 	loop *reconciler[T]
 	req  Request
 	// stored is the object as last seen on the server, if it exists. It may be the informer's, so it is never changed.
 	stored T
 	// first is the state that the pass began with. Unlike stored, any goroutine may read it.
 	first snapshot[T]
-	reads tracked.Reads
 }
 
-func (p *pass[T]) run(ctx context.Context) (Result, error) {
+func (p *objectPass[T]) run(ctx context.Context) (Result, error) {
 	switch gone := p.first.deletion; {
 	case !p.first.present && gone == nil:
 		return Result{}, nil
@@ -57,7 +55,7 @@ func (p *pass[T]) run(ctx context.Context) (Result, error) {
 }
 
 // finalize calls the handler first. The appliers that follow do not wait for each other.
-func (p *pass[T]) finalize(ctx context.Context) error {
+func (p *objectPass[T]) finalize(ctx context.Context) error {
 	finalizers := p.loop.finalizers
 	if finalize := p.loop.handler.Finalize; finalize != nil && finalizers.hasHandlers(p.stored) {
 		if err := p.call(ctx, finalize); err != nil {
@@ -68,10 +66,14 @@ func (p *pass[T]) finalize(ctx context.Context) error {
 		return err
 	}
 	var failures error
-	for _, d := range finalizers.registered() {
-		done, err := p.loop.tearDown(ctx, p.stored, d)
+	for _, applier := range finalizers.registered() {
+		var done bool
+		err := p.call(ctx, func(ctx context.Context, owner T) (err error) {
+			done, err = tearDown(ctx, owner, applier)
+			return err
+		})
 		if done {
-			err = p.removeFinalizers(ctx, oneOf(d.Finalizers))
+			err = p.removeFinalizers(ctx, oneOf(applier.Finalizers))
 		}
 		failures = terminal.Join(failures, err)
 	}
@@ -79,15 +81,18 @@ func (p *pass[T]) finalize(ctx context.Context) error {
 }
 
 // call gives a copy of the object to one of the handler's funcs, and stores the status that it set.
-func (p *pass[T]) call(ctx context.Context, f func(context.Context, T) error) error {
+func (p *objectPass[T]) call(ctx context.Context, f func(context.Context, T) error) error {
 	obj := p.loop.copyOf(p.stored)
-	unfollowed := p.followReferences(obj)
+	// References come before the handler, so that no change after the handler's own read can be missed.
+	for _, reference := range p.loop.references {
+		reference.follow(obj)
+	}
 	failure := f(ctx, obj)
-	return terminal.Join(failure, p.saveStatus(ctx, obj), unfollowed)
+	return terminal.Join(failure, p.saveStatus(ctx, obj))
 }
 
 // refresh reads the object from the API server. A new object of the same name is not this pass's to touch.
-func (p *pass[T]) refresh(ctx context.Context) error {
+func (p *objectPass[T]) refresh(ctx context.Context) error {
 	live, err := p.loop.getLive(ctx, p.req)
 	if err != nil {
 		return err
@@ -99,20 +104,17 @@ func (p *pass[T]) refresh(ctx context.Context) error {
 	return nil
 }
 
-// Wrote implements loopctx.Pass.
-func (p *pass[T]) Wrote(write loopctx.Write) {
+// Wrote implements pass.Loop.
+func (p *objectPass[T]) Wrote(write pass.Write) {
 	if p.first.present && write.UID == p.first.object.GetUID() && write.From != write.To {
 		p.loop.store.addWrite(p.req, write)
 	}
 }
 
-// Claim implements loopctx.Pass.
-func (p *pass[T]) Claim(finalizer, set string) loopctx.Claim {
+// Applies implements pass.Loop.
+func (p *objectPass[T]) Applies(finalizer, set string) pass.Sharing {
 	if !p.first.present {
-		return loopctx.Claim{}
+		return pass.Sharing{}
 	}
-	return p.loop.claims.Claim(p.first.object, finalizer, set)
+	return p.loop.sharing.Applies(p.first.object, finalizer, set)
 }
-
-// Reads implements tracked.Pass.
-func (p *pass[T]) Reads() *tracked.Reads { return &p.reads }

@@ -6,7 +6,7 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/reconcilergen/reconciler-gen/runtime/internal/tracked"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/pass"
 )
 
 // ErrOutsidePass is what [Read] returns if its context does not come from a loop.
@@ -20,17 +20,20 @@ var ErrOutsidePass = errors.New("reconcile.Read needs the context that a loop ga
 // A key without a namespace means that of the object being reconciled. If there is
 // no such object, the error names it and satisfies apierrors.IsNotFound; there is no
 // need to retry. Like a cache, Read may lag a change for a moment. If the kind is not
-// served, the error satisfies meta.IsNoMatchError, and its arrival wakes the object too,
-// given the rights to list and watch CustomResourceDefinitions.
+// served, the error satisfies meta.IsNoMatchError, and its arrival wakes the object too: at once,
+// given the rights to list and watch CustomResourceDefinitions, and otherwise within a minute.
 //
-// The kind is watched in the namespaces of the manager's cache, as names and
+// A pass has one view of each object: a second Read gives what the first did, unless an applier
+// has written the object since. An applier's write to it is locked to the version that was read.
+//
+// The kind is watched in the namespaces of the manager's cache, as names, labels and
 // versions only. Content is fetched once for each version and kept only while some
 // object reads it. So an idle pass sends no request, and the data of Secrets that
 // nobody reads is not kept. It needs the rights to get, list and watch the kind.
 func Read(ctx context.Context, key client.ObjectKey, obj client.Object) error {
-	reader, ok := tracked.ReaderFrom(ctx)
-	if !ok {
+	in := pass.From(ctx).Inputs
+	if in == nil {
 		return ErrOutsidePass
 	}
-	return reader.Read(ctx, key, obj)
+	return in.Get(ctx, key, obj)
 }

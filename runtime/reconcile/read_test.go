@@ -16,7 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/rand"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/reconcilergen/reconciler-gen/runtime/internal/tracked"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/pass"
 	"github.com/reconcilergen/reconciler-gen/runtime/reconcile"
 	"github.com/reconcilergen/reconciler-gen/runtime/reconciletest"
 )
@@ -117,7 +117,8 @@ func TestReadDoesNotTakeALaggingWatchAtItsWord(t *testing.T) {
 		err := noteSecret(ctx, w)
 		if w.Name == "generator" && w.Status.Note == "missing" {
 			f.setPassword(w.Spec.Secret, "generated")
-			tracked.Written(ctx, schema.GroupKind{Kind: "Secret"}, client.ObjectKeyFromObject(f.secret(w.Spec.Secret)))
+			key := client.ObjectKeyFromObject(f.secret(w.Spec.Secret))
+			pass.From(ctx).Inputs.Wrote(schema.GroupKind{Kind: "Secret"}, key, "", "")
 		}
 		return err
 	}

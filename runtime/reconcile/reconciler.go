@@ -13,10 +13,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
-	"github.com/reconcilergen/reconciler-gen/runtime/internal/loopctx"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/inputs"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/pass"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/retry"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/terminal"
-	"github.com/reconcilergen/reconciler-gen/runtime/internal/tracked"
-	"github.com/reconcilergen/reconciler-gen/runtime/reconcile/internal/claims"
+	"github.com/reconcilergen/reconciler-gen/runtime/reconcile/internal/sharing"
 )
 
 // watchLagLimit is how long a pass waits for the watch to show the loop's last
@@ -30,12 +31,13 @@ type reconciler[T client.Object] struct {
 	filter     predicate.Predicate
 	kind       schema.GroupVersionKind
 	newObject  func() T
-	references []reference[T]
+	references []*reference[T]
 
 	store      *store[T]
 	finalizers *finalizers
-	tracker    *tracked.Tracker
-	claims     *claims.Loop
+	inputs     *inputs.Watcher
+	memories   pass.Memories
+	sharing    *sharing.Loop
 	// These slow down the writes that another writer keeps undoing.
 	statusBackoff, finalizerBackoff backoff
 
@@ -54,14 +56,16 @@ func (r *reconciler[T]) Reconcile(ctx context.Context, req Request) (Result, err
 		}
 	}()
 	first := r.store.get(ctx, req, watchLagLimit)
-	p := &pass[T]{loop: r, req: req, stored: first.object, first: first, reads: tracked.Reads{Tracker: r.tracker, Owner: req.NamespacedName}}
-	defer p.reads.End(first.present)
+	p := &objectPass[T]{loop: r, req: req, stored: first.object, first: first}
+	scope, endInputs := r.newScope(p)
+	defer endInputs(first.present)
 
-	result, err := p.run(loopctx.WithPass(ctx, p))
-	if mayHaveAppliers := r.Dependents != nil || len(r.Sources) > 0; first.present && mayHaveAppliers {
-		r.claims.EndPass(first.object, err == nil)
+	result, err := p.run(pass.With(ctx, scope))
+	mayHaveAppliers := r.Dependents != nil || len(r.Sources) > 0
+	if first.present && mayHaveAppliers {
+		r.sharing.EndPass(first.object, err == nil)
 	}
-	if delay, ok := retryDelay(err); ok {
+	if delay, ok := retry.Delay(err); ok {
 		return Result{RequeueAfter: delay}, nil
 	}
 	switch {
@@ -72,6 +76,22 @@ func (r *reconciler[T]) Reconcile(ctx context.Context, req Request) (Result, err
 	default:
 		return Result{Priority: result.Priority}, terminal.ForController(err)
 	}
+}
+
+// newScope returns the scope of a pass, and the func that ends its reads.
+func (r *reconciler[T]) newScope(p *objectPass[T]) (scope *pass.Scope, endInputs func(ownerExists bool)) {
+	scope = &pass.Scope{Cluster: r.Cluster, Loop: p}
+	var dependents []inputs.Dependents
+	if p.first.present {
+		scope.Memory = r.memories.Of(p.req.NamespacedName, p.first.object.GetUID())
+		for _, applier := range r.finalizers.registered() {
+			if applier.Dependents != nil {
+				dependents = append(dependents, applier.Dependents(p.first.object))
+			}
+		}
+	}
+	scope.Inputs, endInputs = r.inputs.Begin(p.req.NamespacedName, inputs.JoinDependents(dependents...))
+	return scope, endInputs
 }
 
 // wake queues a pass. Before the loop has started it does nothing, since every object gets one then.

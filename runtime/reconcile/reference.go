@@ -3,18 +3,20 @@ package reconcile
 import (
 	"context"
 	"fmt"
+	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
-	"github.com/reconcilergen/reconciler-gen/runtime/internal/terminal"
-	"github.com/reconcilergen/reconciler-gen/runtime/internal/tracked"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/inputs"
 )
 
 // A Reference says which objects of another kind a loop's objects name.
@@ -24,7 +26,7 @@ type Reference struct {
 	keys any
 }
 
-// RefersTo wakes an object when one that it names, of target's kind, is created,
+// RefersTo wakes an object when an object that it names, of target's kind, is created,
 // changed or deleted. A key without a namespace means the object's own.
 //
 // It is for objects that the handler does not get with [Read], which needs no
@@ -35,50 +37,94 @@ func RefersTo[T client.Object](target client.Object, keys func(T) []client.Objec
 	return Reference{target: target, keys: keys}
 }
 
-// A reference is a Reference whose types have been checked.
+// A reference is a Reference whose types have been checked, with an index of who names what.
 type reference[T client.Object] struct {
-	kind schema.GroupVersionKind
-	keys func(T) []client.ObjectKey
+	kind       schema.GroupVersionKind
+	namespaced bool
+	keys       func(T) []client.ObjectKey
+
+	mu        sync.Mutex
+	targets   map[Request][]client.ObjectKey
+	referrers map[client.ObjectKey]sets.Set[Request]
 }
 
-func checkReferences[T client.Object](c cluster.Cluster, references []Reference) ([]reference[T], error) {
-	checked := make([]reference[T], len(references))
+func checkReferences[T client.Object](c cluster.Cluster, references []Reference) ([]*reference[T], error) {
+	checked := make([]*reference[T], len(references))
 	for i, given := range references {
-		keys, _ := given.keys.(func(T) []client.ObjectKey)
-		if keys == nil || given.target == nil {
-			return nil, fmt.Errorf("entry %d of Options.References: want RefersTo with an object and a %T", i, keys)
-		}
-		kind, err := servedKind(c, given.target)
-		if err != nil {
+		var err error
+		if checked[i], err = checkReference[T](c, given); err != nil {
 			return nil, fmt.Errorf("entry %d of Options.References: %w", i, err)
 		}
-		checked[i] = reference[T]{kind, keys}
 	}
 	return checked, nil
 }
 
-// source takes its events from c and not from the tracker's watch. That may be ahead of c,
-// and a handler that read from c would then miss the change for good.
-func (r reference[T]) source(c cache.Cache, tracker *tracked.Tracker) source.Source {
-	target := &metav1.PartialObjectMetadata{}
-	target.SetGroupVersionKind(r.kind)
-	referrers := func(_ context.Context, changed client.Object) (requests []Request) {
-		for _, owner := range tracker.OwnersOf(r.kind, client.ObjectKeyFromObject(changed)) {
-			requests = append(requests, Request{NamespacedName: owner})
-		}
-		return requests
+func checkReference[T client.Object](c cluster.Cluster, given Reference) (*reference[T], error) {
+	keys, _ := given.keys.(func(T) []client.ObjectKey)
+	if keys == nil || given.target == nil {
+		return nil, fmt.Errorf("want RefersTo with an object and a %T", keys)
 	}
-	return Watch[client.Object](c, target, handler.EnqueueRequestsFromMapFunc(referrers), predicate.ResourceVersionChangedPredicate{})
+	kind, err := servedKind(c, given.target)
+	if err != nil {
+		return nil, err
+	}
+	namespaced, err := apiutil.IsGVKNamespaced(kind, c.GetRESTMapper())
+	return &reference[T]{
+		kind: kind, namespaced: namespaced, keys: keys,
+		targets: map[Request][]client.ObjectKey{}, referrers: map[client.ObjectKey]sets.Set[Request]{},
+	}, err
 }
 
-// followReferences makes inputs of the objects that obj names. It runs before the
-// handler, so that no change after the handler's own read can be missed.
-func (p *pass[T]) followReferences(obj T) error {
-	var failures []error
-	for _, reference := range p.loop.references {
-		for _, key := range reference.keys(obj) {
-			failures = append(failures, p.reads.Refer(reference.kind, key))
+// source takes its events from c. A watch of our own may be ahead of c,
+// and a handler that read from c would then miss the change for good.
+func (r *reference[T]) source(c cache.Cache) source.Source {
+	target := &metav1.PartialObjectMetadata{}
+	target.SetGroupVersionKind(r.kind)
+	events := handler.EnqueueRequestsFromMapFunc(r.referrersOf)
+	return Watch[client.Object](c, target, events, predicate.ResourceVersionChangedPredicate{})
+}
+
+func (r *reference[T]) referrersOf(ctx context.Context, changed client.Object) []Request {
+	key := client.ObjectKeyFromObject(changed)
+	r.mu.Lock()
+	requests := r.referrers[key].UnsortedList()
+	r.mu.Unlock()
+	for _, req := range requests {
+		inputs.LogWakeUp(ctx, req.NamespacedName, r.kind.Kind+" "+key.String(), "changed")
+	}
+	return requests
+}
+
+// follow notes the objects that obj names now.
+func (r *reference[T]) follow(obj T) {
+	var targets []client.ObjectKey
+	for _, key := range r.keys(obj) {
+		switch {
+		case !r.namespaced:
+			key.Namespace = ""
+		case key.Namespace == "":
+			key.Namespace = obj.GetNamespace()
+		}
+		targets = append(targets, key)
+	}
+	r.setTargets(requestFor(obj), targets)
+}
+
+func (r *reference[T]) setTargets(referrer Request, targets []client.ObjectKey) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, key := range r.targets[referrer] {
+		r.referrers[key].Delete(referrer)
+		if r.referrers[key].Len() == 0 {
+			delete(r.referrers, key)
 		}
 	}
-	return terminal.Join(failures...)
+	delete(r.targets, referrer)
+	for _, key := range targets {
+		if r.referrers[key] == nil {
+			r.referrers[key] = sets.New[Request]()
+		}
+		r.referrers[key].Insert(referrer)
+		r.targets[referrer] = append(r.targets[referrer], key)
+	}
 }

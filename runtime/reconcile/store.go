@@ -8,7 +8,7 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/reconcilergen/reconciler-gen/runtime/internal/loopctx"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/pass"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/versions"
 )
 
@@ -169,7 +169,7 @@ func (s *store[T]) clearDeletion(req Request, gone *deletion[T]) {
 	})
 }
 
-func (s *store[T]) addWrite(req Request, write loopctx.Write) {
+func (s *store[T]) addWrite(req Request, write pass.Write) {
 	s.with(req, func(e *entry[T]) { e.writes = append(e.writes, write) })
 }
 

@@ -16,7 +16,7 @@ import (
 
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/conflict"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/dryrun"
-	"github.com/reconcilergen/reconciler-gen/runtime/internal/loopctx"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/pass"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/redact"
 	"github.com/reconcilergen/reconciler-gen/runtime/reconcile/internal/status"
 )
@@ -44,7 +44,7 @@ type patch struct {
 }
 
 // ensureFinalizer gives a live object the handler's finalizer, in place of any previous ones.
-func (p *pass[T]) ensureFinalizer(ctx context.Context) error {
+func (p *objectPass[T]) ensureFinalizer(ctx context.Context) error {
 	f := p.loop.finalizers
 	if f.current == "" && len(f.previous) == 0 {
 		return nil
@@ -72,7 +72,7 @@ func (p *pass[T]) ensureFinalizer(ctx context.Context) error {
 	})
 }
 
-func (p *pass[T]) removeFinalizers(ctx context.Context, unwanted func(name string) bool) error {
+func (p *objectPass[T]) removeFinalizers(ctx context.Context, unwanted func(name string) bool) error {
 	i := slices.IndexFunc(p.stored.GetFinalizers(), unwanted)
 	if i < 0 {
 		return nil
@@ -90,7 +90,7 @@ func (p *pass[T]) removeFinalizers(ctx context.Context, unwanted func(name strin
 }
 
 // finalizersPatch returns nil if the object has just those finalizers.
-func (p *pass[T]) finalizersPatch(names []string) *patch {
+func (p *objectPass[T]) finalizersPatch(names []string) *patch {
 	if slices.Equal(names, p.stored.GetFinalizers()) {
 		return nil
 	}
@@ -100,7 +100,7 @@ func (p *pass[T]) finalizersPatch(names []string) *patch {
 }
 
 // saveStatus stores what the handler changed in the status of edited, its copy of the stored object.
-func (p *pass[T]) saveStatus(ctx context.Context, edited T) error {
+func (p *objectPass[T]) saveStatus(ctx context.Context, edited T) error {
 	if status.Same(p.stored, edited) {
 		return nil
 	}
@@ -137,7 +137,7 @@ func (p *pass[T]) saveStatus(ctx context.Context, edited T) error {
 }
 
 // mustWait reports whether b holds a write back. If so, another pass follows when it no longer does.
-func (p *pass[T]) mustWait(ctx context.Context, b *backoff, current any) bool {
+func (p *objectPass[T]) mustWait(ctx context.Context, b *backoff, current any) bool {
 	delay := b.remaining(p.stored, current, time.Now())
 	if delay == 0 {
 		return false
@@ -149,7 +149,7 @@ func (p *pass[T]) mustWait(ctx context.Context, b *backoff, current any) bool {
 
 // write sends the patch that plan makes for the stored object, unless that is nil.
 // After a conflict it reads the object and plans again.
-func (p *pass[T]) write(ctx context.Context, doing string, plan func() (*patch, error)) error {
+func (p *objectPass[T]) write(ctx context.Context, doing string, plan func() (*patch, error)) error {
 	var change *patch
 	var refusal error
 	err := conflict.Retry(writeAttempts, func() (err error) {
@@ -175,7 +175,7 @@ func (p *pass[T]) write(ctx context.Context, doing string, plan func() (*patch, 
 	return fmt.Errorf("%s: %w", doing, redact.Error(p.loop.kind.GroupKind(), err))
 }
 
-func (p *pass[T]) send(ctx context.Context, change *patch) error {
+func (p *objectPass[T]) send(ctx context.Context, change *patch) error {
 	from := p.version()
 	change.Metadata.ResourceVersion = from
 	body, err := json.Marshal(change)
@@ -199,7 +199,7 @@ func (p *pass[T]) send(ctx context.Context, change *patch) error {
 	}
 	// The patch that removes the last finalizer deletes the object, and is answered with the old version.
 	if to := answer.GetResourceVersion(); to != from || change.Status == nil {
-		p.loop.store.addWrite(p.req, loopctx.Write{UID: answer.GetUID(), From: from, To: to})
+		p.loop.store.addWrite(p.req, pass.Write{UID: answer.GetUID(), From: from, To: to})
 	}
 	if change.stored != nil {
 		change.stored()
@@ -208,6 +208,6 @@ func (p *pass[T]) send(ctx context.Context, change *patch) error {
 }
 
 // version is the resourceVersion of the stored object, advanced by the applier's writes.
-func (p *pass[T]) version() string {
+func (p *objectPass[T]) version() string {
 	return p.loop.store.latestVersion(p.req, p.stored.GetResourceVersion())
 }

@@ -40,6 +40,22 @@ func (k *Kinds) Await(ctx context.Context, kind schema.GroupVersionKind, served 
 		stop()
 		return err
 	}
+	m.await(ctx, stop, served)
+	return nil
+}
+
+// AwaitOrPoll is [Kinds.Await] for a caller that may lack those rights. It then only polls.
+func (k *Kinds) AwaitOrPoll(ctx context.Context, kind schema.GroupVersionKind, served func()) {
+	ctx, stop := context.WithCancel(ctx)
+	m := k.newMonitor(kind)
+	if err := m.watch(ctx); err != nil {
+		log.FromContext(ctx).Info("Polling for a missing kind", "kind", kind.String(), "cause", err.Error())
+	}
+	m.await(ctx, stop, served)
+}
+
+// await asks for the kind once, and goes on asking in a goroutine. That calls stop when it ends.
+func (m *monitor) await(ctx context.Context, stop context.CancelFunc, served func()) {
 	err := m.check(ctx)
 	go func() {
 		defer stop()
@@ -52,7 +68,6 @@ func (k *Kinds) Await(ctx context.Context, kind schema.GroupVersionKind, served 
 			served()
 		}
 	}()
-	return nil
 }
 
 // Follow tells update whether kind is served, at once and whenever that may have
@@ -94,15 +109,19 @@ func (m *monitor) watch(ctx context.Context) (err error) {
 	if m.crds != nil {
 		return nil
 	}
-	m.crds, err = m.kinds.watches.Watch(ctx, crdResource, "", func(crd types.NamespacedName) {
-		if _, group, _ := strings.Cut(crd.Name, "."); group == m.kind.Group {
-			select {
-			case m.changed <- struct{}{}:
-			default:
-			}
-		}
-	})
+	m.crds, err = m.kinds.watches.Watch(ctx, crdResource, "", metawatch.Listener{Changed: m.definitionChanged})
 	return err
+}
+
+func (m *monitor) definitionChanged(crd metawatch.Change) {
+	_, group, _ := strings.Cut(crd.Key.Name, ".")
+	if group != m.kind.Group {
+		return
+	}
+	select {
+	case m.changed <- struct{}{}:
+	default:
+	}
 }
 
 // seemsDefined reports whether a definition has the name that the kind's usually would.
@@ -111,8 +130,7 @@ func (m *monitor) seemsDefined() bool {
 		return false
 	}
 	plural, _ := meta.UnsafeGuessKindToResource(m.kind)
-	version, _ := m.crds.Version(types.NamespacedName{Name: plural.GroupResource().String()})
-	return version != ""
+	return m.crds.State(types.NamespacedName{Name: plural.GroupResource().String()}).Exists()
 }
 
 // check asks the server whether the kind is served now.

@@ -12,7 +12,9 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
+	"golang.org/x/sync/singleflight"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -23,10 +25,14 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/metawatch"
 )
 
+// requestTimeout is that of client-go's discovery.
+const requestTimeout = 32 * time.Second
+
 // Kinds maps the kinds of one cluster to resources. It is safe for concurrent use.
 type Kinds struct {
-	server  rest.Interface
-	watches *metawatch.Client
+	server   rest.Interface
+	watches  *metawatch.Client
+	requests singleflight.Group
 
 	mu    sync.RWMutex
 	known map[schema.GroupVersionKind]*Resource // each kind is also kept under the empty version
@@ -54,8 +60,34 @@ func (k *Kinds) Resource(ctx context.Context, kind schema.GroupVersionKind) (*Re
 	if resource := k.cached(kind); resource != nil {
 		return resource, nil
 	}
-	return k.discover(ctx, kind)
+	// Passes that start together share one request, which must not end with the first of them.
+	answer := k.requests.DoChan(kind.String(), func() (any, error) {
+		if resource := k.cached(kind); resource != nil {
+			return resource, nil
+		}
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), requestTimeout)
+		defer cancel()
+		return k.discover(ctx, kind)
+	})
+	select {
+	case result := <-answer:
+		return result.Val.(*Resource), result.Err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
 }
+
+// Served is [Kinds.Resource] for a kind that must be served. Otherwise the error is that of [NotServed].
+func (k *Kinds) Served(ctx context.Context, kind schema.GroupVersionKind) (*Resource, error) {
+	resource, err := k.Resource(ctx, kind)
+	if resource == nil && err == nil {
+		return nil, NotServed(kind)
+	}
+	return resource, err
+}
+
+// REST returns a client of the cluster that speaks JSON, and has no path of its own.
+func (k *Kinds) REST() rest.Interface { return k.server }
 
 // Forget drops from the cache a resource that may no longer be served.
 func (k *Kinds) Forget(gone *Resource) {

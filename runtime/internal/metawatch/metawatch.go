@@ -1,6 +1,6 @@
-// Package metawatch follows which objects of a resource exist, and at which
-// resourceVersion. It keeps nothing else of their metadata, because kubectl stores a
-// whole object, a Secret's data included, in an annotation.
+// Package metawatch follows which objects of a resource exist, with their resourceVersions
+// and labels. It keeps nothing else of their metadata, because kubectl stores a whole object,
+// a Secret's data included, in an annotation.
 //
 // All who follow the same resource over the same connection share one watch.
 package metawatch
@@ -13,7 +13,6 @@ import (
 	"sync"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
@@ -61,11 +60,10 @@ var shared = struct {
 // Watch follows a resource in one namespace or, if that is empty, in all, until ctx
 // ends. It returns once the objects are listed and the watch is open, or with the
 // reason why they cannot be.
-//
-// changed is called for each object that is created, changed or deleted after the
-// first list, when [Watch.Version] already shows the change. It must not block.
-func (c *Client) Watch(ctx context.Context, resource schema.GroupVersionResource, namespace string, changed func(types.NamespacedName)) (*Watch, error) {
-	watch, leave := c.join(scope{c.host, c.connection, resource, namespace}, &listener{changed})
+func (c *Client) Watch(
+	ctx context.Context, resource schema.GroupVersionResource, namespace string, listener Listener,
+) (*Watch, error) {
+	watch, leave := c.join(scope{c.host, c.connection, resource, namespace}, &listener)
 	if err := watch.awaitOpen(ctx); err != nil {
 		leave()
 		return nil, fmt.Errorf("listing and watching %s: %w", resource.GroupResource(), err)
@@ -74,19 +72,23 @@ func (c *Client) Watch(ctx context.Context, resource schema.GroupVersionResource
 	return watch, nil
 }
 
-func (c *Client) join(s scope, l *listener) (watch *Watch, leave func()) {
+func (c *Client) join(s scope, listener *Listener) (watch *Watch, leave func()) {
 	shared.Lock()
 	defer shared.Unlock()
-	if watch = shared.watches[s]; watch == nil {
+	watch = shared.watches[s]
+	if watch == nil || watch.lost() {
 		watch = start(c.metadata.Resource(s.resource).Namespace(s.namespace), s.resource.GroupResource().String())
 		shared.watches[s] = watch
 	}
-	watch.add(l)
+	watch.add(listener)
 	return watch, func() {
 		shared.Lock()
 		defer shared.Unlock()
-		if watch.remove(l) == 0 {
-			watch.stop()
+		if watch.remove(listener) > 0 {
+			return
+		}
+		watch.stop()
+		if shared.watches[s] == watch {
 			delete(shared.watches, s)
 		}
 	}

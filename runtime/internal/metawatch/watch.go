@@ -9,6 +9,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
@@ -20,23 +21,33 @@ import (
 
 const openTimeout = time.Minute
 
-// A Watch knows the resourceVersion of each object of a resource.
+// A Watch knows the [State] of each object of a resource.
 type Watch struct {
 	stop context.CancelFunc
 	// answered is closed when the watch first opens, or a request first fails.
 	answered chan struct{}
 	once     sync.Once
 
-	mu       sync.RWMutex
-	versions map[types.NamespacedName]string // nil until the first list
-	opened   bool
-	// failure is that of the latest request, until the watch opens again.
+	mu     sync.RWMutex
+	states map[types.NamespacedName]State // nil until the first list
+	opened bool
+	// failure is the error of the latest request, until the watch opens again.
 	failure error
 	// listeners is replaced and never changed, so that they can be called without the lock.
-	listeners []*listener
+	listeners []*Listener
 }
 
-type listener struct{ changed func(types.NamespacedName) }
+// A Listener is told what a watch sees after its first list, when [Watch.State] already shows
+// it. No func may block, and only Changed is required.
+type Listener struct {
+	// Changed is called for each object that is created, changed or deleted.
+	Changed func(Change)
+	// Relisted follows the changes that a new list has shown. An object that came and went while
+	// the watch was down is not among those.
+	Relisted func()
+	// Lost says that the resource is no longer served, and that the watch has ended.
+	Lost func()
+}
 
 func start(resource metadata.ResourceInterface, name string) *Watch {
 	ctx, stop := context.WithCancel(log.IntoContext(context.Background(), log.Log))
@@ -52,7 +63,9 @@ func start(resource metadata.ResourceInterface, name string) *Watch {
 			}
 			// The reflector holds every page until it has the last.
 			for i, item := range page.Items {
-				page.Items[i].ObjectMeta = metav1.ObjectMeta{Namespace: item.Namespace, Name: item.Name, ResourceVersion: item.ResourceVersion}
+				page.Items[i].ObjectMeta = metav1.ObjectMeta{
+					Namespace: item.Namespace, Name: item.Name, ResourceVersion: item.ResourceVersion, Labels: item.Labels,
+				}
 			}
 			return page, nil
 		},
@@ -65,23 +78,59 @@ func start(resource metadata.ResourceInterface, name string) *Watch {
 	return w
 }
 
-// Version returns the resourceVersion of an object, or "" if there is no such
-// object. Like any cache it answers through an outage, but it returns an error while
-// the server refuses the watch, since that does not pass by itself.
-func (w *Watch) Version(key types.NamespacedName) (string, error) {
+// State returns the state of an object. Like any cache, a watch answers through an outage.
+func (w *Watch) State(key types.NamespacedName) State {
 	w.mu.RLock()
 	defer w.mu.RUnlock()
-	if apierrors.IsForbidden(w.failure) {
-		return "", w.failure
-	}
-	return w.versions[key], nil
+	return w.states[key]
 }
 
+// Select returns the keys of the objects that match selector: in namespace or, if that is empty, in all.
+func (w *Watch) Select(namespace string, selector labels.Selector) []types.NamespacedName {
+	w.mu.RLock()
+	defer w.mu.RUnlock()
+	var keys []types.NamespacedName
+	for key, state := range w.states {
+		if (namespace == "" || key.Namespace == namespace) && selector.Matches(state.Labels) {
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}
+
+// Err returns the server's answer while it forbids the watch, or once the resource is no longer
+// served. Neither passes by itself, so the watch must not be believed.
+func (w *Watch) Err() error {
+	w.mu.RLock()
+	defer w.mu.RUnlock()
+	if apierrors.IsForbidden(w.failure) || apierrors.IsNotFound(w.failure) {
+		return w.failure
+	}
+	return nil
+}
+
+func (w *Watch) lost() bool { return apierrors.IsNotFound(w.Err()) }
+
 func (w *Watch) noteAnswer(err error) {
+	if w.lost() {
+		return
+	}
 	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.failure, w.opened = err, w.opened || err == nil
+	w.failure = err
+	w.opened = w.opened || err == nil
+	opened, listeners := w.opened, w.listeners
+	w.mu.Unlock()
 	w.once.Do(func() { close(w.answered) })
+
+	if !apierrors.IsNotFound(err) {
+		return
+	}
+	w.stop()
+	for _, listener := range listeners {
+		if opened && listener.Lost != nil {
+			listener.Lost()
+		}
+	}
 }
 
 func (w *Watch) awaitOpen(ctx context.Context) error {
@@ -100,88 +149,15 @@ func (w *Watch) awaitOpen(ctx context.Context) error {
 	return w.failure
 }
 
-func (w *Watch) add(l *listener) {
+func (w *Watch) add(listener *Listener) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.listeners = append(slices.Clip(w.listeners), l)
+	w.listeners = append(slices.Clip(w.listeners), listener)
 }
 
-func (w *Watch) remove(l *listener) (left int) {
+func (w *Watch) remove(listener *Listener) (left int) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.listeners = slices.DeleteFunc(slices.Clone(w.listeners), func(other *listener) bool { return other == l })
+	w.listeners = slices.DeleteFunc(slices.Clone(w.listeners), func(other *Listener) bool { return other == listener })
 	return len(w.listeners)
-}
-
-// update calls edit with the lock held, and then tells the listeners of the keys that it returns.
-func (w *Watch) update(edit func() (changed []types.NamespacedName)) {
-	w.mu.Lock()
-	changed, listeners := edit(), w.listeners
-	w.mu.Unlock()
-	for _, key := range changed {
-		for _, l := range listeners {
-			l.changed(key)
-		}
-	}
-}
-
-// A store is the side of a Watch that its reflector writes to.
-type store struct{ w *Watch }
-
-func (s store) Add(obj any) error { return s.Update(obj) }
-
-func (s store) Update(obj any) error {
-	key, version := identify(obj)
-	s.w.update(func() []types.NamespacedName {
-		s.w.versions[key] = version
-		return []types.NamespacedName{key}
-	})
-	return nil
-}
-
-func (s store) Delete(obj any) error {
-	key, _ := identify(obj)
-	s.w.update(func() []types.NamespacedName {
-		delete(s.w.versions, key)
-		return []types.NamespacedName{key}
-	})
-	return nil
-}
-
-// Replace takes a new list as the truth, also if its versions are older, as after a restore of etcd.
-func (s store) Replace(objs []any, _ string) error {
-	listed := make(map[types.NamespacedName]string, len(objs))
-	for _, obj := range objs {
-		key, version := identify(obj)
-		listed[key] = version
-	}
-	s.w.update(func() (changed []types.NamespacedName) {
-		if s.w.versions != nil {
-			changed = differences(s.w.versions, listed)
-		}
-		s.w.versions = listed
-		return changed
-	})
-	return nil
-}
-
-func (store) Resync() error { return nil }
-
-func identify(obj any) (key types.NamespacedName, version string) {
-	object := obj.(metav1.Object)
-	return types.NamespacedName{Namespace: object.GetNamespace(), Name: object.GetName()}, object.GetResourceVersion()
-}
-
-func differences(before, after map[types.NamespacedName]string) (keys []types.NamespacedName) {
-	for key, version := range after {
-		if before[key] != version {
-			keys = append(keys, key)
-		}
-	}
-	for key := range before {
-		if _, ok := after[key]; !ok {
-			keys = append(keys, key)
-		}
-	}
-	return keys
 }

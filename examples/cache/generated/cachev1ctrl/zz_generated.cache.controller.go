@@ -12,6 +12,7 @@ import (
 	cachev1 "github.com/reconcilergen/reconciler-gen/examples/cache/api/v1"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply"
 	"github.com/reconcilergen/reconciler-gen/runtime/operator"
+	"github.com/reconcilergen/reconciler-gen/runtime/operator/binding"
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -31,10 +32,10 @@ type CacheObjects struct {
 
 func (o CacheObjects) list() []client.Object {
 	return slices.Concat(
-		operator.AsObjects(o.Deployments),
-		operator.AsObjects(o.Jobs),
-		operator.AsObjects(o.Secrets),
-		operator.AsObjects(o.Services),
+		binding.AsObjects(o.Deployments),
+		binding.AsObjects(o.Jobs),
+		binding.AsObjects(o.Secrets),
+		binding.AsObjects(o.Services),
 		o.Manifests,
 	)
 }
@@ -80,20 +81,19 @@ func (f CacheRendererFunc) RenderCache(ctx context.Context, obj *cachev1.Cache, 
 // NewCacheController returns the controller that applies what r renders.
 // r may also be a [CacheObservingRenderer], a [CacheFinalizingRenderer] or both.
 func NewCacheController(r CacheRenderer, options operator.Options) operator.Controller {
-	return operator.NewController(declarationOfCache, options, operator.Bind(
+	return operator.NewController(declarationOfCache, options, binding.Bind(
 		r,
-		func(r CacheRenderer, ctx context.Context, obj *cachev1.Cache, read operator.Reader) (CacheObjects, error) {
+		func(r CacheRenderer, ctx context.Context, obj *cachev1.Cache, read binding.Reader) (CacheObjects, error) {
 			return r.RenderCache(ctx, obj, readerOfCache(read))
 		},
 		CacheObjects.list,
-		CacheObservingRenderer.ObserveCache,
-		CacheFinalizingRenderer.CacheFinalizerName,
-		CacheFinalizingRenderer.FinalizeCache,
 		func(t reflect.Type, found func(reflect.Method, bool)) {
 			found(t.MethodByName("ObserveCache"))
 			found(t.MethodByName("CacheFinalizerName"))
 			found(t.MethodByName("FinalizeCache"))
 		},
+		binding.Observer(CacheObservingRenderer.ObserveCache),
+		binding.Finalizer(CacheFinalizingRenderer.CacheFinalizerName, CacheFinalizingRenderer.FinalizeCache),
 	))
 }
 
@@ -103,39 +103,39 @@ func NewInMemoryCacheReader(owner *cachev1.Cache, objects ...client.Object) Cach
 	return readerOfCache(declarationOfCache.InMemoryReader(owner, objects))
 }
 
-type readerOfCache operator.Reader
+type readerOfCache binding.Reader
 
 func (r readerOfCache) GetDeployment(ctx context.Context, key client.ObjectKey) (*appsv1.Deployment, error) {
-	return operator.Get[appsv1.Deployment](ctx, operator.Reader(r), key)
+	return binding.Get[appsv1.Deployment](ctx, binding.Reader(r), key)
 }
 
 func (r readerOfCache) GetJob(ctx context.Context, key client.ObjectKey) (*batchv1.Job, error) {
-	return operator.Get[batchv1.Job](ctx, operator.Reader(r), key)
+	return binding.Get[batchv1.Job](ctx, binding.Reader(r), key)
 }
 
 func (r readerOfCache) GetSecret(ctx context.Context, key client.ObjectKey) (*corev1.Secret, error) {
-	return operator.Get[corev1.Secret](ctx, operator.Reader(r), key)
+	return binding.Get[corev1.Secret](ctx, binding.Reader(r), key)
 }
 
 func (r readerOfCache) GetService(ctx context.Context, key client.ObjectKey) (*corev1.Service, error) {
-	return operator.Get[corev1.Service](ctx, operator.Reader(r), key)
+	return binding.Get[corev1.Service](ctx, binding.Reader(r), key)
 }
 
 func (r readerOfCache) GetCustomResourceDefinition(ctx context.Context, key client.ObjectKey) (*apiextensionsv1.CustomResourceDefinition, error) {
-	return operator.Get[apiextensionsv1.CustomResourceDefinition](ctx, operator.Reader(r), key)
+	return binding.Get[apiextensionsv1.CustomResourceDefinition](ctx, binding.Reader(r), key)
 }
 
-var declarationOfCache = operator.Declaration{
+var declarationOfCache = binding.Declaration{
 	Operator: "cache-operator",
 	Name:     "cache",
-	For:      operator.KindOf[cachev1.Cache, cachev1.CacheList]("cache.example.com", "v1"),
-	Owns: []operator.Kind{
-		operator.KindOf[appsv1.Deployment, appsv1.DeploymentList]("apps", "v1"),
-		operator.KindOf[batchv1.Job, batchv1.JobList]("batch", "v1"),
-		operator.KindOf[corev1.Secret, corev1.SecretList]("", "v1"),
-		operator.KindOf[corev1.Service, corev1.ServiceList]("", "v1"),
+	For:      binding.KindOf[cachev1.Cache, cachev1.CacheList]("cache.example.com", "v1"),
+	Owns: []binding.Kind{
+		binding.KindOf[appsv1.Deployment, appsv1.DeploymentList]("apps", "v1"),
+		binding.KindOf[batchv1.Job, batchv1.JobList]("batch", "v1"),
+		binding.KindOf[corev1.Secret, corev1.SecretList]("", "v1"),
+		binding.KindOf[corev1.Service, corev1.ServiceList]("", "v1"),
 	},
-	Reads: []operator.Kind{
-		operator.KindOf[apiextensionsv1.CustomResourceDefinition, apiextensionsv1.CustomResourceDefinitionList]("apiextensions.k8s.io", "v1"),
+	Reads: []binding.Kind{
+		binding.KindOf[apiextensionsv1.CustomResourceDefinition, apiextensionsv1.CustomResourceDefinitionList]("apiextensions.k8s.io", "v1"),
 	},
 }

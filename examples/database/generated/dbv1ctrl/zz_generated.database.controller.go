@@ -12,6 +12,7 @@ import (
 	dbv1 "github.com/reconcilergen/reconciler-gen/examples/database/api/v1"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply"
 	"github.com/reconcilergen/reconciler-gen/runtime/operator"
+	"github.com/reconcilergen/reconciler-gen/runtime/operator/binding"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -31,11 +32,11 @@ type DatabaseObjects struct {
 
 func (o DatabaseObjects) list() []client.Object {
 	return slices.Concat(
-		operator.AsObjects(o.ConfigMaps),
-		operator.AsObjects(o.Secrets),
-		operator.AsObjects(o.Services),
-		operator.AsObjects(o.StatefulSets),
-		operator.AsObjects(o.PodDisruptionBudgets),
+		binding.AsObjects(o.ConfigMaps),
+		binding.AsObjects(o.Secrets),
+		binding.AsObjects(o.Services),
+		binding.AsObjects(o.StatefulSets),
+		binding.AsObjects(o.PodDisruptionBudgets),
 		o.Manifests,
 	)
 }
@@ -81,20 +82,19 @@ func (f DatabaseRendererFunc) RenderDatabase(ctx context.Context, obj *dbv1.Data
 // NewDatabaseController returns the controller that applies what r renders.
 // r may also be a [DatabaseObservingRenderer], a [DatabaseFinalizingRenderer] or both.
 func NewDatabaseController(r DatabaseRenderer, options operator.Options) operator.Controller {
-	return operator.NewController(declarationOfDatabase, options, operator.Bind(
+	return operator.NewController(declarationOfDatabase, options, binding.Bind(
 		r,
-		func(r DatabaseRenderer, ctx context.Context, obj *dbv1.Database, read operator.Reader) (DatabaseObjects, error) {
+		func(r DatabaseRenderer, ctx context.Context, obj *dbv1.Database, read binding.Reader) (DatabaseObjects, error) {
 			return r.RenderDatabase(ctx, obj, readerOfDatabase(read))
 		},
 		DatabaseObjects.list,
-		DatabaseObservingRenderer.ObserveDatabase,
-		DatabaseFinalizingRenderer.DatabaseFinalizerName,
-		DatabaseFinalizingRenderer.FinalizeDatabase,
 		func(t reflect.Type, found func(reflect.Method, bool)) {
 			found(t.MethodByName("ObserveDatabase"))
 			found(t.MethodByName("DatabaseFinalizerName"))
 			found(t.MethodByName("FinalizeDatabase"))
 		},
+		binding.Observer(DatabaseObservingRenderer.ObserveDatabase),
+		binding.Finalizer(DatabaseFinalizingRenderer.DatabaseFinalizerName, DatabaseFinalizingRenderer.FinalizeDatabase),
 	))
 }
 
@@ -104,38 +104,38 @@ func NewInMemoryDatabaseReader(owner *dbv1.Database, objects ...client.Object) D
 	return readerOfDatabase(declarationOfDatabase.InMemoryReader(owner, objects))
 }
 
-type readerOfDatabase operator.Reader
+type readerOfDatabase binding.Reader
 
 func (r readerOfDatabase) GetConfigMap(ctx context.Context, key client.ObjectKey) (*corev1.ConfigMap, error) {
-	return operator.Get[corev1.ConfigMap](ctx, operator.Reader(r), key)
+	return binding.Get[corev1.ConfigMap](ctx, binding.Reader(r), key)
 }
 
 func (r readerOfDatabase) GetSecret(ctx context.Context, key client.ObjectKey) (*corev1.Secret, error) {
-	return operator.Get[corev1.Secret](ctx, operator.Reader(r), key)
+	return binding.Get[corev1.Secret](ctx, binding.Reader(r), key)
 }
 
 func (r readerOfDatabase) GetService(ctx context.Context, key client.ObjectKey) (*corev1.Service, error) {
-	return operator.Get[corev1.Service](ctx, operator.Reader(r), key)
+	return binding.Get[corev1.Service](ctx, binding.Reader(r), key)
 }
 
 func (r readerOfDatabase) GetStatefulSet(ctx context.Context, key client.ObjectKey) (*appsv1.StatefulSet, error) {
-	return operator.Get[appsv1.StatefulSet](ctx, operator.Reader(r), key)
+	return binding.Get[appsv1.StatefulSet](ctx, binding.Reader(r), key)
 }
 
 func (r readerOfDatabase) GetPodDisruptionBudget(ctx context.Context, key client.ObjectKey) (*policyv1.PodDisruptionBudget, error) {
-	return operator.Get[policyv1.PodDisruptionBudget](ctx, operator.Reader(r), key)
+	return binding.Get[policyv1.PodDisruptionBudget](ctx, binding.Reader(r), key)
 }
 
-var declarationOfDatabase = operator.Declaration{
+var declarationOfDatabase = binding.Declaration{
 	Operator: "database-operator",
 	Name:     "database",
-	For:      operator.KindOf[dbv1.Database, dbv1.DatabaseList]("db.example.com", "v1"),
-	Owns: []operator.Kind{
-		operator.KindOf[corev1.ConfigMap, corev1.ConfigMapList]("", "v1"),
-		operator.KindOf[corev1.Secret, corev1.SecretList]("", "v1"),
-		operator.KindOf[corev1.Service, corev1.ServiceList]("", "v1"),
-		operator.KindOf[appsv1.StatefulSet, appsv1.StatefulSetList]("apps", "v1"),
-		operator.KindOf[policyv1.PodDisruptionBudget, policyv1.PodDisruptionBudgetList]("policy", "v1"),
+	For:      binding.KindOf[dbv1.Database, dbv1.DatabaseList]("db.example.com", "v1"),
+	Owns: []binding.Kind{
+		binding.KindOf[corev1.ConfigMap, corev1.ConfigMapList]("", "v1"),
+		binding.KindOf[corev1.Secret, corev1.SecretList]("", "v1"),
+		binding.KindOf[corev1.Service, corev1.ServiceList]("", "v1"),
+		binding.KindOf[appsv1.StatefulSet, appsv1.StatefulSetList]("apps", "v1"),
+		binding.KindOf[policyv1.PodDisruptionBudget, policyv1.PodDisruptionBudgetList]("policy", "v1"),
 	},
-	Reads: []operator.Kind{},
+	Reads: []binding.Kind{},
 }

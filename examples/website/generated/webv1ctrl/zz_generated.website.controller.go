@@ -12,6 +12,7 @@ import (
 	webv1 "github.com/reconcilergen/reconciler-gen/examples/website/api/v1"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply"
 	"github.com/reconcilergen/reconciler-gen/runtime/operator"
+	"github.com/reconcilergen/reconciler-gen/runtime/operator/binding"
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -33,12 +34,12 @@ type WebsiteObjects struct {
 
 func (o WebsiteObjects) list() []client.Object {
 	return slices.Concat(
-		operator.AsObjects(o.ConfigMaps),
-		operator.AsObjects(o.Secrets),
-		operator.AsObjects(o.Services),
-		operator.AsObjects(o.Deployments),
-		operator.AsObjects(o.Jobs),
-		operator.AsObjects(o.Ingresses),
+		binding.AsObjects(o.ConfigMaps),
+		binding.AsObjects(o.Secrets),
+		binding.AsObjects(o.Services),
+		binding.AsObjects(o.Deployments),
+		binding.AsObjects(o.Jobs),
+		binding.AsObjects(o.Ingresses),
 		o.Manifests,
 	)
 }
@@ -85,20 +86,19 @@ func (f WebsiteRendererFunc) RenderWebsite(ctx context.Context, obj *webv1.Websi
 // NewWebsiteController returns the controller that applies what r renders.
 // r may also be a [WebsiteObservingRenderer], a [WebsiteFinalizingRenderer] or both.
 func NewWebsiteController(r WebsiteRenderer, options operator.Options) operator.Controller {
-	return operator.NewController(declarationOfWebsite, options, operator.Bind(
+	return operator.NewController(declarationOfWebsite, options, binding.Bind(
 		r,
-		func(r WebsiteRenderer, ctx context.Context, obj *webv1.Website, read operator.Reader) (WebsiteObjects, error) {
+		func(r WebsiteRenderer, ctx context.Context, obj *webv1.Website, read binding.Reader) (WebsiteObjects, error) {
 			return r.RenderWebsite(ctx, obj, readerOfWebsite(read))
 		},
 		WebsiteObjects.list,
-		WebsiteObservingRenderer.ObserveWebsite,
-		WebsiteFinalizingRenderer.WebsiteFinalizerName,
-		WebsiteFinalizingRenderer.FinalizeWebsite,
 		func(t reflect.Type, found func(reflect.Method, bool)) {
 			found(t.MethodByName("ObserveWebsite"))
 			found(t.MethodByName("WebsiteFinalizerName"))
 			found(t.MethodByName("FinalizeWebsite"))
 		},
+		binding.Observer(WebsiteObservingRenderer.ObserveWebsite),
+		binding.Finalizer(WebsiteFinalizingRenderer.WebsiteFinalizerName, WebsiteFinalizingRenderer.FinalizeWebsite),
 	))
 }
 
@@ -108,45 +108,45 @@ func NewInMemoryWebsiteReader(owner *webv1.Website, objects ...client.Object) We
 	return readerOfWebsite(declarationOfWebsite.InMemoryReader(owner, objects))
 }
 
-type readerOfWebsite operator.Reader
+type readerOfWebsite binding.Reader
 
 func (r readerOfWebsite) GetConfigMap(ctx context.Context, key client.ObjectKey) (*corev1.ConfigMap, error) {
-	return operator.Get[corev1.ConfigMap](ctx, operator.Reader(r), key)
+	return binding.Get[corev1.ConfigMap](ctx, binding.Reader(r), key)
 }
 
 func (r readerOfWebsite) GetSecret(ctx context.Context, key client.ObjectKey) (*corev1.Secret, error) {
-	return operator.Get[corev1.Secret](ctx, operator.Reader(r), key)
+	return binding.Get[corev1.Secret](ctx, binding.Reader(r), key)
 }
 
 func (r readerOfWebsite) GetService(ctx context.Context, key client.ObjectKey) (*corev1.Service, error) {
-	return operator.Get[corev1.Service](ctx, operator.Reader(r), key)
+	return binding.Get[corev1.Service](ctx, binding.Reader(r), key)
 }
 
 func (r readerOfWebsite) GetDeployment(ctx context.Context, key client.ObjectKey) (*appsv1.Deployment, error) {
-	return operator.Get[appsv1.Deployment](ctx, operator.Reader(r), key)
+	return binding.Get[appsv1.Deployment](ctx, binding.Reader(r), key)
 }
 
 func (r readerOfWebsite) GetJob(ctx context.Context, key client.ObjectKey) (*batchv1.Job, error) {
-	return operator.Get[batchv1.Job](ctx, operator.Reader(r), key)
+	return binding.Get[batchv1.Job](ctx, binding.Reader(r), key)
 }
 
 func (r readerOfWebsite) GetIngress(ctx context.Context, key client.ObjectKey) (*networkingv1.Ingress, error) {
-	return operator.Get[networkingv1.Ingress](ctx, operator.Reader(r), key)
+	return binding.Get[networkingv1.Ingress](ctx, binding.Reader(r), key)
 }
 
-var declarationOfWebsite = operator.Declaration{
+var declarationOfWebsite = binding.Declaration{
 	Operator: "website-operator",
 	Name:     "website",
-	For:      operator.KindOf[webv1.Website, webv1.WebsiteList]("web.example.com", "v1"),
-	Owns: []operator.Kind{
-		operator.KindOf[corev1.ConfigMap, corev1.ConfigMapList]("", "v1"),
-		operator.KindOf[corev1.Secret, corev1.SecretList]("", "v1"),
-		operator.KindOf[corev1.Service, corev1.ServiceList]("", "v1"),
-		operator.KindOf[appsv1.Deployment, appsv1.DeploymentList]("apps", "v1"),
-		operator.KindOf[batchv1.Job, batchv1.JobList]("batch", "v1"),
-		operator.KindOf[networkingv1.Ingress, networkingv1.IngressList]("networking.k8s.io", "v1"),
+	For:      binding.KindOf[webv1.Website, webv1.WebsiteList]("web.example.com", "v1"),
+	Owns: []binding.Kind{
+		binding.KindOf[corev1.ConfigMap, corev1.ConfigMapList]("", "v1"),
+		binding.KindOf[corev1.Secret, corev1.SecretList]("", "v1"),
+		binding.KindOf[corev1.Service, corev1.ServiceList]("", "v1"),
+		binding.KindOf[appsv1.Deployment, appsv1.DeploymentList]("apps", "v1"),
+		binding.KindOf[batchv1.Job, batchv1.JobList]("batch", "v1"),
+		binding.KindOf[networkingv1.Ingress, networkingv1.IngressList]("networking.k8s.io", "v1"),
 	},
-	Reads: []operator.Kind{
-		operator.KindOf[corev1.Secret, corev1.SecretList]("", "v1"),
+	Reads: []binding.Kind{
+		binding.KindOf[corev1.Secret, corev1.SecretList]("", "v1"),
 	},
 }

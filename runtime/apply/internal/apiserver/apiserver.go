@@ -18,7 +18,6 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
 
-	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/desired"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/refusal"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/discovery"
@@ -28,8 +27,6 @@ import (
 
 // A Client shares one connection to an API server.
 type Client struct {
-	// REST speaks JSON, and has no path of its own.
-	REST     rest.Interface
 	Dynamic  dynamic.Interface
 	Metadata metadata.Interface
 	Kinds    *discovery.Kinds
@@ -38,26 +35,20 @@ type Client struct {
 // Connect returns the Client of c. It sends no request.
 func Connect(c cluster.Cluster) (*Client, error) {
 	config, connection := metawatch.Unthrottled(c.GetConfig()), c.GetHTTPClient()
-	restClient, restErr := rest.UnversionedRESTClientForConfigAndClient(dynamic.ConfigFor(config), connection)
 	dynamicClient, dynamicErr := dynamic.NewForConfigAndClient(config, connection)
 	metadataClient, metadataErr := metadata.NewForConfigAndClient(config, connection)
 	kinds, kindsErr := discovery.New(c)
-	return &Client{REST: restClient, Dynamic: dynamicClient, Metadata: metadataClient, Kinds: kinds}, cmp.Or(restErr, dynamicErr, metadataErr, kindsErr)
+	return &Client{Dynamic: dynamicClient, Metadata: metadataClient, Kinds: kinds}, cmp.Or(dynamicErr, metadataErr, kindsErr)
 }
 
 // Request addresses a request to the objects of a resource in namespace, or in all if that is empty.
 func (c *Client) Request(method string, of *discovery.Resource, namespace string) *rest.Request {
-	return c.REST.Verb(method).AbsPath(discovery.APIPath(of.GroupVersion())).NamespaceIfScoped(namespace, namespace != "").
-		Resource(of.Resource).SetHeader("Accept", "application/json")
+	return of.Request(c.Kinds.REST(), method, namespace)
 }
 
 // Served returns the resource of a kind that must have one.
 func (c *Client) Served(ctx context.Context, kind schema.GroupVersionKind) (*discovery.Resource, error) {
-	served, err := c.Kinds.Resource(ctx, kind)
-	if served == nil && err == nil {
-		err = desired.ErrNotServed(kind)
-	}
-	return served, err
+	return c.Kinds.Served(ctx, kind)
 }
 
 // FetchMetadata reads the metadata of an object of any kind from the server. It
@@ -74,18 +65,12 @@ func (c *Client) FetchMetadata(ctx context.Context, id object.ID) (*metav1.Parti
 	switch {
 	case err == nil:
 		return obj, nil
-	case IsGone(err):
+	case discovery.IsGone(err):
 		return nil, nil
 	case apierrors.IsNotFound(err):
 		c.Kinds.Forget(served)
 	}
 	return nil, fmt.Errorf("get %s: %w", id, err)
-}
-
-// IsGone reports whether err says that an object does not exist. The server also answers
-// 404 for a version that it no longer serves, which says nothing about the object.
-func IsGone(err error) bool {
-	return apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err)
 }
 
 // Redact returns the error of a write with no Secret's value in it. In place of the

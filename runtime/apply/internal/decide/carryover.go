@@ -83,6 +83,7 @@ func carryOver(o Object) (carry record.CarryOver, err error) {
 		return entries
 	}
 	carry = record.CarryOver{Labels: others(object.Labels), Annotations: others(object.Annotations), Fields: map[string]json.RawMessage{}}
+	carry.WasRead = o.WasRead
 	for _, at := range carriedPaths(o.Desired) {
 		if value := at.Get(o.Live.Object); value != nil {
 			if carry.Fields[at.String()], err = json.Marshal(value); err != nil {

@@ -28,6 +28,10 @@ type Object struct {
 
 	// Live is nil if the object is not in the cluster, or not known to be.
 	Live *unstructured.Unstructured
+	// WasRead says that the handler has read the object in this pass, and VersionRead is the
+	// resourceVersion that it got. That is empty if it found no such object.
+	WasRead     bool
+	VersionRead string
 	// WasMember says that an object with the UID of Live has been the set's.
 	WasMember bool
 	// Verdict compares Live with Desired, as they were before any write of History.

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -49,11 +48,6 @@ func (b *Builder) AsGiven(summary *Summary, content *unstructured.Unstructured) 
 	}
 	obj := blank.(client.Object) // The user gave one of this type.
 	return obj, convert.Into(content, obj)
-}
-
-// ErrNotServed returns the error for a kind that the server does not have.
-func ErrNotServed(kind schema.GroupVersionKind) error {
-	return &meta.NoKindMatchError{GroupKind: kind.GroupKind(), SearchedVersions: []string{kind.Version}}
 }
 
 // definedIn returns the resource under which a CRD among objects will serve kind, or nil.

@@ -152,7 +152,7 @@ func (s *Set) locate(e *Entry, kind schema.GroupVersionKind, kinds Resolver, all
 			return defined, nil
 		}
 		if !e.Policy.Optional {
-			return nil, fmt.Errorf("%w: install its definition, or mark the object with apply.Optional", ErrNotServed(kind))
+			return nil, fmt.Errorf("%w: install its definition, or mark the object with apply.Optional", discovery.NotServed(kind))
 		}
 	}
 	// It is not written. But it may exist in another version, and must not be pruned there.

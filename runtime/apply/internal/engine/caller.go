@@ -9,7 +9,7 @@ import (
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/ownership"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/tracker"
-	"github.com/reconcilergen/reconciler-gen/runtime/internal/loopctx"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/pass"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/terminal"
 )
 
@@ -31,13 +31,13 @@ func checkCaller(ctx context.Context, loops *tracker.Tracker, memory *tracker.Me
 // claimSet returns an error if another loop applies the set too. alone is false while it is
 // too early to tell; the loop then wakes the owner again.
 func claimSet(ctx context.Context, set *ownership.Set) (alone bool, err error) {
-	loop, ok := loopctx.PassFrom(ctx)
-	if !ok {
+	loop := pass.From(ctx).Loop
+	if loop == nil {
 		return true, nil
 	}
-	claim := loop.Claim(set.Manager.Finalizer, set.Name)
-	if claim.SharedWith != "" {
-		return false, fmt.Errorf("the loop %q applies the same set for this owner, and each would prune the other's objects: give one of them a set of its own with Set", claim.SharedWith)
+	sharing := loop.Applies(set.Manager.Finalizer, set.Name)
+	if sharing.SharedWith != "" {
+		return false, fmt.Errorf("the loop %q applies the same set for this owner, and each would prune the other's objects: give one of them a set of its own with Set", sharing.SharedWith)
 	}
-	return !claim.Pending, nil
+	return !sharing.Pending, nil
 }

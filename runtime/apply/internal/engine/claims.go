@@ -16,10 +16,15 @@ import (
 func (e *execution) readClaims(ctx context.Context) error {
 	history, live := &e.object.History, e.object.Live
 	history.Claims, history.ClaimsRead = nil, true
+	e.claimsTracked = e.engine.inputs(ctx).Watched()
 	for _, template := range decide.ClaimTemplates(live) {
 		for name, inUse := range decide.ClaimNames(live, template) {
-			claim, isTracked, err := e.engine.read(ctx, object.ID{Kind: object.Claim.Kind, Namespace: live.GetNamespace(), Name: name})
-			if e.claimsTracked = isTracked; err != nil {
+			found, err := e.engine.findInput(ctx, object.ID{Kind: object.Claim.Kind, Namespace: live.GetNamespace(), Name: name})
+			if err != nil {
+				return fmt.Errorf("read its claims: %w", err)
+			}
+			claim, err := decodeInput(found)
+			if err != nil {
 				return fmt.Errorf("read its claims: %w", err)
 			}
 			if claim != nil {

@@ -28,6 +28,7 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/tracker"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/convert"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/dryrun"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/inputs"
 )
 
 // An Updater updates an object in place of a server-side apply, or returns false.
@@ -68,6 +69,8 @@ type Engine struct {
 	// owners reaches the cluster of the owners, and target that of the dependents.
 	owners *apiserver.Client
 	target *target.Cluster
+	// server reads inputs outside a loop.
+	server *inputs.Server
 
 	// client is the manager's, which may have been set up for dry runs. modeOfClient is nil until that is known.
 	client       client.Client
@@ -87,7 +90,8 @@ func New(c cluster.Cluster, config Config) (*Engine, error) {
 		reporter: report.New(config.Manager.Name, &report.Events{
 			Controller: config.Manager.Slug, Create: server.CreateEvent, Recorder: c.GetEventRecorder(config.Manager.Slug),
 		}),
-		kinds: newKinds(server.Kinds, config),
+		kinds:  newKinds(server.Kinds, config),
+		server: inputs.NewServer(c, server.Kinds, inputs.ServerOptions{}),
 	}
 	for _, previous := range config.Previous {
 		e.checker.Previous = append(e.checker.Previous, previous.Name)
@@ -112,6 +116,9 @@ func (e *Engine) Follow(ctx context.Context, loop *tracker.Loop) {
 		e.target.Watch(of)
 	}
 }
+
+// Cluster returns the cluster that holds the owners and their dependents.
+func (e *Engine) Cluster() cluster.Cluster { return e.server.Cluster() }
 
 // Forget drops all that is remembered for an owner that is gone.
 func (e *Engine) Forget(owner object.ID) {

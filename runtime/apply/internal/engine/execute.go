@@ -74,7 +74,7 @@ func (e *execution) run(ctx context.Context) (err error) {
 // steps decides and executes until a step is final.
 func (e *execution) steps(ctx context.Context) error {
 	for {
-		step := e.next(e.item, e.object)
+		step := e.nextStep(ctx)
 		if step.Final() {
 			if e.last = step; step.Kind == decide.None && e.object.CarryOver != nil {
 				return e.finishRecreation(ctx)
@@ -92,6 +92,17 @@ func (e *execution) steps(ctx context.Context) error {
 			return err
 		}
 	}
+}
+
+// nextStep decides on a step, which is locked to the version of the object that the handler has read.
+func (e *execution) nextStep(ctx context.Context) decide.Step {
+	in, id := e.engine.inputs(ctx), e.item.entry.ID
+	e.object.VersionRead, e.object.WasRead = in.VersionRead(id.GroupKind(), id.NamespacedName())
+	step := decide.LockToRead(e.object, e.next(e.item, e.object))
+	if step.Reason == decide.ReasonChangedSinceRead {
+		in.MarkOutdated(id.GroupKind(), id.NamespacedName())
+	}
+	return step
 }
 
 func (e *execution) isStale(err error) bool {

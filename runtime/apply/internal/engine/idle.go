@@ -11,7 +11,6 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/report"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/tracker"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/same"
-	"github.com/reconcilergen/reconciler-gen/runtime/internal/tracked"
 )
 
 // A pass that takes no step is a function of four things: the objects that it is given, its
@@ -27,8 +26,8 @@ func (e *Engine) repeatsIdlePass(ctx context.Context, memory *tracker.Memory, ow
 	held, known := e.target.HashLabelled(last.Resources, memory.Set.Hash)
 	return known && held == last.Held && !slices.ContainsFunc(last.Reads, func(read tracker.Read) bool {
 		// This also keeps the owner subscribed to the input.
-		version, known := tracked.Version(ctx, read.ID.GroupKind().WithVersion("v1"), read.ID.NamespacedName())
-		return !known || version != read.Version
+		found, err := e.findInput(ctx, read.ID)
+		return err != nil || found.GetVersion() != read.Version
 	})
 }
 

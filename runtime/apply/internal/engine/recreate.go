@@ -16,6 +16,8 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/ownership"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/record"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/inputs"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/pass"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/wellknown"
 )
 
@@ -23,8 +25,38 @@ import (
 // set's record, or for a ConfigMap or Secret in a holder, a short-lived member of the same
 // kind. Nothing from a Secret may be stored on its owner, and data may not fit there.
 
-// holderKey is the key in a holder's data.
-const holderKey = "carry-over"
+// The keys in a holder's data.
+const (
+	carryOverDataKey = "carry-over"
+	// lastContentDataKey has the whole of the old object, if the handler reads that.
+	lastContentDataKey = "last-content"
+)
+
+// A lastContentKey finds the old object of any other kind in the owner's memory. The record cannot
+// have it: the owner's readers would see it, and the owner's editors could forge it.
+type lastContentKey struct{ id object.ID }
+
+func holderName(set ownership.Set, id object.ID) string {
+	return "carry-over-" + object.Hash(set.Hash, id.Name)
+}
+
+// lastContent returns a live object as JSON, without the metadata that only the server sets.
+func lastContent(live *unstructured.Unstructured) (inputs.JSON, error) {
+	last := live.DeepCopy()
+	last.SetManagedFields(nil)
+	last.SetResourceVersion("")
+	return json.Marshal(last.Object)
+}
+
+// lastContentOf returns the old object that a holder has, or nil.
+func lastContentOf(holder *unstructured.Unstructured) (inputs.Content, error) {
+	encoded, _ := object.Map(holder.Object, binaryField(holder.GetKind()))[lastContentDataKey].(string)
+	if encoded == "" {
+		return nil, nil
+	}
+	data, err := base64.StdEncoding.DecodeString(encoded)
+	return inputs.JSON(data), err
+}
 
 // carriedTo returns the object whose carry-over live holds, or the zero ID.
 func carriedTo(live *unstructured.Unstructured) object.ID {
@@ -35,16 +67,19 @@ func carriedTo(live *unstructured.Unstructured) object.ID {
 	return id
 }
 
-func newHolder(set ownership.Set, id object.ID, carry record.CarryOver) (*unstructured.Unstructured, error) {
+// newHolder returns the holder for the object with id. last may be nil.
+func newHolder(set ownership.Set, id object.ID, carry record.CarryOver, last inputs.JSON) (*unstructured.Unstructured, error) {
 	data, err := json.Marshal(carry)
 	if err != nil {
 		return nil, err
 	}
-	holder := &unstructured.Unstructured{Object: map[string]any{
-		"apiVersion": "v1", "kind": id.Kind, binaryField(id.Kind): map[string]any{holderKey: base64.StdEncoding.EncodeToString(data)},
-	}}
+	entries := map[string]any{carryOverDataKey: base64.StdEncoding.EncodeToString(data)}
+	if last != nil {
+		entries[lastContentDataKey] = base64.StdEncoding.EncodeToString(last)
+	}
+	holder := &unstructured.Unstructured{Object: map[string]any{"apiVersion": "v1", "kind": id.Kind, binaryField(id.Kind): entries}}
 	holder.SetNamespace(id.Namespace)
-	holder.SetName("carry-over-" + object.Hash(set.Hash, id.Name))
+	holder.SetName(holderName(set, id))
 	object.Annotate(holder, wellknown.CarryOverAnnotation, id.Name)
 	return holder, set.Mark(holder, false)
 }
@@ -57,7 +92,7 @@ func binaryField(kind string) string {
 }
 
 func readHolder(holder *unstructured.Unstructured) (carry record.CarryOver, err error) {
-	encoded, _ := object.Map(holder.Object, binaryField(holder.GetKind()))[holderKey].(string)
+	encoded, _ := object.Map(holder.Object, binaryField(holder.GetKind()))[carryOverDataKey].(string)
 	if json.NewDecoder(base64.NewDecoder(base64.StdEncoding, strings.NewReader(encoded))).Decode(&carry) != nil {
 		return carry, fmt.Errorf("%s cannot be read: delete it", object.IDOf(holder)) // The decoder's error could quote a Secret.
 	}
@@ -111,7 +146,15 @@ func (e *execution) finishRecreation(ctx context.Context) error {
 
 func (e *execution) setCarryOver(ctx context.Context, carry record.CarryOver) error {
 	it, id := e.item, e.item.entry.ID
+	var last inputs.JSON
+	if carry.WasRead {
+		var err error
+		if last, err = lastContent(e.object.Live); err != nil {
+			return err
+		}
+	}
 	if !object.KeyValue(id.GroupKind()) {
+		rememberLastContent(pass.From(ctx).Memory, id, last)
 		return e.inventory.Update(ctx, carry.Pods != nil, func(stored *record.Record) { stored.SetRecreation(id.Key(), carry) })
 	}
 	if it.work.holder != nil && carry.Empty() {
@@ -121,7 +164,7 @@ func (e *execution) setCarryOver(ctx context.Context, carry record.CarryOver) er
 		}
 		return err
 	}
-	holder, err := newHolder(e.memory.Set, id, carry)
+	holder, err := newHolder(e.memory.Set, id, carry, last)
 	switch old := it.work.holder; {
 	case err != nil || carry.Empty():
 		return err
@@ -135,6 +178,14 @@ func (e *execution) setCarryOver(ctx context.Context, carry record.CarryOver) er
 		it.work.holder = holder
 	}
 	return err
+}
+
+func rememberLastContent(memory pass.Memory, id object.ID, last inputs.JSON) {
+	if last == nil {
+		memory.Delete(lastContentKey{id})
+	} else {
+		memory.Store(lastContentKey{id}, last)
+	}
 }
 
 // abandonRecreations drops what is stored for objects that left the set while they were being recreated.

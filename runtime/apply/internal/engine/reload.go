@@ -6,12 +6,10 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/decide"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/tracker"
-	"github.com/reconcilergen/reconciler-gen/runtime/internal/tracked"
 )
 
 // reloads follows the ConfigMaps and Secrets of the workloads that restart when those change.
@@ -76,10 +74,13 @@ func (r *reloads) sumOutside(ctx context.Context, id object.ID) (object.DataSum,
 	if read {
 		return input.Sum, nil
 	}
-	live, _, err := r.engine.read(tracked.WithoutCopies(ctx), id)
-	if live != nil {
-		input.UID, input.Version = live.GetUID(), live.GetResourceVersion()
-		input.Sum, err = r.sum(id, input.UID, input.Version, func() (*unstructured.Unstructured, error) { return live, nil })
+	if err := r.engine.inputs(ctx).CheckDeclared(id.GroupKind()); err != nil {
+		return object.DataSum{}, fmt.Errorf("its pods read %s, which the operator may not: %w", id, err)
+	}
+	found, err := r.engine.findInput(ctx, id)
+	if found != nil {
+		input.UID, input.Version = found.UID, found.Version
+		input.Sum, err = r.sum(id, input.UID, input.Version, func() (*unstructured.Unstructured, error) { return decodeInput(found) })
 	}
 	if err == nil {
 		r.members.outsideInputs = with(r.members.outsideInputs, id, input)
@@ -120,23 +121,4 @@ func (r *reloads) finish() {
 		r.memory.Inputs = nil
 		r.effects.wakeAfter(tracker.Unfinished, 0)
 	}
-}
-
-// read returns an object of the core group that is not the set's, or nil. In a loop, it is a
-// tracked read: an idle pass sends no request for it, and its changes wake the owner.
-func (e *Engine) read(ctx context.Context, id object.ID) (live *unstructured.Unstructured, isTracked bool, err error) {
-	kind := id.GroupKind().WithVersion("v1")
-	if reader, ok := tracked.ReaderFrom(ctx); ok {
-		live = &unstructured.Unstructured{}
-		live.SetGroupVersionKind(kind)
-		if err := reader.Read(ctx, id.NamespacedName(), live); err != nil {
-			return nil, true, client.IgnoreNotFound(err)
-		}
-		return live, true, nil
-	}
-	served, err := e.target.Served(ctx, kind)
-	if err == nil {
-		live, err = e.target.Fetch(ctx, served, id.NamespacedName())
-	}
-	return live, false, err
 }

@@ -20,7 +20,8 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/ownership"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/record"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/conflict"
-	"github.com/reconcilergen/reconciler-gen/runtime/internal/loopctx"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/discovery"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/pass"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/versions"
 )
 
@@ -206,7 +207,7 @@ func (inv *Inventory) store(ctx context.Context, set ownership.Set, text string,
 		return inv.patch(ctx, edit)
 	}
 	isStale := func(err error) bool {
-		return errors.Is(err, errUnknown) || apierrors.IsConflict(err) || apiserver.IsGone(err)
+		return errors.Is(err, errUnknown) || apierrors.IsConflict(err) || discovery.IsGone(err)
 	}
 	return conflict.Retry(attempts+1, try, isStale, func() error { return inv.refresh(ctx) })
 }
@@ -228,8 +229,8 @@ func (inv *Inventory) patch(ctx context.Context, edit ownership.Edit) error {
 	if err != nil {
 		return fmt.Errorf("record the set on its owner: %w", apiserver.Redact(served, "patch", err))
 	}
-	if pass, ok := loopctx.PassFrom(ctx); ok {
-		pass.Wrote(loopctx.Write{UID: patched.UID, From: from, To: patched.ResourceVersion})
+	if loop := pass.From(ctx).Loop; loop != nil {
+		loop.Wrote(pass.Write{UID: patched.UID, From: from, To: patched.ResourceVersion})
 	}
 	if from == inv.given.GetResourceVersion() {
 		copyBack(inv.given, edit, patched.DeepCopy())

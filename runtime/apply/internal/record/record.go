@@ -109,6 +109,8 @@ type CarryOver struct {
 	Restarts Restarts `json:"restarts,omitzero"`
 	// Growing says that the claims of a StatefulSet have yet to reach the sizes of its new templates.
 	Growing bool `json:"growing,omitempty"`
+	// WasRead says that the handler reads the object, and so gets its last content until its successor exists.
+	WasRead bool `json:"wasRead,omitempty"`
 }
 
 // Restarts are the annotations of a workload that decide when its pods restart.
@@ -122,7 +124,7 @@ type Restarts struct {
 
 // Empty reports whether there is nothing to carry over.
 func (c CarryOver) Empty() bool {
-	return len(c.Labels)+len(c.Annotations)+len(c.Fields) == 0 && c.Pods == nil && !c.Growing
+	return len(c.Labels)+len(c.Annotations)+len(c.Fields) == 0 && c.Pods == nil && !c.Growing && !c.WasRead
 }
 
 type stored struct {

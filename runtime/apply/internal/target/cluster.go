@@ -6,6 +6,8 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
+	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -48,6 +50,8 @@ type Cluster struct {
 	observer Observer
 	packers  pack.Packers
 	watches  watches
+	// listing keeps plans that start together from each listing a kind.
+	listing sync.Mutex
 }
 
 // New returns a Cluster that is not watching yet. It sends no request.
@@ -155,6 +159,11 @@ func (c *Cluster) stored(ctx context.Context, in scope, set string) (objects []*
 }
 
 func (c *Cluster) listIntoStore(ctx context.Context, in scope) (*Store, error) {
+	c.listing.Lock()
+	defer c.listing.Unlock()
+	if store := c.watches.storeOf(&in.resource, in.namespace); store != nil {
+		return store, nil
+	}
 	objects, err := c.listWatcher(in, selectorOf(c.manager)).all(ctx)
 	if err != nil {
 		return nil, err
@@ -192,6 +201,23 @@ func (c *Cluster) Cached(of *discovery.Resource, key types.NamespacedName) *Snap
 		return store.Get(key)
 	}
 	return nil
+}
+
+// Held is Cached for a caller that can wait for a new watch's first list. If the cluster lists each
+// kind once, and mayList is set, it makes that list.
+func (c *Cluster) Held(ctx context.Context, of *discovery.Resource, key types.NamespacedName, mayList bool) (*Snapshot, error) {
+	namespaces := c.watches.namespacesOf(of)
+	in := scope{*of, key.Namespace}
+	if slices.Contains(namespaces, metav1.NamespaceAll) {
+		in.namespace = metav1.NamespaceAll
+	}
+	if !slices.Contains(namespaces, in.namespace) || !mayList && c.watches.storeOf(of, key.Namespace) == nil {
+		return nil, nil
+	}
+	if _, known, err := c.stored(ctx, in, ""); !known || err != nil {
+		return nil, ctx.Err() // The pass reports a kind that it cannot list, if it needs that.
+	}
+	return c.Cached(of, key), nil
 }
 
 // Fetch reads an object from the server. It returns nil if there is none.

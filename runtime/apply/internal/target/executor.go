@@ -6,9 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"math"
 	"net/http"
-	"strconv"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -24,7 +22,7 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/refusal"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/convert"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/discovery"
-	"github.com/reconcilergen/reconciler-gen/runtime/internal/tracked"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/pass"
 )
 
 // An Executor sends writes. Each is locked to the state that it was decided on, so a stale
@@ -52,12 +50,15 @@ type writer struct {
 	dryRun  []string
 }
 
+// noSuchVersion is the largest resourceVersion.
+const noSuchVersion = "9223372036854775807"
+
 // Create applies body with a resourceVersion that no existing object has, and that the
 // server ignores when an apply creates. A create request would be as safe, but no apply
 // could ever remove its fields.
 func (w writer) Create(ctx context.Context, of *discovery.Resource, body *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 	locked := body.DeepCopy()
-	locked.SetResourceVersion(strconv.FormatInt(math.MaxInt64, 10))
+	locked.SetResourceVersion(noSuchVersion)
 	created, err := w.Apply(ctx, of, nil, locked)
 	if err == nil || apierrors.IsConflict(err) || refusal.TimedOut(err) {
 		return created, err
@@ -84,7 +85,7 @@ func (w writer) Apply(ctx context.Context, of *discovery.Resource, _, body *unst
 }
 
 func (w writer) Delegate(ctx context.Context, of *discovery.Resource, live, _ *unstructured.Unstructured, update func() (bool, error)) (*unstructured.Unstructured, error) {
-	defer w.written(ctx, of, live)
+	w.wrote(ctx, of, live, live.GetResourceVersion()) // No read may be served from before the update.
 	if handled, err := update(); err != nil || !handled {
 		return nil, apiserver.Redact(of, "update", err)
 	}
@@ -92,6 +93,7 @@ func (w writer) Delegate(ctx context.Context, of *discovery.Resource, live, _ *u
 	if updated == nil {
 		return nil, cmp.Or(err, ErrChanged)
 	}
+	w.wrote(ctx, of, live, updated.GetResourceVersion())
 	return updated, err
 }
 
@@ -104,10 +106,10 @@ func (w writer) Patch(ctx context.Context, of *discovery.Resource, live *unstruc
 }
 
 func (w writer) send(ctx context.Context, of *discovery.Resource, to metav1.Object, kind types.PatchType, data []byte, options metav1.PatchOptions) (*unstructured.Unstructured, error) {
-	defer w.written(ctx, of, to)
 	options.DryRun = w.dryRun
 	answer, err := decodeAnswer(w.cluster.Request(http.MethodPatch, of, to.GetNamespace()).Name(to.GetName()).SetHeader("Content-Type", string(kind)).
 		SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion).Body(data).Do(ctx))
+	w.wrote(ctx, of, to, cmp.Or(answer.GetResourceVersion(), to.GetResourceVersion()))
 	switch {
 	case err != nil:
 		return nil, apiserver.Redact(of, "patch", err)
@@ -118,7 +120,6 @@ func (w writer) send(ctx context.Context, of *discovery.Resource, to metav1.Obje
 }
 
 func (w writer) Delete(ctx context.Context, of *discovery.Resource, live *unstructured.Unstructured, propagation metav1.DeletionPropagation) (*unstructured.Unstructured, error) {
-	defer w.written(ctx, of, live)
 	options, err := json.Marshal(metav1.DeleteOptions{
 		Preconditions:     &metav1.Preconditions{UID: new(live.GetUID()), ResourceVersion: new(live.GetResourceVersion())},
 		PropagationPolicy: &propagation,
@@ -130,8 +131,9 @@ func (w writer) Delete(ctx context.Context, of *discovery.Resource, live *unstru
 	// The dynamic client would drop the answer, which alone says whether the object is gone.
 	result := w.cluster.Request(http.MethodDelete, of, live.GetNamespace()).Name(live.GetName()).SetHeader("Content-Type", "application/json").Body(options).Do(ctx)
 	answer, err := decodeAnswer(result)
+	w.wrote(ctx, of, live, versionAfterDelete(live, answer, err))
 	switch {
-	case err != nil && !apiserver.IsGone(err):
+	case err != nil && !discovery.IsGone(err):
 		return nil, apiserver.Redact(of, "delete", err)
 	case object.Terminating(answer) && w.dryRun == nil:
 		return answer, w.cluster.note(of, answer)
@@ -153,9 +155,29 @@ func decodeAnswer(result rest.Result) (*unstructured.Unstructured, error) {
 	return answer, err
 }
 
-// written keeps the loop's tracked reads from lagging a write, even one whose answer was lost.
-func (w writer) written(ctx context.Context, of *discovery.Resource, obj metav1.Object) {
-	if w.dryRun == nil {
-		tracked.Written(ctx, of.GroupKind(), types.NamespacedName{Namespace: obj.GetNamespace(), Name: obj.GetName()})
+func versionAfterDelete(live, answer *unstructured.Unstructured, err error) string {
+	switch {
+	case err != nil:
+		return live.GetResourceVersion()
+	case object.Terminating(answer):
+		return answer.GetResourceVersion()
 	}
+	return ""
+}
+
+// wrote keeps the pass's reads from lagging a write, even a write whose answer was lost. The write
+// was locked to the resourceVersion of before, and left the object at the version after.
+func (w writer) wrote(ctx context.Context, of *discovery.Resource, before metav1.Object, after string) {
+	in := pass.From(ctx).Inputs
+	if in == nil || w.dryRun != nil {
+		return
+	}
+	from := before.GetResourceVersion()
+	if from == noSuchVersion {
+		from = ""
+	}
+	if after == noSuchVersion {
+		after = ""
+	}
+	in.Wrote(of.GroupKind(), types.NamespacedName{Namespace: before.GetNamespace(), Name: before.GetName()}, from, after)
 }

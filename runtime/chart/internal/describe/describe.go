@@ -6,16 +6,17 @@ import (
 	"slices"
 
 	rbacv1 "k8s.io/api/rbac/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/chart"
-	"github.com/reconcilergen/reconciler-gen/runtime/internal/tracked"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/inputs"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/pass"
 )
 
 // needs is read by the generator's package scaffold.
@@ -32,29 +33,16 @@ type needs struct {
 
 const ownNamespace = "namespace-of-the-owner"
 
-// notes is a reader that finds nothing, and remembers what it was asked for.
-type notes struct {
-	kinds      []schema.GroupVersionKind
-	namespaces sets.Set[string]
-}
-
-func (n *notes) Read(_ context.Context, key client.ObjectKey, obj client.Object) error {
-	if _, isLookup := obj.(*unstructured.Unstructured); isLookup {
-		n.kinds = append(n.kinds, obj.GetObjectKind().GroupVersionKind())
-		n.namespaces.Insert(key.Namespace)
-	}
-	return apierrors.NewNotFound(schema.GroupResource{}, key.Name)
-}
-
 func describe(ctx context.Context, files fs.FS, values map[string]any) (needs, error) {
-	read := &notes{namespaces: sets.New[string]()}
+	nothing := inputs.InMemory(inputs.Memory{Scheme: scheme.Scheme}, ownNamespace)
+	ctx = pass.With(ctx, &pass.Scope{Inputs: nothing})
 	render := func(options chart.Options) ([]client.Object, error) {
 		c, err := chart.New(nil, files, options)
 		if err != nil {
 			return nil, err
 		}
 		owner := &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Namespace: ownNamespace, Name: "sample"}}
-		return c.Render(tracked.WithReader(ctx, read), owner, values)
+		return c.Render(ctx, owner, values)
 	}
 	anywhere := []string{chart.AllNamespaces}
 	objects, err := render(chart.Options{Namespaces: anywhere, ClusterScoped: true})
@@ -62,21 +50,28 @@ func describe(ctx context.Context, files fs.FS, values map[string]any) (needs, e
 		return needs{}, err
 	}
 
+	var lookedUp []schema.GroupVersionKind
+	namespaces := sets.New[string]()
+	for _, request := range nothing.Requests() {
+		lookedUp = append(lookedUp, request.Kind)
+		namespaces.Insert(request.Namespace)
+	}
+
 	n := needs{Plurals: map[string]string{}, Values: values}
 	for _, obj := range objects {
-		read.namespaces.Insert(obj.GetNamespace())
+		namespaces.Insert(obj.GetNamespace())
 		n.Owns = appendKind(n.Owns, nil, obj.GetObjectKind().GroupVersionKind())
 		if err := n.note(obj.(*unstructured.Unstructured), objects); err != nil {
 			return needs{}, err
 		}
 	}
 	// A definition that comes or goes changes the capabilities that templates see.
-	for _, kind := range append(read.kinds, schema.GroupVersionKind{Group: "apiextensions.k8s.io", Version: "v1", Kind: "CustomResourceDefinition"}) {
+	for _, kind := range append(lookedUp, schema.GroupVersionKind{Group: "apiextensions.k8s.io", Version: "v1", Kind: "CustomResourceDefinition"}) {
 		n.Reads = appendKind(n.Reads, n.Owns, kind)
 	}
 
 	// The narrowest options are those with which it still renders.
-	n.Namespaces = sets.List(read.namespaces.Delete("", ownNamespace))
+	n.Namespaces = sets.List(namespaces.Delete("", ownNamespace))
 	if _, err := render(chart.Options{Namespaces: n.Namespaces}); err != nil {
 		_, err := render(chart.Options{Namespaces: anywhere})
 		n.ClusterScoped = err != nil

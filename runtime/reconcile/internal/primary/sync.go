@@ -11,7 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/reconcilergen/reconciler-gen/runtime/internal/tracked"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/inputs"
 )
 
 // syncPatience is how long the informer may take to sync before its namespaces are tried one by one.
@@ -36,7 +36,7 @@ func (s *Source[T]) WaitForSync(ctx context.Context) error {
 		case <-overdue.C:
 		}
 
-		namespaces := tracked.CachedNamespaces(s.Cluster.GetCache(), s.Kind)
+		namespaces := inputs.CachedNamespaces(s.Cluster.GetCache(), s.Kind)
 		if len(namespaces) == 1 {
 			continue
 		}

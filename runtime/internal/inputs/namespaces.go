@@ -1,4 +1,4 @@
-package tracked
+package inputs
 
 import (
 	"reflect"

@@ -1,0 +1,97 @@
+package binding
+
+import (
+	"context"
+	"errors"
+	"reflect"
+	"slices"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/reconcilergen/reconciler-gen/runtime/apply"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/methods"
+)
+
+// A Handler is a renderer, without the names that are particular to its kind. The func of an
+// optional method is nil if the renderer lacks that method.
+type Handler[T client.Object] struct {
+	// Render returns no nil object.
+	Render        func(ctx context.Context, owner T, read Reader) ([]client.Object, error)
+	Observe       func(ctx context.Context, owner T, result apply.Result) error
+	FinalizerName string
+	Finalize      func(ctx context.Context, owner T) error
+	// Err says what is wrong with the renderer.
+	Err error
+}
+
+// An Optional adds the methods of one interface to a Handler, if the renderer has them. The
+// interface need not include the renderer's own method, so a new one needs no mock of that.
+type Optional[T client.Object] func(h *Handler[T], renderer any, lookup methods.Lookup) error
+
+// Bind makes a Handler of r.
+//
+// lookup passes on what t.MethodByName returns for each optional method, so that a method with a wrong
+// signature is found. Unless the names are constants, the linker keeps every exported method in the program.
+func Bind[T client.Object, R, Objects any](
+	r R,
+	render func(R, context.Context, T, Reader) (Objects, error),
+	list func(Objects) []client.Object,
+	lookup func(t reflect.Type, found func(reflect.Method, bool)),
+	optional ...Optional[T],
+) Handler[T] {
+	if isNil(r) {
+		return Handler[T]{Err: errors.New("the renderer is nil")}
+	}
+	var h Handler[T]
+	h.Render = func(ctx context.Context, owner T, read Reader) ([]client.Object, error) {
+		objects, err := render(r, ctx, owner, read)
+		return slices.DeleteFunc(list(objects), isNil), err
+	}
+	for _, add := range optional {
+		h.Err = errors.Join(h.Err, add(&h, r, lookup))
+	}
+	return h
+}
+
+// optional returns the Optional that calls add for a renderer that implements the interface I.
+func optional[I any, T client.Object](add func(*Handler[T], I)) Optional[T] {
+	return func(h *Handler[T], renderer any, lookup methods.Lookup) error {
+		implementation, ok, err := methods.Optional[I](renderer, lookup)
+		if ok {
+			add(h, implementation)
+		}
+		return err
+	}
+}
+
+// Observer binds the method that sets status from the applier's result.
+func Observer[I any, T client.Object](observe func(I, context.Context, T, apply.Result) error) Optional[T] {
+	return optional(func(h *Handler[T], observer I) {
+		h.Observe = func(ctx context.Context, owner T, result apply.Result) error {
+			return observe(observer, ctx, owner, result)
+		}
+	})
+}
+
+// Finalizer binds the two methods of a finalizer.
+func Finalizer[I any, T client.Object](name func(I) string, finalize func(I, context.Context, T) error) Optional[T] {
+	return optional(func(h *Handler[T], finalizer I) {
+		h.FinalizerName = name(finalizer)
+		h.Finalize = func(ctx context.Context, owner T) error { return finalize(finalizer, ctx, owner) }
+	})
+}
+
+// AsObjects converts a slice of one kind of object.
+func AsObjects[T client.Object](typed []T) []client.Object {
+	objects := make([]client.Object, len(typed))
+	for i, obj := range typed {
+		objects[i] = obj
+	}
+	return objects
+}
+
+// isNil also sees a nil pointer or func inside an interface.
+func isNil[T any](value T) bool {
+	v := reflect.ValueOf(value)
+	return !v.IsValid() || (v.Kind() == reflect.Pointer || v.Kind() == reflect.Func) && v.IsNil()
+}
