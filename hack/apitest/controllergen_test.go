@@ -36,8 +36,11 @@ func TestCRDsEqualControllerGens(t *testing.T) {
 	}
 }
 
-// intended matches the differences that docs/crds.md lists: the pattern of a quantity, and generateName.
-var intended = regexp.MustCompile(`(?m)^ +(pattern: .*\[KMGTPE\]i.*|generateName:\n +type: string)\n`)
+// intended matches the differences that docs/crds.md lists: the pattern of a quantity, generateName,
+// and the content of the special type's Unstructured field. Its group is the text that stays.
+var intended = regexp.MustCompile(`(?m)^ +pattern: .*\[KMGTPE\]i.*\n` +
+	`|^ +generateName:\n +type: string\n` +
+	`|^( +object:\n +type: object\n) +x-kubernetes-preserve-unknown-fields: true\n`)
 
 // manifestsIn returns the files of a folder by name, each from the start of its first document,
 // and without the intended differences.
@@ -50,7 +53,7 @@ func manifestsIn(t *testing.T, m scratch.Module, dir string) map[string]string {
 	files := map[string]string{}
 	for _, entry := range entries {
 		_, document, _ := strings.Cut(scratch.Read(t, m.Path(dir+"/"+entry.Name())), "---\n")
-		files[entry.Name()] = intended.ReplaceAllString(document, "")
+		files[entry.Name()] = intended.ReplaceAllString(document, "$1")
 	}
 	return files
 }
