@@ -88,6 +88,9 @@ func addKind(ctx context.Context, configFile string, gvk schema.GroupVersionKind
 		}
 		return errors.Join(err, disk.Revert(addition.Changes))
 	}
+	for _, warning := range addition.Warnings {
+		fmt.Fprintln(warnings, "warning:", warning)
+	}
 	_, err = fmt.Fprint(out, describe(addition, workspace.Config, module))
 	return err
 }
@@ -142,8 +145,9 @@ func describe(addition scaffold.Addition, cfg *config.Config, module gomod.Modul
 		fmt.Fprintf(&text, "  go run %s render %s\n", shellWord(program), shellWord(disk.Display(addition.Sample)))
 		fmt.Fprintf(&text, "\nTo deploy it, build the image, load or push it where your cluster finds it, and apply:\n\n")
 		fmt.Fprintf(&text, "  docker build -t %s -f %s %s\n", addition.Image, shellWord(disk.Display(cfg.Abs("Dockerfile"))), shellWord(disk.Display(module.Dir)))
-		fmt.Fprintf(&text, "  kubectl apply -k %s\n", shellWord(disk.Display(cfg.Abs(cfg.Manifests.Value))))
-		fmt.Fprintf(&text, "  kubectl apply -f %s\n", shellWord(disk.Display(addition.Sample)))
+		// Client-side apply refuses a large CRD, and drops the null that switches off a default of a chart.
+		fmt.Fprintf(&text, "  kubectl apply --server-side -k %s\n", shellWord(disk.Display(cfg.Abs(cfg.Manifests.Value))))
+		fmt.Fprintf(&text, "  kubectl apply --server-side -f %s\n", shellWord(disk.Display(addition.Sample)))
 	}
 	return text.String()
 }

@@ -2,6 +2,8 @@
 package main
 
 import (
+	_ "time/tzdata" // The image has no time zones of its own.
+
 	"github.com/reconcilergen/reconciler-gen/examples/cache/controller"
 	"github.com/reconcilergen/reconciler-gen/runtime/operator"
 )

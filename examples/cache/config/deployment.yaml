@@ -17,6 +17,12 @@ spec:
       containers:
         - name: operator
           image: operator # kustomization.yaml names the image.
+          env:
+            - name: MEMORY_LIMIT_MIB
+              valueFrom: {resourceFieldRef: {resource: limits.memory, divisor: 1Mi}}
+            # A million bytes for each MiB is 95% of the limit, so Go collects garbage before memory runs out.
+            - name: GOMEMLIMIT
+              value: $(MEMORY_LIMIT_MIB)000000
           ports:
             - {name: probes, containerPort: 8081}
           livenessProbe:
@@ -25,7 +31,7 @@ spec:
             httpGet: {path: /readyz, port: probes}
           resources:
             requests: {cpu: 10m, memory: 64Mi}
-            limits: {memory: 256Mi}
+            limits: {memory: 1Gi}
           securityContext:
             runAsNonRoot: true
             readOnlyRootFilesystem: true

@@ -17,6 +17,12 @@ spec:
       containers:
         - name: operator
           image: website-operator
+          env:
+            - name: MEMORY_LIMIT_MIB
+              valueFrom: {resourceFieldRef: {resource: limits.memory, divisor: 1Mi}}
+            # A million bytes for each MiB is 95% of the limit, so Go collects garbage before memory runs out.
+            - name: GOMEMLIMIT
+              value: $(MEMORY_LIMIT_MIB)000000
           ports:
             - {name: probes, containerPort: 8081}
           livenessProbe:

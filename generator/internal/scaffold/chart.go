@@ -31,6 +31,7 @@ type Chart struct {
 	Namespaces    []string
 	ClusterScoped bool
 	Values        map[string]any
+	Warnings      []string
 
 	path string
 }
@@ -89,6 +90,7 @@ func absolute(names ...string) (paths []string, err error) {
 
 // addChart copies the chart below the controller's package, since Go embeds nothing from elsewhere.
 func (b *builder) addChart() {
+	b.addition.Warnings = append(b.addition.Warnings, b.Chart.Warnings...)
 	source, folder := b.Chart.path, filepath.Join(b.workspace.Config.Abs(controllerFolder), "charts", b.Lower)
 	if source == folder {
 		return

@@ -42,6 +42,8 @@ type Addition struct {
 	Changes []disk.Change
 	// Left says what the user has to do by hand.
 	Left []string
+	// Warnings say what was guessed about a chart, or left out.
+	Warnings []string
 	// Sample is the absolute path of a manifest of the kind.
 	Sample string
 	// Image is the one that the manifests run. It is empty unless the changes include
@@ -195,6 +197,14 @@ func (b *builder) addDirective(local []*load.Package) {
 	}
 }
 
+// MemoryLimit is for the operator's container. With a chart, it has room for all workers at the limits of a rendering.
+func (b *builder) MemoryLimit() string {
+	if b.Chart != nil {
+		return "1Gi"
+	}
+	return "256Mi"
+}
+
 func (b *builder) addProgram() {
 	cfg := b.workspace.Config
 	b.addition.Image = "localhost/" + b.Operator + ":dev" // As in the kustomization.
@@ -209,6 +219,9 @@ const kustomization = "kustomization.yaml"
 
 func (b *builder) joinProgram() {
 	b.leave("Pass %s.New%s() to operator.Main, or call its AddToScheme and Setup on your own manager.", controllerFolder, b.Kind)
+	if b.Chart != nil {
+		b.leave("Give the operator a memory limit of at least %s and a GOMEMLIMIT below it, to render charts.", b.MemoryLimit())
+	}
 	listed, _ := os.ReadFile(b.manifest(kustomization))
 	// One that does not install the generated role is not the one that installs the operator.
 	if !strings.Contains(string(listed), manifests.RoleFile) || b.extend(b.manifest(kustomization), yamlEntry{"resources", []string{b.CRDFile}}) != nil {

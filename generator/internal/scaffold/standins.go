@@ -1,7 +1,6 @@
 package scaffold
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"path"
@@ -13,15 +12,19 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/reconcilergen/reconciler-gen/generator/internal/catalog"
+	"github.com/reconcilergen/reconciler-gen/generator/internal/disk"
 	"github.com/reconcilergen/reconciler-gen/generator/internal/gomod"
 	"github.com/reconcilergen/reconciler-gen/generator/internal/load"
-	"github.com/reconcilergen/reconciler-gen/generator/internal/manifests"
 	"github.com/reconcilergen/reconciler-gen/templates"
 )
 
 // A standIn is a Go type with nothing but metadata. A controller can own only kinds that
 // have a type, and one that renders a chart needs no more of it than the name.
-type standIn struct{ Kind, Plural string }
+type standIn struct {
+	Kind, Plural string
+	// Guessed says that nothing in the chart confirms the plural.
+	Guessed bool
+}
 
 // typeOf returns the type of a kind, in any version.
 func typeOf(kind schema.GroupVersionKind, own []templates.Type) (templates.Type, bool) {
@@ -49,23 +52,29 @@ func (b *builder) addStandIns(kinds []schema.GroupVersionKind, own []templates.T
 		if _, ok := typeOf(kind, own); ok {
 			continue
 		}
-		plural := cmp.Or(b.Chart.Plurals[kind.GroupKind().String()], manifests.DefaultPlural(kind.Kind))
+		plural, guessed := b.Chart.pluralOf(kind.GroupKind())
 		if !load.IsKindName(kind.Kind) || !load.IsVersion(kind.Version) || len(validation.IsDNS1123Subdomain(plural+"."+kind.Group)) > 0 {
 			b.errs = append(b.errs, fmt.Errorf("the chart uses the kind %q of %q, which no cluster serves", kind.Kind, kind.GroupVersion()))
 			continue
 		}
-		missing[kind.GroupVersion()] = append(missing[kind.GroupVersion()], standIn{kind.Kind, plural})
+		missing[kind.GroupVersion()] = append(missing[kind.GroupVersion()], standIn{kind.Kind, plural, guessed})
 	}
 	for _, version := range slices.SortedFunc(maps.Keys(missing), func(a, b schema.GroupVersion) int { return strings.Compare(a.String(), b.String()) }) {
 		folder := path.Join("api", b.Lower+"chart", load.Squash(version.Group), version.Version)
 		dir := b.workspace.Config.Abs(folder)
-		b.createFrom(filepath.Join(dir, "types.go"), "chart/standins.go", struct {
+		file := filepath.Join(dir, "types.go")
+		b.createFrom(file, "chart/standins.go", struct {
 			schema.GroupVersion
 			Kinds []standIn
 		}{version, missing[version]})
 		importPath, err := gomod.ImportPath(dir)
 		b.errs = append(b.errs, err)
 		for _, kind := range missing[version] {
+			if kind.Guessed {
+				b.addition.Warnings = append(b.addition.Warnings, fmt.Sprintf(
+					"guessed that the plural of %s.%s is %q; if `kubectl api-resources` says otherwise, correct it in %s",
+					kind.Kind, version.Group, kind.Plural, disk.Display(file)))
+			}
 			types = append(types, templates.Type{APIPath: importPath, Group: version.Group, Version: version.Version, Kind: templates.Kind(kind.Kind)})
 		}
 		packages = append(packages, resource{Package: "./" + folder, Name: b.Lower + load.Squash(version.Group) + version.Version, Deepcopy: true})

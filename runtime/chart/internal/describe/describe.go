@@ -2,21 +2,17 @@ package main
 
 import (
 	"context"
-	"io/fs"
+	"fmt"
 	"slices"
+	"strings"
 
 	rbacv1 "k8s.io/api/rbac/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/chart"
-	"github.com/reconcilergen/reconciler-gen/runtime/internal/inputs"
-	"github.com/reconcilergen/reconciler-gen/runtime/internal/pass"
 )
 
 // needs is read by the generator's package scaffold.
@@ -29,95 +25,116 @@ type needs struct {
 	Namespaces    []string
 	ClusterScoped bool
 	Values        map[string]any
+	// Warnings say what could not be found out, and what was granted more widely than the chart does.
+	Warnings []string
 }
 
-const ownNamespace = "namespace-of-the-owner"
+// What differs between the renderings for these two owners depends on the owner.
+var (
+	sampleOwner = client.ObjectKey{Namespace: "namespace-of-the-owner", Name: "sample"}
+	otherOwner  = client.ObjectKey{Namespace: "another-namespace", Name: "other"}
+)
 
-func describe(ctx context.Context, files fs.FS, values map[string]any) (needs, error) {
-	nothing := inputs.InMemory(inputs.Memory{Scheme: scheme.Scheme}, ownNamespace)
-	ctx = pass.With(ctx, &pass.Scope{Inputs: nothing})
-	render := func(options chart.Options) ([]client.Object, error) {
-		c, err := chart.New(nil, files, options)
-		if err != nil {
-			return nil, err
-		}
-		owner := &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Namespace: ownNamespace, Name: "sample"}}
-		return c.Render(ctx, owner, values)
-	}
-	anywhere := []string{chart.AllNamespaces}
-	objects, err := render(chart.Options{Namespaces: anywhere, ClusterScoped: true})
-	if err != nil {
-		return needs{}, err
-	}
+var (
+	anywhere = []string{chart.AllNamespaces}
+	crdKind  = schema.GroupVersionKind{Group: "apiextensions.k8s.io", Version: "v1", Kind: "CustomResourceDefinition"}
+)
 
-	var lookedUp []schema.GroupVersionKind
-	namespaces := sets.New[string]()
-	for _, request := range nothing.Requests() {
-		lookedUp = append(lookedUp, request.Kind)
-		namespaces.Insert(request.Namespace)
+func describe(ctx context.Context, s *subject) (*needs, error) {
+	widest := chart.Options{Namespaces: anywhere, ClusterScoped: true}
+	sample := s.explore(ctx, sampleOwner, widest)
+	if sample.rendered == 0 {
+		return nil, sample.failures[0].err
+	}
+	other := s.explore(ctx, otherOwner, widest)
+	if other.rendered == 0 { // The chart demands a certain name, so no owner has another.
+		other = sample
 	}
 
-	n := needs{Plurals: map[string]string{}, Values: values}
-	for _, obj := range objects {
-		namespaces.Insert(obj.GetNamespace())
-		n.Owns = appendKind(n.Owns, nil, obj.GetObjectKind().GroupVersionKind())
-		if err := n.note(obj.(*unstructured.Unstructured), objects); err != nil {
-			return needs{}, err
-		}
+	n := &needs{Plurals: map[string]string{}, Values: s.values}
+	for _, failed := range sample.failures {
+		n.warn("the chart does not render for %s, so kinds and rights for that may be missing: %v", failed.scenario, failed.err)
 	}
-	// A definition that comes or goes changes the capabilities that templates see.
-	for _, kind := range append(lookedUp, schema.GroupVersionKind{Group: "apiextensions.k8s.io", Version: "v1", Kind: "CustomResourceDefinition"}) {
-		n.Reads = appendKind(n.Reads, n.Owns, kind)
+	n.addKinds(sample)
+	n.warnOfUnrenderedKinds(s.namedKinds)
+	if err := n.addRules(sample.objects, other.objects); err != nil {
+		return nil, err
 	}
-
-	// The narrowest options are those with which it still renders.
-	n.Namespaces = sets.List(namespaces.Delete("", ownNamespace))
-	if _, err := render(chart.Options{Namespaces: n.Namespaces}); err != nil {
-		_, err := render(chart.Options{Namespaces: anywhere})
-		n.ClusterScoped = err != nil
-		if _, err := render(chart.Options{Namespaces: n.Namespaces, ClusterScoped: true}); err != nil {
-			n.Namespaces = anywhere
-		}
-	}
+	n.addOptions(sample.namespaces(sampleOwner), other.namespaces(otherOwner), func(options chart.Options) bool {
+		return s.explore(ctx, sampleOwner, options).rendered == sample.rendered
+	})
 	return n, nil
 }
 
-// appendKind adds kind unless kinds or others have it in some version.
-func appendKind(kinds, others []schema.GroupVersionKind, kind schema.GroupVersionKind) []schema.GroupVersionKind {
-	if slices.ContainsFunc(slices.Concat(kinds, others), func(other schema.GroupVersionKind) bool { return other.GroupKind() == kind.GroupKind() }) {
+func (n *needs) warn(format string, args ...any) {
+	if warning := fmt.Sprintf(format, args...); !slices.Contains(n.Warnings, warning) {
+		n.Warnings = append(n.Warnings, warning)
+	}
+}
+
+func (n *needs) addKinds(e *exploration) {
+	for _, obj := range e.objects {
+		n.Owns = n.appendIfNew(n.Owns, obj.GroupVersionKind())
+		if obj.GroupVersionKind().GroupKind() == crdKind.GroupKind() {
+			defined := textAt(obj, "spec", "names", "kind") + "." + textAt(obj, "spec", "group")
+			n.Plurals[defined] = textAt(obj, "spec", "names", "plural")
+		}
+	}
+	for _, l := range e.lookups {
+		n.Reads = n.appendIfNew(n.Reads, l.Kind)
+	}
+	n.Reads = n.appendIfNew(n.Reads, crdKind) // A definition that comes or goes changes what .Capabilities says.
+}
+
+// appendIfNew adds kind to kinds, unless it is already owned or read in some version.
+func (n *needs) appendIfNew(kinds []schema.GroupVersionKind, kind schema.GroupVersionKind) []schema.GroupVersionKind {
+	isSame := func(other schema.GroupVersionKind) bool { return other.GroupKind() == kind.GroupKind() }
+	if slices.ContainsFunc(n.Owns, isSame) || slices.ContainsFunc(n.Reads, isSame) {
 		return kinds
 	}
 	return append(kinds, kind)
 }
 
-func (n *needs) note(obj *unstructured.Unstructured, all []client.Object) error {
-	text := func(path ...string) string {
-		value, _, _ := unstructured.NestedString(obj.Object, path...)
-		return value
+func (n *needs) warnOfUnrenderedKinds(named sets.Set[string]) {
+	unrendered := named.Clone().Delete("List")
+	for _, kind := range n.Owns {
+		unrendered.Delete(kind.Kind)
 	}
-	switch obj.GroupVersionKind().GroupKind().String() {
-	case "CustomResourceDefinition.apiextensions.k8s.io":
-		n.Plurals[text("spec", "names", "kind")+"."+text("spec", "group")] = text("spec", "names", "plural")
-	case "Role." + rbacv1.GroupName, "ClusterRole." + rbacv1.GroupName:
-		var role rbacv1.ClusterRole
-		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(obj.Object, &role); err != nil {
-			return err
-		}
-		for _, rule := range role.Rules {
-			rule.ResourceNames = nil // They often follow from the owner's name.
-			n.Rules = append(n.Rules, rule)
-		}
-		if role.AggregationRule != nil { // The server lets only those who may do anything write such a role.
-			n.Rules = append(n.Rules, rbacv1.PolicyRule{APIGroups: []string{rbacv1.GroupName}, Resources: []string{"clusterroles"}, Verbs: []string{"bind", "escalate"}})
-		}
-	case "RoleBinding." + rbacv1.GroupName, "ClusterRoleBinding." + rbacv1.GroupName:
-		kind, name := text("roleRef", "kind"), text("roleRef", "name")
-		if !slices.ContainsFunc(all, func(role client.Object) bool {
-			return role.GetObjectKind().GroupVersionKind().Kind == kind && role.GetName() == name
-		}) {
-			resource := map[string]string{"Role": "roles", "ClusterRole": "clusterroles"}[kind]
-			n.Rules = append(n.Rules, rbacv1.PolicyRule{APIGroups: []string{rbacv1.GroupName}, Resources: []string{resource}, Verbs: []string{"bind"}, ResourceNames: []string{name}})
-		}
+	if len(unrendered) > 0 {
+		n.warn("these values do not render the chart's %s; to allow that, switch it on with --values, or add it to \"owns\"",
+			strings.Join(sets.List(unrendered), ", "))
 	}
-	return nil
+}
+
+// namespaces returns those that the chart uses, other than the owner's.
+func (e *exploration) namespaces(owner client.ObjectKey) sets.Set[string] {
+	used := sets.New[string]()
+	for _, obj := range e.objects {
+		used.Insert(obj.GetNamespace())
+	}
+	for _, l := range e.lookups {
+		used.Insert(l.Namespace)
+	}
+	return used.Delete("", owner.Namespace)
+}
+
+// addOptions finds the narrowest options that suffice for the sample owner.
+func (n *needs) addOptions(sample, other sets.Set[string], suffice func(chart.Options) bool) {
+	for _, namespace := range sets.List(sample.Difference(other)) {
+		n.warn("the chart uses the namespace %s, whose name depends on the owner's; "+
+			"add those of your owners, or chart.AllNamespaces, to the chart's Options", namespace)
+	}
+	n.Namespaces = sets.List(sample)
+	if suffice(chart.Options{Namespaces: n.Namespaces}) {
+		return
+	}
+	n.ClusterScoped = !suffice(chart.Options{Namespaces: anywhere})
+	if !suffice(chart.Options{Namespaces: n.Namespaces, ClusterScoped: true}) {
+		n.Namespaces = anywhere
+	}
+}
+
+func textAt(obj *unstructured.Unstructured, path ...string) string {
+	value, _, _ := unstructured.NestedString(obj.Object, path...)
+	return value
 }

@@ -9,10 +9,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
-	"path/filepath"
 
+	"helm.sh/helm/v4/pkg/chart/v2/loader"
 	"sigs.k8s.io/yaml"
 )
 
@@ -37,25 +36,13 @@ func run(args []string) error {
 			return fmt.Errorf("%s: %w", args[1], err)
 		}
 	}
-	files := os.DirFS(args[0])
-	if info, err := os.Stat(args[0]); err == nil && !info.IsDir() {
-		files = oneFile{os.DirFS(filepath.Dir(args[0])), info}
+	loaded, err := loader.Load(args[0])
+	if err != nil {
+		return err
 	}
-	found, err := describe(context.Background(), files, values)
+	found, err := describe(context.Background(), newSubject(loaded, values))
 	if err != nil {
 		return err
 	}
 	return json.NewEncoder(os.Stdout).Encode(found)
-}
-
-var _ fs.ReadDirFS = oneFile{}
-
-// oneFile is a folder in which only one file is listed.
-type oneFile struct {
-	fs.FS
-	info fs.FileInfo
-}
-
-func (f oneFile) ReadDir(string) ([]fs.DirEntry, error) {
-	return []fs.DirEntry{fs.FileInfoToDirEntry(f.info)}, nil
 }
