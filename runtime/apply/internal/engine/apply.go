@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/decide"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/desired"
@@ -31,6 +32,7 @@ func (p *Pass) Apply(ctx context.Context, objects []client.Object) (err error) {
 	}
 	given := desired.Take(objects)
 	if p.repeated = p.engine.repeatsIdlePass(ctx, p.memory, p.owner, given); p.repeated {
+		log.FromContext(ctx).V(1).Info("Nothing has changed since the last pass")
 		p.idle = p.memory.Idle
 		return nil
 	}
