@@ -113,6 +113,13 @@ func (a *Applier) Delete(ctx context.Context, owner client.Object) (Result, erro
 	return result, result.Err
 }
 
+// Protect stands in for Apply when the owner's objects cannot be worked out, as when an input is missing. It makes
+// the owner's deletion safe meanwhile: it removes the owner reference from each dependent that somebody has marked
+// keep, and restores the owner's record and finalizer. It sends no request if those are in order.
+func (a *Applier) Protect(ctx context.Context, owner client.Object) error {
+	return a.run(ctx, owner, engine.Write, func(pass *engine.Pass) error { return pass.Protect(ctx) }).Err
+}
+
 // Teardown removes every set of an owner that is terminating or gone, last wave
 // first, between its PreDelete and PostDelete hooks. It releases instead of deleting, and runs
 // no hook, if the owner was deleted with --cascade=orphan. When it is not done, the

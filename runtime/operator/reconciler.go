@@ -51,10 +51,10 @@ func (r *reconciler[T]) reconcile(ctx context.Context, owner T) (reconcile.Resul
 	case inputs.IsMissing(err):
 		log.FromContext(ctx).Info("Waiting for an input", "cause", err.Error())
 		state.Set(notReady(owner, ReasonInputMissing, err))
-		return reconcile.Result{}, nil
+		return reconcile.Result{}, r.applier.Protect(ctx, owner)
 	default:
 		r.fail(ctx, owner, ReasonRenderFailed, err)
-		return reconcile.Result{}, err
+		return reconcile.Result{}, terminal.Join(err, r.applier.Protect(ctx, owner))
 	}
 	if err == nil && pass.From(ctx).Inputs.Outdated() {
 		return reconcile.Result{}, nil // The owner is rendered again at once, and that pass sets the status.

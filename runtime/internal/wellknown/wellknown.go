@@ -21,6 +21,9 @@ const (
 	InputsAnnotation = Domain + "/inputs"
 	// ReloadedAnnotation is on its pod template, once that data has changed.
 	ReloadedAnnotation = Domain + "/reloaded"
+	// NeededByAnnotation says why a dependent has no owner reference. Its prefix is not Domain itself, where the first
+	// releases take any unknown annotation for a misspelt keep.
+	NeededByAnnotation = "teardown." + Domain + "/needed-by"
 	// RolloutLabel is on a workload while its owner has a place among the paced rollouts. Its value stands for the owner.
 	RolloutLabel = Domain + "/rollout"
 )
@@ -32,6 +35,9 @@ const (
 	PausedAnnotation          = Domain + "/paused"
 	SkipDeleteHooksAnnotation = Domain + "/skip-delete-hooks"
 )
+
+// HelmResourcePolicy is the annotation by which Helm's users keep an object.
+const HelmResourcePolicy = "helm.sh/resource-policy"
 
 // HelmStyle is the one value of [HookStyleAnnotation].
 const HelmStyle = "helm"

@@ -8,7 +8,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/desired"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/fields"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/ownership"
@@ -39,43 +38,52 @@ type OtherOwner struct {
 	Holder string
 }
 
-// claim reports whether the set may write to the live object. If not, or not yet, it returns the step to take.
-func claim(o Object) (step Step, ours bool) {
-	set, live := o.Set, o.Live
+// adopt reports whether the live object is the set's, or may become so. If not, or not yet, it returns the step
+// to take.
+func adopt(o Object) (step Step, ours bool) {
+	set, live, mayAdopt := o.Set, o.Live, o.Desired.Policy.Adopt
 	proven := set.Proves(live)
 	var others []OtherOwner
-	if ref := metav1.GetControllerOfNoCopy(live); ref != nil && ref.UID != set.Owner.UID && (!proven || !set.Owner.Is(ref)) {
-		kind := schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind)
-		others = append(others, OtherOwner{
-			ID:  object.ID{Group: kind.Group, Kind: kind.Kind, Namespace: live.GetNamespace(), Name: ref.Name},
-			UID: ref.UID, Holder: fmt.Sprintf("its controller, %s %s", ref.Kind, ref.Name),
-		})
+	ref := metav1.GetControllerOfNoCopy(live)
+	if ref != nil && ref.UID != set.Owner.UID && (!proven || !set.Owner.Is(ref)) {
+		others = append(others, controllerOf(live, ref))
 	}
 	if proof, marked := ownership.ProofOf(live); marked && !proven {
 		if proof.Owner != set.Owner.Key() {
 			others = append(others, OtherOwner{ID: proof.OwnerID(), Holder: proof.String()})
-		} else if !o.Desired.Policy.Adopt { // Between two sets of one owner, Adopt alone settles it.
+		} else if !mayAdopt { // Between two sets of one owner, Adopt alone settles it.
 			return refuse(&TakenError{Holder: proof.String()}), false
 		}
 	}
 
 	for _, other := range others {
-		switch exists, known := o.History.OtherOwners[other]; {
-		case exists || !o.Desired.Policy.Adopt:
+		exists, known := o.History.OtherOwners[other]
+		if exists || !mayAdopt {
 			return refuse(&TakenError{Holder: other.Holder}), false
-		case !known:
+		}
+		if !known {
 			return Step{Kind: Probe, Probe: Question{Kind: OtherOwnerExists, OtherOwner: other}}, false
 		}
 	}
-	// A copy has our label too, but not in a field that we applied.
-	labelled := set.Labels(live) && object.Annotation(live, wellknown.MemberAnnotation) == "" && fields.Applied(live, set.Manager.Name) != nil
-	if o.Desired.Policy.Adopt || proven || o.WasMember || labelled || set.Released(live) || ownership.Controlled(live, set.Owner.UID) {
+	if mayAdopt || proven || o.WasMember || hasTraceOf(set, live) {
 		return Step{}, true
 	}
 	return refuse(&TakenError{}), false
 }
 
-// KeptByOthers reports whether live is marked Keep, and will stay so when manager has written want.
-func KeptByOthers(want *desired.Summary, live *unstructured.Unstructured, manager string) bool {
-	return object.MarkedKeep(live) && (want.WrittenOnce() || !fields.OwnsAlone(live, manager, object.Annotations.Child(wellknown.KeepAnnotation)))
+func controllerOf(live *unstructured.Unstructured, ref *metav1.OwnerReference) OtherOwner {
+	kind := schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind)
+	return OtherOwner{
+		ID:     object.ID{Group: kind.Group, Kind: kind.Kind, Namespace: live.GetNamespace(), Name: ref.Name},
+		UID:    ref.UID,
+		Holder: fmt.Sprintf("its controller, %s %s", ref.Kind, ref.Name),
+	}
+}
+
+// hasTraceOf reports whether an object without the set's proof still shows that it was the set's.
+func hasTraceOf(set ownership.Set, live *unstructured.Unstructured) bool {
+	// A copy has our label too, but not in a field that we applied.
+	labelled := set.Labels(live) && object.Annotation(live, wellknown.MemberAnnotation) == "" &&
+		fields.Applied(live, set.Manager.Name) != nil
+	return labelled || set.Released(live) || ownership.Controlled(live, set.Owner.UID)
 }

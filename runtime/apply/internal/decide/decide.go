@@ -93,7 +93,7 @@ const UnwatchedRetry = 5 * time.Second
 // Next returns the step that brings o nearer to its desired state.
 func Next(o Object) Step {
 	if o.Live != nil && o.History.Sent == 0 {
-		if step, ours := claim(o); !ours {
+		if step, ours := adopt(o); !ours {
 			return step
 		}
 	}

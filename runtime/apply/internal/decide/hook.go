@@ -109,6 +109,8 @@ func replaceRun(o Object) Step {
 		edit := restoredMarks(o)
 		edit.Annotate(wellknown.DigestAnnotation, &o.Run.ID)
 		return patch(Marked, o.Set.Manager.Name, edit)
+	case o.Desired.NeededBy == object.NeededByData: // A crash between a delete and a create would lose its values.
+		return updateRun(o)
 	case !runs && o.Desired.Kept && (policy.HelmStyle || tiers[o.Desired.ID.GroupKind()] != 0): // Any other kind may be one that runs.
 		return updateRun(o)
 	case len(policy.HookDelete) > 0 && !slices.Contains(policy.HookDelete, object.BeforeHookCreation) && !IsSupportHook(o.Desired.Summary) && !o.FollowsOwnRun:
@@ -143,9 +145,9 @@ func deleteRun(o Object) Step {
 
 // keepsRun says why the object of a hook's run must not be deleted, or returns "".
 func keepsRun(set ownership.Set, hook *desired.Summary, live *unstructured.Unstructured, needsReference bool) string {
+	policy := ownership.LivePolicy(live)
 	if hook.Policy.HelmStyle && hook.Policy.Keep && isJobOrPod(hook.ID) { // In Helm, keep is only about an uninstall.
-		live, needsReference = live.DeepCopy(), false
-		object.Annotations.Child(wellknown.KeepAnnotation).Remove(live.Object)
+		policy.Keep, needsReference = false, false
 	}
-	return releaseReason(set, live, needsReference)
+	return protection(set, live, policy, needsReference)
 }

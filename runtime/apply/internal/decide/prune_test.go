@@ -27,6 +27,12 @@ func TestPrune(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
+	needed := func(by object.Need) func(live) {
+		return func(obj live) {
+			obj.SetOwnerReferences(nil)
+			object.Annotate(obj, wellknown.NeededByAnnotation, string(by))
+		}
+	}
 	for reason, test := range map[string]struct {
 		change  func(live)
 		cascade ownership.Cascade
@@ -41,6 +47,9 @@ func TestPrune(t *testing.T) {
 		"no reference":             {func(obj live) { obj.SetOwnerReferences(nil) }, ownership.CascadeDelete, "release: reference was removed"},
 		"another controller":       {func(obj live) { obj.SetOwnerReferences([]metav1.OwnerReference{{Controller: new(true)}}) }, ownership.CascadeDelete, "release: another controller"},
 		"orphaned":                 {func(live) {}, ownership.CascadeOrphan, "release: --cascade=orphan"},
+		"needed by hooks":          {needed(object.NeededByDeleteHooks), ownership.CascadeDelete, "delete"},
+		"needed, maybe orphaned":   {needed(object.NeededByDeleteHooks), ownership.CascadeUnknown, "release: may have been deleted"},
+		"needed by data":           {needed(object.NeededByData), ownership.CascadeDelete, "release: exist nowhere else"},
 		"far away":                 {far, ownership.CascadeDelete, "delete"},
 		"far, and maybe orphaned":  {far, ownership.CascadeUnknown, "release: may have been deleted"},
 		"near, and maybe orphaned": {func(live) {}, ownership.CascadeUnknown, "delete"},
@@ -48,12 +57,13 @@ func TestPrune(t *testing.T) {
 		t.Run(reason, func(t *testing.T) {
 			obj := member(t, configMap)
 			test.change(obj)
-			step := decide.Prune(set, "", obj, test.cascade)
+			step := decide.Prune(set, "", obj, decide.Removal{Cascade: test.cascade})
 			expect(t, step, test.want)
 			objecttest.Equal(t, "the owner is confirmed first", step.Confirm == decide.ConfirmInTier, !step.Final())
 		})
 	}
-	expect(t, decide.Prune(set, "", member(t, "apiVersion: v1, kind: PersistentVolumeClaim"), ownership.CascadeDelete), "release: holds data")
+	expect(t, decide.Prune(set, "", member(t, "apiVersion: v1, kind: PersistentVolumeClaim"), decide.Removal{}), "release: holds data")
+	expect(t, decide.Prune(set, "", member(t, configMap), decide.Removal{Unsaved: true}), "release: hooks could not run")
 }
 
 func TestNeedsFinalizer(t *testing.T) {

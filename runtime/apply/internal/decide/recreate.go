@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/ownership"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/refusal"
 	"github.com/reconcilergen/reconciler-gen/runtime/merge"
 )
@@ -62,7 +63,7 @@ func recreate(o Object, cause error, certain bool) Step {
 func mayRecreate(o Object) error {
 	kind, policy := o.Desired.ID.GroupKind(), *o.Desired.Policy
 	switch {
-	case policy.Keep || object.LivePolicy(o.Live).Keep:
+	case policy.Keep || ownership.LivePolicy(o.Live).Keep:
 		return errors.New("it is marked Keep")
 	case !policy.Recreate && !object.KeyValue(kind):
 		return errors.New("it is not marked Recreate")

@@ -50,36 +50,26 @@ type Memo struct {
 	inherited map[string]string
 }
 
-// A memoWriter makes the next Memo from the last.
-type memoWriter struct {
-	Memo
-	kept    []memoEntry
-	changed bool
-}
-
-type memoEntry struct {
-	sum     same.Sum
-	summary *Summary
-}
-
-func (m Memo) open(inherited map[string]string, size int) memoWriter {
-	if !maps.Equal(inherited, m.inherited) {
-		m = Memo{inherited: inherited}
+// under returns m if its summaries hold under these annotations of the owner, and otherwise an empty Memo.
+func (m Memo) under(inherited map[string]string) Memo {
+	if maps.Equal(inherited, m.inherited) {
+		return m
 	}
-	return memoWriter{Memo: m, kept: make([]memoEntry, 0, size)}
+	return Memo{inherited: inherited}
 }
 
-func (w *memoWriter) keep(sum same.Sum, summary *Summary) {
-	w.changed = w.changed || w.summaries[sum] != summary
-	w.kept = append(w.kept, memoEntry{sum, summary})
-}
-
-func (w *memoWriter) close() Memo {
-	if w.changed || len(w.kept) != len(w.summaries) {
-		w.summaries = make(map[same.Sum]*Summary, len(w.kept))
-		for _, entry := range w.kept {
-			w.summaries[entry.sum] = entry.summary
-		}
+// next returns the Memo that recognises entries. That is m itself if nothing has changed.
+func (m Memo) next(entries []Entry) Memo {
+	changed := len(entries) != len(m.summaries)
+	for i := range entries {
+		changed = changed || m.summaries[entries[i].sum] != entries[i].memoized
 	}
-	return w.Memo
+	if !changed {
+		return m
+	}
+	m.summaries = make(map[same.Sum]*Summary, len(entries))
+	for i := range entries {
+		m.summaries[entries[i].sum] = entries[i].memoized
+	}
+	return m
 }

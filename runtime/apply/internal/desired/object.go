@@ -24,6 +24,10 @@ type Summary struct {
 	Controlled bool
 	// Kept says that it must outlive its place in the set.
 	Kept bool
+	// LeavesData says that data stays when the object leaves the set.
+	LeavesData bool
+	// NeededBy is set if the object must outlast the start of its owner's deletion.
+	NeededBy object.Need
 	// HasUpdater says that the user's Updater updates its kind.
 	HasUpdater bool
 	// Typed says that the user gave the object as a Go struct.
@@ -32,7 +36,8 @@ type Summary struct {
 	// the Job's result is recorded, so that no result is lost to downtime.
 	TTL *int64
 	// Digest is stored on the object. It does not depend on a Secret's values, so
-	// nobody who can read metadata can test guesses against it.
+	// nobody who can read metadata can test guesses against it. Nor does it change when the
+	// owner reference is withheld, which is no reason to run a Job again.
 	Digest string
 	// Fingerprint is never stored, and depends on everything that is enforced.
 	Fingerprint string
@@ -76,6 +81,8 @@ type Object struct {
 	Enforced *unstructured.Unstructured
 	// encoded is Enforced without its digest, if the digest has just been computed from it.
 	encoded []byte
+	// withheld are the owner references as they were before the controller reference was taken out, or nil.
+	withheld []metav1.OwnerReference
 }
 
 // TTLField is the field of a Job's spec by which the cluster deletes it when it has finished.
@@ -103,14 +110,19 @@ func New(summary Summary, owner types.UID, content *unstructured.Unstructured) (
 		}
 		o.Digest = object.Hash(string(data))
 	}
-	return o.stamped(), nil
+	o.stamp()
+	if o.withheld != nil || o.NeededBy != "" {
+		o.Fingerprint = object.Hash(o.Fingerprint, string(o.NeededBy))
+	}
+	return o, nil
 }
 
 // With returns the object again, given the content that s was made from.
 func (s *Summary) With(owner types.UID, content *unstructured.Unstructured) *Object {
 	o := &Object{Summary: s, Owner: owner, Content: content}
 	o.leaveOutIgnored()
-	return o.stamped()
+	o.stamp()
+	return o
 }
 
 func (o *Object) leaveOutIgnored() {
@@ -122,15 +134,25 @@ func (o *Object) leaveOutIgnored() {
 	}
 }
 
-// stamped adds the digest, and withholds the TTL.
-func (o *Object) stamped() *Object {
+// stamp makes the changes that the digest does not cover: it adds the digest and the need, and withholds the TTL and
+// an unwanted owner reference.
+func (o *Object) stamp() {
+	var references ownership.Edit
+	if !o.Controlled && ownership.Controlled(o.Content, o.Owner) {
+		o.withheld = o.Content.GetOwnerReferences()
+		isOwner := func(ref metav1.OwnerReference) bool { return ref.UID == o.Owner }
+		references.OwnerReferences = new(slices.DeleteFunc(slices.Clone(o.withheld), isOwner))
+	}
 	for _, form := range []*unstructured.Unstructured{o.Content, o.Enforced} {
+		references.ApplyTo(form)
 		object.Annotate(form, wellknown.DigestAnnotation, o.Digest)
+		if o.NeededBy != "" {
+			object.Annotate(form, wellknown.NeededByAnnotation, string(o.NeededBy))
+		}
 		if o.TTL != nil {
 			delete(object.Map(form.Object, "spec"), TTLField)
 		}
 	}
-	return o
 }
 
 // digested leaves out a Secret's values, and a hook's marks and TTL: a new version of its
@@ -173,12 +195,18 @@ func (o *Object) WithDigest(digest string) *unstructured.Unstructured {
 // Unreferenced returns the object as it is applied while somebody else has marked the
 // live one Keep: with no owner reference, so that the garbage collector spares it.
 func (o *Object) Unreferenced() (*Object, error) {
-	summary, content := *o.Summary, o.unstamped()
-	if summary.Controlled, summary.Kept = false, true; o.Pods != nil {
+	summary := *o.Summary
+	summary.Controlled, summary.Kept = false, true
+	if o.Pods != nil {
 		summary.Pods = &Pods{Inputs: o.Pods.Inputs}
 	}
-	others := slices.DeleteFunc(content.GetOwnerReferences(), func(ref metav1.OwnerReference) bool { return ref.UID == o.Owner })
-	ownership.Edit{OwnerReferences: &others}.ApplyTo(content)
+	return New(summary, o.Owner, o.unstamped())
+}
+
+// withNeed returns the object as it is applied under need, which may be zero.
+func (o *Object) withNeed(need object.Need) (*Object, error) {
+	summary, content := *o.Summary, o.unstamped()
+	summary.NeededBy, summary.Controlled = need, need == "" && ownership.Controlled(content, o.Owner)
 	return New(summary, o.Owner, content)
 }
 
@@ -202,7 +230,12 @@ func (o *Object) WithInputs(hash, reloaded string) (*Object, error) {
 // unstamped returns a copy of the content as [New] takes it.
 func (o *Object) unstamped() *unstructured.Unstructured {
 	content := o.Content.DeepCopy()
-	if object.Annotations.Child(wellknown.DigestAnnotation).Remove(content.Object); o.TTL != nil {
+	object.Annotations.Child(wellknown.DigestAnnotation).Remove(content.Object)
+	object.Annotations.Child(wellknown.NeededByAnnotation).Remove(content.Object)
+	if o.withheld != nil {
+		content.SetOwnerReferences(o.withheld)
+	}
+	if o.TTL != nil {
 		object.Map(content.Object, "spec")[TTLField] = *o.TTL
 	}
 	return content

@@ -67,6 +67,7 @@ func (s *Set) build(e *Entry, kind schema.GroupVersionKind, content *unstructure
 	return New(Summary{
 		Pods: pods,
 		ID:   id, Resource: served, Policy: e.Policy, Kept: kept, Typed: isTyped(e.given),
+		LeavesData: object.LeavesData(content, *e.Policy),
 		Controlled: ownership.Controlled(content, s.of.Owner.UID), HasUpdater: s.builder.Updated.Has(kind.GroupKind()),
 	}, s.of.Owner.UID, content)
 }

@@ -36,6 +36,8 @@ type Entry struct {
 	sum   same.Sum
 	// fresh is the whole object, if this pass has had to build it.
 	fresh *Object
+	// memoized is what the next pass is to know of the object. Unlike Summary, it is also set if the kind is not served.
+	memoized *Summary
 }
 
 // Served says whether objects of a kind can be written.
@@ -76,6 +78,9 @@ type Set struct {
 	Entries []Entry
 	// Memo is for the next pass.
 	Memo Memo
+	// HasIrreplaceable says that the values of some Secret exist nowhere else. KeepsIrreplaceable says that such
+	// Secrets outlive the owner, because data does.
+	HasIrreplaceable, KeepsIrreplaceable bool
 
 	builder *Builder
 	of      ownership.Set
@@ -88,11 +93,12 @@ type Set struct {
 // Build returns the set of objects. A bad object has its error in its entry, unless not
 // even its kind is known; those errors are returned. For a terminating owner, the set is the
 // delete hooks among objects.
-func (b *Builder) Build(of ownership.Set, owner metav1.Object, given Given, memo Memo, kinds Resolver) (Set, error) {
+func (b *Builder) Build(
+	of ownership.Set, owner metav1.Object, given Given, memo Memo, kinds Resolver, teardown Teardown,
+) (Set, error) {
 	objects := given.objects
 	s := Set{Entries: make([]Entry, 0, len(objects)), builder: b, of: of, deleting: owner.GetDeletionTimestamp() != nil}
-	notes := memo.open(object.Heritable(owner.GetAnnotations()), len(objects))
-	s.Memo.inherited = notes.inherited
+	s.Memo = memo.under(object.Heritable(owner.GetAnnotations()))
 	var errs []error
 	for i, obj := range objects {
 		if object.IsNil(obj) || s.deleting && !isDeleteHook(obj) {
@@ -106,18 +112,19 @@ func (b *Builder) Build(of ownership.Set, owner metav1.Object, given Given, memo
 		id := object.ID{Group: kind.Group, Kind: kind.Kind, Namespace: obj.GetNamespace(), Name: cmp.Or(obj.GetName(), obj.GetGenerateName())}
 		s.Entries = append(s.Entries, Entry{ID: id, given: obj, sum: given.sums[i]})
 		entry := &s.Entries[len(s.Entries)-1]
-		entry.Err = s.fill(entry, kind, &notes, kinds, objects)
+		entry.Err = s.fill(entry, kind, kinds, objects)
 	}
-	s.Memo = notes.close()
+	s.markNeeds(teardown)
+	s.Memo = s.Memo.next(s.Entries)
 	return s, terminal.Join(errs...)
 }
 
-func (s *Set) fill(e *Entry, kind schema.GroupVersionKind, notes *memoWriter, kinds Resolver, all []client.Object) (err error) {
+func (s *Set) fill(e *Entry, kind schema.GroupVersionKind, kinds Resolver, all []client.Object) (err error) {
 	if e.sum == tooDeep {
 		return terminal.Mark(same.ErrTooDeep)
 	}
 	var content *unstructured.Unstructured
-	summary := notes.summaries[e.sum]
+	summary := s.Memo.summaries[e.sum]
 	if summary == nil {
 		summary = &Summary{}
 		if content, summary.Policy, err = s.normalise(e.given, kind); err != nil {
@@ -135,7 +142,8 @@ func (s *Set) fill(e *Entry, kind schema.GroupVersionKind, notes *memoWriter, ki
 		}
 		summary = e.fresh.Summary
 	}
-	if notes.keep(e.sum, summary); served != nil {
+	e.memoized = summary
+	if served != nil {
 		e.ID, e.Summary = summary.ID, summary
 	}
 	return nil

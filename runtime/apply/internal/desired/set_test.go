@@ -39,7 +39,7 @@ func build(t *testing.T, memo desired.Memo, manifests ...string) desired.Set {
 		objects = append(objects, obj)
 	}
 	builder := desired.Builder{Namespaces: []string{"shop", "far"}}
-	set, err := builder.Build(objecttest.Set(), &metav1.ObjectMeta{}, desired.Take(objects), memo, served{})
+	set, err := builder.Build(objecttest.Set(), &metav1.ObjectMeta{}, desired.Take(objects), memo, served{}, desired.Teardown{})
 	if err != nil {
 		t.Fatal(err)
 	}

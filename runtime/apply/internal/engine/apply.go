@@ -24,7 +24,7 @@ func (p *Pass) Apply(ctx context.Context, objects []client.Object) (err error) {
 		return inventory.ErrDeleted
 	}
 	if p.paused() {
-		return nil
+		return p.Protect(ctx)
 	}
 	alone, err := p.checkCall(ctx)
 	if err != nil {
@@ -36,6 +36,16 @@ func (p *Pass) Apply(ctx context.Context, objects []client.Object) (err error) {
 		p.idle = p.memory.Idle
 		return nil
 	}
+	err = p.converge(ctx, given, alone)
+	err = p.protect(ctx, err)
+	if err == nil && alone {
+		p.idle = p.asIdle(ctx, given)
+	}
+	return err
+}
+
+// converge checks the given objects and writes them.
+func (p *Pass) converge(ctx context.Context, given desired.Given, mayPrune bool) error {
 	if good, err := p.build(ctx, given); !good {
 		return err
 	}
@@ -50,10 +60,7 @@ func (p *Pass) Apply(ctx context.Context, objects []client.Object) (err error) {
 		return terminal.Mark(err)
 	}
 	p.inventory.Record.DeleteHooks = deleteHooksDue(&p.engine.config, p.memory.Set.Name, p.members.desired)
-	if err = p.write(ctx, &hooks, alone); err == nil && alone {
-		p.idle = p.asIdle(ctx, given)
-	}
-	return err
+	return p.write(ctx, &hooks, mayPrune)
 }
 
 // checkCall catches mistakes in calling Apply. alone is false while another loop might apply the set too.
@@ -104,7 +111,8 @@ func (p *Pass) build(ctx context.Context, given desired.Given) (good bool, err e
 	if !alive {
 		memo = desired.Memo{} // It has the hooks in their other phases.
 	}
-	set, err := p.engine.builder.Build(p.memory.Set, p.owner, given, memo, kinds)
+	set, err := p.engine.builder.Build(p.memory.Set, p.owner, given, memo, kinds, p.knownOfTeardown(ctx))
+	p.inventory.Record.LeavesData = p.inventory.Record.LeavesData || set.KeepsIrreplaceable
 	if p.members, good = newMembers(set); alive {
 		p.memory.Memo = set.Memo
 	}

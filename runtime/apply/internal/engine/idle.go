@@ -8,6 +8,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/desired"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/report"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/tracker"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/same"
@@ -20,7 +21,7 @@ import (
 // repeatsIdlePass reports whether the last pass was idle, and had the same inputs as this one.
 func (e *Engine) repeatsIdlePass(ctx context.Context, memory *tracker.Memory, owner client.Object, given desired.Given) bool {
 	last := memory.Idle
-	if last == nil || last.Given != hashWithOwner(given, owner) {
+	if last == nil || last.Given != hashWithOwner(given, owner) || last.ReadBack != e.hashReadBack(ctx, last.Outcomes) {
 		return false
 	}
 	held, known := e.target.HashLabelled(last.Resources, memory.Set.Hash)
@@ -35,6 +36,16 @@ func (e *Engine) repeatsIdlePass(ctx context.Context, memory *tracker.Memory, ow
 func hashWithOwner(given desired.Given, owner client.Object) same.Sum {
 	return given.Sum().Then(same.Texts(owner.GetResourceVersion())).Then(same.Sum(owner.GetGeneration())).
 		Then(same.Entries(owner.GetAnnotations())).Then(same.Texts(owner.GetFinalizers()...))
+}
+
+// hashReadBack stands for the set's Secrets that the handler has read, which makes them irreplaceable.
+func (e *Engine) hashReadBack(ctx context.Context, outcomes []tracker.IdleOutcome) (sum same.Sum) {
+	for _, outcome := range outcomes {
+		if id := outcome.ID; id.GroupKind() == object.Secret && e.wasRead(ctx, *id) {
+			sum = sum.Then(same.Texts(id.Namespace, id.Name))
+		}
+	}
+	return sum
 }
 
 // asIdle returns what the next pass may repeat of this one. That is nil if this one has done
@@ -53,6 +64,7 @@ func (p *Pass) asIdle(ctx context.Context, given desired.Given) *tracker.IdlePas
 		state := tracker.IdleState{Action: string(it.outcome.Action), Health: it.outcome.Health, Message: it.outcome.Message, Hook: it.outcome.Hook}
 		idle.Outcomes[i] = tracker.IdleOutcome{ID: &it.entry.Summary.ID, State: unique.Make(state)}
 	}
+	idle.ReadBack = p.engine.hashReadBack(ctx, idle.Outcomes)
 	return idle
 }
 

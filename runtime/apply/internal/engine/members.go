@@ -139,7 +139,7 @@ type members struct {
 	candidates []*item
 	// byID has both.
 	byID map[object.ID]*item
-	// retired are the outcomes of deleting the objects of finished runs.
+	// retired are the outcomes of writes after the waves: deleting the objects of finished runs, and protecting members.
 	retired []*report.Outcome
 	// held stands for the objects that were observed in resources.
 	resources []*discovery.Resource

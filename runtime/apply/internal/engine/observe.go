@@ -172,7 +172,7 @@ func (o observer) pair(listings []listing) error {
 }
 
 func (o observer) addCandidate(of *discovery.Resource, snapshot *target.Snapshot, live *unstructured.Unstructured) {
-	id, policy := object.IDOf(live), object.LivePolicy(live)
+	id, policy := object.IDOf(live), ownership.LivePolicy(live)
 	it := &item{
 		entry: &desired.Entry{ID: id, Policy: &policy}, resource: of, rank: decide.RankOf(id.GroupKind(), &policy),
 		state: &state{snapshot: snapshot, work: &work{live: live}}, outcome: report.Outcome{ID: id, Action: report.Waiting},

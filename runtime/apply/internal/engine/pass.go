@@ -143,7 +143,7 @@ func (p *Pass) Delete(ctx context.Context) error {
 		return p.TearDown(ctx, Whole)
 	}
 	if p.paused() {
-		return nil
+		return p.Protect(ctx)
 	}
 	alone, err := claimSet(ctx, &p.memory.Set)
 	if err != nil {
@@ -152,11 +152,11 @@ func (p *Pass) Delete(ctx context.Context) error {
 	if good, err := p.findMembers(ctx, true); !good || !alone {
 		return err
 	}
-	return p.empty(ctx)
+	return p.empty(ctx, p.pruner(p.runner(ownerAliveOrGone), ownership.CascadeDelete))
 }
 
-func (p *Pass) empty(ctx context.Context) error {
-	pruned := p.pruner(p.runner(ownerAliveOrGone), ownership.CascadeDelete).prune(ctx)
+func (p *Pass) empty(ctx context.Context, remover pruner) error {
+	pruned := remover.prune(ctx)
 	if saved := p.save(ctx); !inventory.IsGone(saved) {
 		return terminal.Join(pruned, saved)
 	}

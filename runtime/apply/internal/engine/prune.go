@@ -8,8 +8,10 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/decide"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/ownership"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/record"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/target"
@@ -19,6 +21,8 @@ import (
 type pruner struct {
 	*runner
 	cascade ownership.Cascade
+	// unsaved are the members that are released because the owner's PreDelete hooks could not run.
+	unsaved sets.Set[object.ID]
 	// unfinished is set if a later pass has more to remove.
 	unfinished *bool
 }
@@ -42,7 +46,10 @@ func (p pruner) prune(ctx context.Context) error {
 func (p pruner) remove(ctx context.Context, candidates []*item) error {
 	slices.SortFunc(candidates, func(a, b *item) int { return cmp.Or(b.rank.Compare(a.rank), a.entry.ID.Compare(b.entry.ID)) })
 	next := once(func(it *item, live *unstructured.Unstructured) decide.Step {
-		return decide.Prune(p.memory.Set, it.snapshot.UID, live, p.cascade)
+		removal := decide.Removal{
+			OwnerGoes: p.owner == ownerConfirmed, Cascade: p.cascade, Unsaved: p.unsaved.Has(it.entry.ID),
+		}
+		return decide.Prune(p.memory.Set, it.snapshot.UID, live, removal)
 	})
 waves:
 	for wave := range groups(candidates, decide.Rank.SameWave) {

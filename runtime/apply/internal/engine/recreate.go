@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/decide"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/desired"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/ownership"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/record"
@@ -67,8 +68,9 @@ func carriedTo(live *unstructured.Unstructured) object.ID {
 	return id
 }
 
-// newHolder returns the holder for the object with id. last may be nil.
-func newHolder(set ownership.Set, id object.ID, carry record.CarryOver, last inputs.JSON) (*unstructured.Unstructured, error) {
+// newHolder returns the holder for a desired object, and needed for as long as that is. last may be nil.
+func newHolder(set ownership.Set, want *desired.Summary, carry record.CarryOver, last inputs.JSON) (*unstructured.Unstructured, error) {
+	id := want.ID
 	data, err := json.Marshal(carry)
 	if err != nil {
 		return nil, err
@@ -81,7 +83,10 @@ func newHolder(set ownership.Set, id object.ID, carry record.CarryOver, last inp
 	holder.SetNamespace(id.Namespace)
 	holder.SetName(holderName(set, id))
 	object.Annotate(holder, wellknown.CarryOverAnnotation, id.Name)
-	return holder, set.Mark(holder, false)
+	if want.NeededBy != "" {
+		object.Annotate(holder, wellknown.NeededByAnnotation, string(want.NeededBy))
+	}
+	return holder, set.Mark(holder, want.NeededBy != "")
 }
 
 func binaryField(kind string) string {
@@ -164,7 +169,7 @@ func (e *execution) setCarryOver(ctx context.Context, carry record.CarryOver) er
 		}
 		return err
 	}
-	holder, err := newHolder(e.memory.Set, id, carry, last)
+	holder, err := newHolder(e.memory.Set, it.summary(), carry, last)
 	switch old := it.work.holder; {
 	case err != nil || carry.Empty():
 		return err

@@ -13,6 +13,7 @@ import (
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/ownership"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/record"
 )
 
 // These say that the caller's owner is not the one that the server has. A newer pass follows each.
@@ -108,4 +109,15 @@ func (inv *Inventory) Cascade(ctx context.Context, previous []ownership.Manager)
 		return 0, false, err
 	}
 	return ownership.CascadeOf(inv.known, append([]ownership.Manager{inv.set.Manager}, previous...)...), true, nil
+}
+
+// MissedPreDelete reports whether the owner's PreDelete hooks were skipped. They belong to its default set, and come
+// before the teardown of every set.
+func (inv *Inventory) MissedPreDelete() bool {
+	if inv.set.Name == "" {
+		return inv.Record.DeleteHooks == record.Missed
+	}
+	unnamed := ownership.NewSet(inv.set.Manager, "", inv.set.Owner)
+	stored, _ := record.Parse(unnamed, inv.known.GetAnnotations()[unnamed.RecordKey()]) // Its own pass reports an error.
+	return stored.DeleteHooks == record.Missed
 }

@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/wellknown"
 )
@@ -209,28 +208,6 @@ func parseIgnored(text string) (Path, error) {
 		}
 	}
 	return path, nil
-}
-
-// OutlivesSet reports whether obj, under policy, must stay when it leaves its set.
-func OutlivesSet(obj *unstructured.Unstructured, policy Policy) bool {
-	return policy.Keep || !policy.Disposable && holdsData(obj)
-}
-
-func holdsData(obj *unstructured.Unstructured) bool {
-	switch obj.GroupVersionKind().GroupKind() {
-	case Namespace, CRD, Claim, schema.GroupKind{Kind: "PersistentVolume"}:
-		return true
-	case StatefulSet:
-		return Map(obj.Object, "spec", "persistentVolumeClaimRetentionPolicy")["whenDeleted"] == "Delete"
-	}
-	return false
-}
-
-// LivePolicy reads the policy that is stored on a live object. What cannot be read counts as Keep.
-func LivePolicy(live *unstructured.Unstructured) Policy {
-	policy, err := ParsePolicy(live.GetAnnotations())
-	policy.Keep = policy.Keep || err != nil
-	return policy
 }
 
 // Switch reads an owner's annotation, whose key and value may be in any letter case. A

@@ -47,6 +47,11 @@ func Controlled(obj *unstructured.Unstructured, owner types.UID) bool {
 	})
 }
 
+// markAnnotations are kept up on every member, even on one that is otherwise written only once.
+var markAnnotations = append(
+	[]string{wellknown.MemberAnnotation, wellknown.ReleasedAnnotation, wellknown.NeededByAnnotation},
+	object.StoredPolicy...)
+
 // RestoreMarks returns the edit that gives live the marks of want, apart from its digest.
 // It also removes what an apply cannot, because another manager wrote it: a stale policy,
 // and a reference that would make the garbage collector delete live, or fail to.
@@ -57,7 +62,7 @@ func RestoreMarks(want *unstructured.Unstructured, owner types.UID, live *unstru
 			edit.Labels[key] = &value
 		}
 	}
-	for _, key := range append([]string{wellknown.MemberAnnotation, wellknown.ReleasedAnnotation}, object.StoredPolicy...) {
+	for _, key := range markAnnotations {
 		switch value := object.Annotation(want, key); {
 		case value == object.Annotation(live, key):
 		case value != "":
@@ -68,7 +73,7 @@ func RestoreMarks(want *unstructured.Unstructured, owner types.UID, live *unstru
 	}
 
 	ours := metav1.GetControllerOfNoCopy(want)
-	if object.MarkedKeep(live) {
+	if MarkedKeep(live) {
 		ours = nil
 	}
 	refs := live.GetOwnerReferences()
@@ -97,13 +102,23 @@ func (s Set) Relabel(live *unstructured.Unstructured) Edit {
 
 // Release returns the edit that leaves live with no tie to s, but for a note by which s can take it back.
 func (s Set) Release(live *unstructured.Unstructured) Edit {
-	edit := Edit{
-		Labels:      map[string]*string{wellknown.ManagerLabel: nil, wellknown.SetLabel: nil, wellknown.RolloutLabel: nil},
-		Annotations: map[string]*string{wellknown.MemberAnnotation: nil, wellknown.DigestAnnotation: nil, wellknown.ReleasedAnnotation: new(s.proof(object.IDOf(live)))},
-	}
-	refs := live.GetOwnerReferences()
-	if others := slices.DeleteFunc(refs, func(ref metav1.OwnerReference) bool { return s.Owner.Is(&ref) }); len(others) < len(refs) {
-		edit.OwnerReferences = &others
+	edit := s.Unrefer(live)
+	edit.Labels = map[string]*string{wellknown.ManagerLabel: nil, wellknown.SetLabel: nil, wellknown.RolloutLabel: nil}
+	edit.Annotations = map[string]*string{
+		wellknown.MemberAnnotation:   nil,
+		wellknown.DigestAnnotation:   nil,
+		wellknown.NeededByAnnotation: nil,
+		wellknown.ReleasedAnnotation: new(s.proof(object.IDOf(live))),
 	}
 	return edit
+}
+
+// Unrefer returns the edit that removes live's references to the set's owner. It is empty if there are none.
+func (s Set) Unrefer(live *unstructured.Unstructured) Edit {
+	refs := live.GetOwnerReferences()
+	others := slices.DeleteFunc(slices.Clone(refs), func(ref metav1.OwnerReference) bool { return s.Owner.Is(&ref) })
+	if len(others) == len(refs) {
+		return Edit{}
+	}
+	return Edit{OwnerReferences: &others}
 }

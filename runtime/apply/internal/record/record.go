@@ -39,6 +39,9 @@ type Progress struct {
 	Install Stage `json:"install,omitempty"`
 	// DeleteHooks is for a set that has some.
 	DeleteHooks Stage `json:"deleteHooks,omitempty"`
+	// LeavesData says that the set has had both irreplaceable Secrets and data that outlives it. It stays set, since
+	// the data may be there long after the object that made it has left the set.
+	LeavesData bool `json:"leavesData,omitempty"`
 	// Generation is that of the owner when the set was last written whole. It is for paced rollouts.
 	Generation int64 `json:"generation,omitempty"`
 }
@@ -50,6 +53,8 @@ type Stage string
 const (
 	Due  Stage = "Due"
 	Done Stage = "Done"
+	// Missed is for delete hooks that were skipped before the PreDelete hooks had succeeded.
+	Missed Stage = "Missed"
 )
 
 // RunKey returns the key of a run in the record. That of a hook's first phase is the key of its object.

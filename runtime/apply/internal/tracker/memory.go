@@ -55,9 +55,11 @@ type Notes struct {
 type IdlePass struct {
 	// Given stands for its objects and its owner, and Held for the set's objects of Resources.
 	Given, Held same.Sum
-	Resources   []*discovery.Resource
-	Reads       []Read
-	Outcomes    []IdleOutcome
+	// ReadBack stands for the set's Secrets that its handler read.
+	ReadBack  same.Sum
+	Resources []*discovery.Resource
+	Reads     []Read
+	Outcomes  []IdleOutcome
 }
 
 // A Read is the version of an input that a pass found. It is empty if there was no such object.
