@@ -4,7 +4,6 @@ import (
 	"context"
 	"os"
 	"path/filepath"
-	"slices"
 	"sync"
 
 	"github.com/reconcilergen/reconciler-gen/generator/internal/config"
@@ -42,7 +41,9 @@ func prefetchAPIs(cfg *config.Config, lister *source.Lister) {
 }
 
 // renderAPIs returns the deepcopy files and the CRDs of the entries that ask for them.
-func renderAPIs(ctx context.Context, cfg *config.Config, entries []*entry, lister *source.Lister, cache *memo.Cache) (output, error) {
+func renderAPIs(
+	ctx context.Context, cfg *config.Config, entries []*entry, lister *source.Lister, cache *memo.Cache,
+) (output, error) {
 	job := apiJob{Deepcopy: deepcopy.Targets{}, Manifests: cfg.Abs(cfg.Manifests.Value)}
 	var request source.Request
 	for _, e := range entries {
@@ -64,7 +65,7 @@ func renderAPIs(ctx context.Context, cfg *config.Config, entries []*entry, liste
 
 // add adds what an entry asks for to the job, and what that needs to the request.
 func (j *apiJob) add(ctx context.Context, e *entry, request *source.Request) error {
-	if e.CRDs && !slices.ContainsFunc(j.CRDs, func(api manifests.API) bool { return api.Path == e.pkg.Path }) {
+	if e.CRDs {
 		kinds, err := e.pkg.Kinds(ctx)
 		if err != nil {
 			return err

@@ -69,7 +69,8 @@ A codegen.yaml can be as short as this:
 			return generate(cmd.Context(), configFile, cmd.ErrOrStderr())
 		},
 	}
-	root.PersistentFlags().StringVar(&configFile, "config", config.DefaultFile, "the config `file`; paths in it are relative to it")
+	root.PersistentFlags().StringVar(&configFile, "config", config.DefaultFile,
+		"the config `file`; paths in it are relative to it")
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see \"%s --help\"", err, cmd.CommandPath())
 	})
@@ -110,7 +111,7 @@ func unifiedDiff(c disk.Change) []byte {
 	return diff.Diff(label("a", c.Old), c.Old, label("b", c.New), c.New)
 }
 
-// version is that of this module, also when another module's program calls Run.
+// version returns the version of this module, also when another module's program calls Run.
 func version() string {
 	if info, ok := debug.ReadBuildInfo(); ok {
 		for _, m := range append(info.Deps, &info.Main) {

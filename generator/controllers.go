@@ -27,7 +27,9 @@ type declarer struct {
 
 // declare returns the entries, with one more for each built-in package that only a
 // controller needs, and the controllers as the role sees them.
-func declare(ctx context.Context, cfg *config.Config, report *config.Report, entries []*entry, blank templates.Package) ([]*entry, []manifests.Controller) {
+func declare(
+	ctx context.Context, cfg *config.Config, report *config.Report, entries []*entry, blank templates.Package,
+) ([]*entry, []manifests.Controller) {
 	if len(cfg.Controllers) == 0 {
 		return entries, nil
 	}
@@ -44,16 +46,23 @@ func declare(ctx context.Context, cfg *config.Config, report *config.Report, ent
 		switch line, repeated := lines[catalog.GroupKind(owner)]; {
 		case !ok:
 		case repeated:
-			report.Errorf(c.For.Position, "%s already has a controller on line %d, and two would prune each other's objects; merge them", owner.Kind, line)
+			report.Errorf(c.For.Position,
+				"%s already has a controller on line %d, and two would prune each other's objects; merge them",
+				owner.Kind, line)
 		default:
 			lines[catalog.GroupKind(owner)] = c.For.Line
 			role.For, role.HasStatus = d.resource(owner, c.For.Position), d.hasStatus(ctx, owner, c.For.Position)
-			declared, granted, positions = append(declared, code), append(granted, role), append(positions, c.For.Position)
+			declared = append(declared, code)
+			granted = append(granted, role)
+			positions = append(positions, c.For.Position)
 		}
 	}
 
 	for i, c := range declared {
-		if slices.ContainsFunc(declared, func(other templates.Controller) bool { return other.For != c.For && other.For.Kind == c.For.Kind }) {
+		isNamesake := func(other templates.Controller) bool {
+			return other.For != c.For && other.For.Kind == c.For.Kind
+		}
+		if slices.ContainsFunc(declared, isNamesake) {
 			c.Name = strings.ToLower(catalog.GroupKind(c.For).String())
 		}
 		d.entryFor(c.For, positions[i]).addController(c, positions[i])
@@ -72,7 +81,12 @@ func typesOf(ctx context.Context, entries []*entry) []templates.Type {
 		version, _ := e.pkg.GroupVersion()
 		for _, kind := range kinds {
 			if kind.Watchable {
-				types = append(types, templates.Type{APIPath: e.pkg.Path, Group: version.Group, Version: version.Version, Kind: templates.Kind(kind.Name)})
+				types = append(types, templates.Type{
+					APIPath: e.pkg.Path,
+					Group:   version.Group,
+					Version: version.Version,
+					Kind:    templates.Kind(kind.Name),
+				})
 			}
 		}
 	}
@@ -141,7 +155,8 @@ func (d *declarer) hasStatus(ctx context.Context, t templates.Type, at config.Po
 	if err != nil {
 		d.report.Errorf(at, "%v", err)
 	}
-	if hasField && slices.ContainsFunc(entries, func(e *entry) bool { return e.CRDs }) && !d.traits(t, at).StatusSubresource {
+	hasCRD := slices.ContainsFunc(entries, func(e *entry) bool { return e.CRDs })
+	if hasField && hasCRD && !d.traits(t, at).StatusSubresource {
 		d.report.Warnf(at, "the status of %s cannot be stored; mark the type +kubebuilder:subresource:status", t.Kind)
 		return false
 	}
@@ -152,7 +167,8 @@ func (d *declarer) hasStatus(ctx context.Context, t templates.Type, at config.Po
 func (d *declarer) entryFor(t templates.Type, at config.Position) *entry {
 	entries := d.entriesOf(t)
 	if len(entries) > 0 {
-		return entries[max(0, slices.IndexFunc(entries, func(e *entry) bool { return slices.Contains(e.code.Kinds, t.Kind) }))]
+		listing := slices.IndexFunc(entries, func(e *entry) bool { return slices.Contains(e.code.Kinds, t.Kind) })
+		return entries[max(0, listing)]
 	}
 	e := newEntry(config.Resource{Package: config.Text{Value: t.APIPath, Position: at}}, t.APIPath, d.blank)
 	e.code.Name = load.DefaultName(t.Group, t.Version)

@@ -58,7 +58,8 @@ func initialize(ctx context.Context, configFile string, out io.Writer) error {
 	}
 	changes := []disk.Change{{Path: cfg.File, New: draft.Config}}
 	if disk.Exists(draft.DirectiveFile) {
-		fmt.Fprintf(&summary, "Kept %s; see that a go:generate line runs reconciler-gen.\n", disk.Display(draft.DirectiveFile))
+		fmt.Fprintf(&summary, "Kept %s; see that a go:generate line runs reconciler-gen.\n",
+			disk.Display(draft.DirectiveFile))
 	} else {
 		changes = append(changes, disk.Change{Path: draft.DirectiveFile, New: draft.Directive})
 	}

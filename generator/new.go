@@ -51,7 +51,8 @@ that. The chart is copied into the module, and what it renders decides the role.
 	cmd.Flags().StringVar(&gvk.Group, "group", "", "the API `group`, such as web.example.com (required)")
 	cmd.Flags().StringVar(&gvk.Version, "version", "v1", "the API `version`")
 	cmd.Flags().StringVar(&chart, "chart", "", "the `path` of a Helm chart to render: a folder or a .tgz")
-	cmd.Flags().StringVar(&values, "values", "", "a `file` of values for the chart, which switch on all that the operator should allow")
+	cmd.Flags().StringVar(&values, "values", "",
+		"a `file` of values for the chart, which switch on all that the operator should allow")
 	return cmd
 }
 
@@ -66,7 +67,10 @@ func chooseStarter(cmd *cobra.Command, configFile, chart, values string) (scaffo
 }
 
 // addKind scaffolds a kind and generates. If generating fails, it takes the scaffold back.
-func addKind(ctx context.Context, configFile string, gvk schema.GroupVersionKind, starter scaffold.Starter, out, warnings io.Writer) error {
+func addKind(
+	ctx context.Context, configFile string, gvk schema.GroupVersionKind, starter scaffold.Starter,
+	out, warnings io.Writer,
+) error {
 	workspace, err := readWorkspace(ctx, configFile)
 	if err != nil {
 		return err
@@ -107,7 +111,9 @@ func readWorkspace(ctx context.Context, configFile string) (scaffold.Workspace, 
 	entries, _, err := resolve(ctx, cfg, report)
 	workspace := scaffold.Workspace{Config: cfg, Types: typesOf(ctx, entries)}
 	for _, e := range entries {
-		workspace.Entries = append(workspace.Entries, scaffold.Entry{Resource: e.Resource, Package: e.pkg, Stem: e.code.Name})
+		workspace.Entries = append(workspace.Entries, scaffold.Entry{
+			Resource: e.Resource, Package: e.pkg, Stem: e.code.Name,
+		})
 	}
 	return workspace, errors.Join(report.Err(), err)
 }
@@ -119,7 +125,8 @@ func describe(addition scaffold.Addition, cfg *config.Config, module gomod.Modul
 		fmt.Fprintln(&text, "Copied the chart to", disk.Display(addition.ChartFolder))
 	}
 	for _, change := range addition.Changes {
-		if addition.ChartFolder != "" && strings.HasPrefix(change.Path, addition.ChartFolder+string(filepath.Separator)) {
+		inChart := addition.ChartFolder + string(filepath.Separator)
+		if addition.ChartFolder != "" && strings.HasPrefix(change.Path, inChart) {
 			continue
 		}
 		verb := "Wrote"
@@ -143,10 +150,12 @@ func describe(addition scaffold.Addition, cfg *config.Config, module gomod.Modul
 			program = "./" + program
 		}
 		fmt.Fprintf(&text, "  go run %s render %s\n", shellWord(program), shellWord(disk.Display(addition.Sample)))
-		fmt.Fprintf(&text, "\nTo deploy it, build the image, load or push it where your cluster finds it, and apply:\n\n")
-		fmt.Fprintf(&text, "  docker build -t %s -f %s %s\n", addition.Image, shellWord(disk.Display(cfg.Abs("Dockerfile"))), shellWord(disk.Display(module.Dir)))
+		text.WriteString("\nTo deploy it, build the image, load or push it where your cluster finds it, and apply:\n\n")
+		fmt.Fprintf(&text, "  docker build -t %s -f %s %s\n",
+			addition.Image, shellWord(disk.Display(cfg.Abs("Dockerfile"))), shellWord(disk.Display(module.Dir)))
 		// Client-side apply refuses a large CRD, and drops the null that switches off a default of a chart.
-		fmt.Fprintf(&text, "  kubectl apply --server-side -k %s\n", shellWord(disk.Display(cfg.Abs(cfg.Manifests.Value))))
+		fmt.Fprintf(&text, "  kubectl apply --server-side -k %s\n",
+			shellWord(disk.Display(cfg.Abs(cfg.Manifests.Value))))
 		fmt.Fprintf(&text, "  kubectl apply --server-side -f %s\n", shellWord(disk.Display(addition.Sample)))
 	}
 	return text.String()
@@ -155,7 +164,8 @@ func describe(addition scaffold.Addition, cfg *config.Config, module gomod.Modul
 var plainWord = regexp.MustCompile(`^[\w./-]+$`)
 
 func shellWord(path string) string {
-	if path = filepath.ToSlash(path); plainWord.MatchString(path) {
+	path = filepath.ToSlash(path)
+	if plainWord.MatchString(path) {
 		return path
 	}
 	return "'" + strings.ReplaceAll(path, "'", `'\''`) + "'"

@@ -98,10 +98,15 @@ func (e *entry) resolve(ctx context.Context, report *config.Report) {
 		return
 	}
 	if e.Deepcopy && !e.pkg.Editable {
-		report.Errorf(e.Package.Position, "deepcopy writes into the package, and %s is not in this module or workspace; remove `deepcopy`", e.Package.Value)
+		report.Errorf(e.Package.Position,
+			"deepcopy writes into the package, and %s is not in this module or workspace; remove `deepcopy`",
+			e.Package.Value)
 	}
-	if parent, ok := gomod.InternalTo(e.pkg.Path); ok && e.code.OutputPath != "" && !strings.HasPrefix(e.code.OutputPath+"/", parent+"/") {
-		report.Errorf(e.Package.Position, "%s is internal, so only code below %s can import it; move the package or `output`", e.Package.Value, parent)
+	parent, isInternal := gomod.InternalTo(e.pkg.Path)
+	if isInternal && e.code.OutputPath != "" && !strings.HasPrefix(e.code.OutputPath+"/", parent+"/") {
+		report.Errorf(e.Package.Position,
+			"%s is internal, so only code below %s can import it; move the package or `output`",
+			e.Package.Value, parent)
 	}
 	if e.Kinds == nil {
 		for _, kind := range available {
@@ -111,7 +116,9 @@ func (e *entry) resolve(ctx context.Context, report *config.Report) {
 		}
 		if len(e.code.Kinds) == 0 {
 			if !e.Deepcopy { // Otherwise it holds types that kinds share.
-				report.Warnf(e.Package.Position, "%s has no kind that can be watched; a kind embeds TypeMeta and ObjectMeta, and has a List type", e.Package.Value)
+				report.Warnf(e.Package.Position,
+					"%s has no kind that can be watched; a kind embeds TypeMeta and ObjectMeta, and has a List type",
+					e.Package.Value)
 			}
 			return
 		}
@@ -138,7 +145,8 @@ func (e *entry) resolveListedKinds(ctx context.Context, report *config.Report) {
 }
 
 func (e *entry) resolveName(report *config.Report) {
-	if e.code.Name = e.Name.Value; e.code.Name != "" {
+	e.code.Name = e.Name.Value
+	if e.code.Name != "" {
 		return
 	}
 	switch name, err := e.pkg.DefaultName(); {
@@ -172,8 +180,10 @@ func checkVersions(ctx context.Context, entries []*entry, report *config.Report)
 		version, _ := e.pkg.GroupVersion()
 		for _, kind := range kinds {
 			key := version.WithKind(kind.Name).GroupKind()
-			if first[key] = cmp.Or(first[key], e); defined[first[key].pkg] != defined[e.pkg] {
-				report.Errorf(e.Package.Position, "%s and %s (line %d) hold versions of %s, which share a CRD; set `crds` on both or on neither",
+			first[key] = cmp.Or(first[key], e)
+			if defined[first[key].pkg] != defined[e.pkg] {
+				report.Errorf(e.Package.Position,
+					"%s and %s (line %d) hold versions of %s, which share a CRD; set `crds` on both or on neither",
 					e.Package.Value, first[key].Package.Value, first[key].Package.Line, kind.Name)
 				break
 			}
@@ -181,7 +191,8 @@ func checkVersions(ctx context.Context, entries []*entry, report *config.Report)
 	}
 }
 
-// checkNames reports kinds that would declare the same names, and entries that would be generated into the same packages.
+// checkNames reports kinds that would declare the same names, and entries that would be generated
+// into the same packages.
 func checkNames(entries []*entry, report *config.Report) {
 	named := map[string]*entry{}
 	for _, e := range entries {
@@ -195,7 +206,8 @@ func checkNames(entries []*entry, report *config.Report) {
 		case !taken:
 			named[e.code.Name] = e
 		case first.code.APIPath == e.code.APIPath:
-			report.Errorf(e.Package.Position, "%s is already listed on line %d; merge the two entries, or set `name` on one",
+			report.Errorf(e.Package.Position,
+				"%s is already listed on line %d; merge the two entries, or set `name` on one",
 				e.Package.Value, first.Package.Line)
 		default:
 			report.Errorf(e.Package.Position, "%s and %s (line %d) are both named %s; set `name` on one",

@@ -9,7 +9,9 @@ import (
 )
 
 // renderRoles returns the roles of the config's operator, if it names one.
-func renderRoles(cfg *config.Config, module gomod.Module, controllers []manifests.Controller, env func() (gomod.Env, error)) (output, error) {
+func renderRoles(
+	cfg *config.Config, module gomod.Module, controllers []manifests.Controller, env func() (gomod.Env, error),
+) (output, error) {
 	if cfg.Operator.Value == "" {
 		return output{}, nil
 	}

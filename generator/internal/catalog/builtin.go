@@ -11,14 +11,17 @@ import (
 // version. Reading them from k8s.io/api would double the time of a run.
 var stable = []struct{ path, group, kinds string }{
 	{"k8s.io/api/admissionregistration/v1", "admissionregistration.k8s.io",
-		"MutatingAdmissionPolicy MutatingAdmissionPolicyBinding MutatingWebhookConfiguration ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding ValidatingWebhookConfiguration"},
+		"MutatingAdmissionPolicy MutatingAdmissionPolicyBinding MutatingWebhookConfiguration " +
+			"ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding ValidatingWebhookConfiguration"},
 	{"k8s.io/api/apps/v1", "apps", "ControllerRevision DaemonSet Deployment ReplicaSet StatefulSet"},
 	{"k8s.io/api/autoscaling/v2", "autoscaling", "HorizontalPodAutoscaler"},
 	{"k8s.io/api/batch/v1", "batch", "CronJob Job"},
-	{"k8s.io/api/certificates/v1", "certificates.k8s.io", "CertificateSigningRequest ClusterTrustBundle PodCertificateRequest"},
+	{"k8s.io/api/certificates/v1", "certificates.k8s.io",
+		"CertificateSigningRequest ClusterTrustBundle PodCertificateRequest"},
 	{"k8s.io/api/coordination/v1", "coordination.k8s.io", "Lease"},
 	{"k8s.io/api/core/v1", "",
-		"ConfigMap Endpoints Event LimitRange Namespace Node PersistentVolume PersistentVolumeClaim Pod PodTemplate ReplicationController ResourceQuota Secret Service ServiceAccount"},
+		"ConfigMap Endpoints Event LimitRange Namespace Node PersistentVolume PersistentVolumeClaim " +
+			"Pod PodTemplate ReplicationController ResourceQuota Secret Service ServiceAccount"},
 	{"k8s.io/api/discovery/v1", "discovery.k8s.io", "EndpointSlice"},
 	{"k8s.io/api/events/v1", "events.k8s.io", "Event"},
 	{"k8s.io/api/flowcontrol/v1", "flowcontrol.apiserver.k8s.io", "FlowSchema PriorityLevelConfiguration"},
@@ -40,7 +43,9 @@ func Builtin() []templates.Type {
 	var types []templates.Type
 	for _, p := range stable {
 		for kind := range strings.FieldsSeq(p.kinds) {
-			types = append(types, templates.Type{APIPath: p.path, Group: p.group, Version: path.Base(p.path), Kind: templates.Kind(kind)})
+			types = append(types, templates.Type{
+				APIPath: p.path, Group: p.group, Version: path.Base(p.path), Kind: templates.Kind(kind),
+			})
 		}
 	}
 	return types

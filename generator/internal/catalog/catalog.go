@@ -65,18 +65,21 @@ func ambiguous(name string, matches []templates.Type) error {
 			names = append(names, spellings(t)[detail])
 		}
 		slices.Sort(names)
-		if names = slices.Compact(names); len(names) == len(matches) {
+		names = slices.Compact(names)
+		if len(names) == len(matches) {
 			return fmt.Errorf("kind %q is ambiguous; write %s", name, strings.Join(names, " or "))
 		}
 	}
-	return fmt.Errorf("kind %q is declared in both %s and %s; list only one of them in resources", name, matches[0].APIPath, matches[1].APIPath)
+	return fmt.Errorf("kind %q is declared in both %s and %s; list only one of them in resources",
+		name, matches[0].APIPath, matches[1].APIPath)
 }
 
 func unknown(name string, types []templates.Type) error {
 	kind, _, qualified := strings.Cut(name, ".")
 	var all, sameKind []string
 	for _, t := range types {
-		if all = append(all, spellings(t)...); strings.EqualFold(string(t.Kind), kind) {
+		all = append(all, spellings(t)...)
+		if strings.EqualFold(string(t.Kind), kind) {
 			sameKind = append(sameKind, spellings(t)[1:]...)
 		}
 	}
@@ -88,5 +91,6 @@ func unknown(name string, types []templates.Type) error {
 	if ok {
 		return fmt.Errorf("no kind %q in resources or in Kubernetes; did you mean %q?", name, nearest)
 	}
-	return fmt.Errorf("no kind %q in resources or in Kubernetes; add the Go package that declares it to resources", name)
+	return fmt.Errorf("no kind %q in resources or in Kubernetes; add the Go package that declares it to resources",
+		name)
 }

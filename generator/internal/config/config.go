@@ -78,7 +78,8 @@ func (c *Config) Abs(path string) string {
 func Read(file string) (*Config, *Report, error) {
 	content, err := readLimited(file)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil, fmt.Errorf("%s does not exist; name the config with --config, or write one with \"reconciler-gen init\" or \"reconciler-gen new\"", file)
+		return nil, nil, fmt.Errorf("%s does not exist; "+
+			"name the config with --config, or write one with \"reconciler-gen init\" or \"reconciler-gen new\"", file)
 	}
 	if err != nil {
 		return nil, nil, err

@@ -6,7 +6,7 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// The name of a Lease is a DNS subdomain, and that of a field manager has at most 128 characters.
+// The name of a Lease is a DNS subdomain, and the name of a field manager has at most 128 characters.
 const maxOperatorLength = 128
 
 var (
@@ -17,7 +17,8 @@ var (
 func (d *decoder) operator(n *yaml.Node) Text {
 	name, ok := d.text(n, "operator")
 	if ok && (!validOperator.MatchString(name.Value) || len(name.Value) > maxOperatorLength) {
-		d.Errorf(name.Position, "operator %q must be at most %d lower-case letters, digits, dashes and dots, such as website-operator",
+		d.Errorf(name.Position,
+			"operator %q must be at most %d lower-case letters, digits, dashes and dots, such as website-operator",
 			name.Value, maxOperatorLength)
 	}
 	return name
@@ -60,7 +61,8 @@ func (d *decoder) qualifiedKinds(list *yaml.Node) []Text {
 func (d *decoder) qualifiedKind(n *yaml.Node, what string) (Text, bool) {
 	kind, ok := d.text(n, what)
 	if ok && !validQualifiedKind.MatchString(kind.Value) {
-		d.Errorf(kind.Position, "kind %q must look like Deployment or Deployment.apps; write several as [Secret, ConfigMap]", kind.Value)
+		d.Errorf(kind.Position,
+			"kind %q must look like Deployment or Deployment.apps; write several as [Secret, ConfigMap]", kind.Value)
 		return kind, false
 	}
 	return kind, ok

@@ -28,8 +28,10 @@ func (d *decoder) crds(n *yaml.Node) (wanted bool, options CRDOptions) {
 		return wanted, options
 	}
 	d.mapping(n, "crds", nil, fields{
-		"maxDescriptionLength": func(n *yaml.Node) { options.MaxDescriptionLength = d.count(n, "maxDescriptionLength") },
-		"conversionWebhook":    func(n *yaml.Node) { options.ConversionWebhook = d.service(n, "conversionWebhook") },
+		"maxDescriptionLength": func(n *yaml.Node) {
+			options.MaxDescriptionLength = d.count(n, "maxDescriptionLength")
+		},
+		"conversionWebhook": func(n *yaml.Node) { options.ConversionWebhook = d.service(n, "conversionWebhook") },
 	})
 	return true, options
 }

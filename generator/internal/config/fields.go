@@ -41,7 +41,8 @@ func (d *decoder) config(root *yaml.Node, c *Config) {
 		"controllers": func(n *yaml.Node) { controllers, c.Controllers = n, d.controllers(n) },
 	})
 	if controllers != nil && !seen["operator"] {
-		d.Errorf(at(controllers), "controllers need the key \"operator\", which names their field manager, role and lease, as in \"operator: website-operator\"")
+		d.Errorf(at(controllers), "controllers need the key \"operator\", which names their field manager, "+
+			"role and lease, as in \"operator: website-operator\"")
 	}
 }
 
@@ -102,7 +103,8 @@ func (d *decoder) goPackage(n *yaml.Node) (Text, bool) {
 func (d *decoder) name(n *yaml.Node) Text {
 	name, ok := d.text(n, "name")
 	if ok && !IsName(name.Value) {
-		d.Errorf(name.Position, "name %q must be lower-case letters and digits and begin with a letter, such as webv1", name.Value)
+		d.Errorf(name.Position, "name %q must be lower-case letters and digits and begin with a letter, such as webv1",
+			name.Value)
 	}
 	return name
 }
@@ -119,7 +121,8 @@ func (d *decoder) kinds(list *yaml.Node) []Text {
 		switch {
 		case !ok:
 		case !validKind.MatchString(kind.Value):
-			d.Errorf(kind.Position, "kind %q must be letters and digits; write several as [Secret, ConfigMap]", kind.Value)
+			d.Errorf(kind.Position, "kind %q must be letters and digits; write several as [Secret, ConfigMap]",
+				kind.Value)
 		default:
 			kinds = append(kinds, kind)
 		}

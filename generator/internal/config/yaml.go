@@ -71,8 +71,9 @@ func (d *decoder) document(content []byte) *yaml.Node {
 var syntaxErrorPrefix = regexp.MustCompile(`^(?:yaml: )?(?:line (\d+): )?`)
 
 var syntaxHints = map[string]string{
-	"found character that cannot start any token":    "; indent with spaces, not tabs, and remove any ``` fence",
-	"mapping values are not allowed in this context": "; check the indentation, and that a plain space follows each colon, here and on the line above",
+	"found character that cannot start any token": "; indent with spaces, not tabs, and remove any ``` fence",
+	"mapping values are not allowed in this context": "; check the indentation, " +
+		"and that a plain space follows each colon, here and on the line above",
 }
 
 func (d *decoder) syntaxError(err error) {

@@ -31,7 +31,8 @@ func (c *checker) checkNames() {
 	}
 	for _, v := range c.Definition.Spec.Versions {
 		if len(validation.IsDNS1035Label(v.Name)) > 0 {
-			c.faultAt(c.positionOf(v.Name), "the version %q must be a DNS label such as v1; set it with +versionName", v.Name)
+			c.faultAt(c.positionOf(v.Name), "the version %q must be a DNS label such as v1; set it with +versionName",
+				v.Name)
 		}
 	}
 }

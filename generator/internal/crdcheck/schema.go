@@ -23,7 +23,8 @@ func (c *checker) checkSchema(v version) {
 	complaints := structuralErrors(v)
 	for _, n := range v.nodes {
 		if n.isCutShort() { // The server's complaints about the node would not name this cause.
-			c.faultIn(n, "is recursive, which a schema cannot be; mark the field %s and %s", schemalessMarker, preserveMarker)
+			c.faultIn(n, "is recursive, which a schema cannot be; mark the field %s and %s",
+				schemalessMarker, preserveMarker)
 			continue
 		}
 		for _, complaint := range complaints[n] {
@@ -76,7 +77,8 @@ func (n *node) isCutShort() bool {
 // checkNothingIsPruned finds what the Go type encodes and the schema lacks, which the API server drops.
 func (c *checker) checkNothingIsPruned(n *node) {
 	if len(n.Properties) > 0 && n.mapValues() != nil {
-		c.faultIn(n, "has both fields and an inlined map, which a schema cannot have; give the map a name in its JSON tag")
+		c.faultIn(n,
+			"has both fields and an inlined map, which a schema cannot have; give the map a name in its JSON tag")
 	}
 	if n.Type != "object" || n.XPreserveUnknownFields || n.AdditionalProperties != nil || isObjectMeta(n.goType) {
 		return
@@ -85,14 +87,16 @@ func (c *checker) checkNothingIsPruned(n *node) {
 	_, isMap := n.goType.Underlying().(*types.Map)
 	switch {
 	case len(n.Properties) == 0 && (isMap || len(fields) > 0 || encodesItself(n.goType)):
-		c.faultIn(n, "is an object with no fields in its schema, so it would be stored as {}; mark the field %s", preserveMarker)
+		c.faultIn(n, "is an object with no fields in its schema, so it would be stored as {}; mark the field %s",
+			preserveMarker)
 	case !encodesItself(n.goType):
 		for _, key := range slices.Sorted(maps.Keys(fields)) {
 			if _, ok := n.Properties[key]; !ok {
 				missing := n.child(nil, "."+key, "")
 				missing.pos = c.editablePos(fields[key], n.pos)
-				c.faultIn(missing, "would not be stored, since Go inlines only an embedded field whose JSON tag has no name; "+
-					"make it such a field, or give its tag a name and no \"inline\"")
+				c.faultIn(missing,
+					"would not be stored, since Go inlines only an embedded field whose JSON tag has no name; "+
+						"make it such a field, or give its tag a name and no \"inline\"")
 			}
 		}
 	}

@@ -16,7 +16,8 @@ const conversionRemedy = "make the versions alike, stop serving one with +kubebu
 func (c *checker) checkVersions(versions []version) {
 	stored := slices.DeleteFunc(slices.Clone(versions), func(v version) bool { return !v.Storage })
 	if len(stored) > 1 {
-		c.faultAt(c.positionOf(stored[1].Name), "both %s and %s are marked +kubebuilder:storageversion; remove one marker",
+		c.faultAt(c.positionOf(stored[1].Name),
+			"both %s and %s are marked +kubebuilder:storageversion; remove one marker",
 			stored[0].Name, stored[1].Name)
 	}
 	if len(stored) != 1 || c.Definition.Spec.Conversion != nil {

@@ -73,7 +73,9 @@ func (c converter) fill(out *types.Type, shape gotypes.Type) {
 	case *gotypes.Struct:
 		out.Kind = types.Struct
 		for field := range shape.Fields() {
-			out.Members = append(out.Members, types.Member{Name: field.Name(), Embedded: field.Embedded(), Type: c.convert(field.Type())})
+			out.Members = append(out.Members, types.Member{
+				Name: field.Name(), Embedded: field.Embedded(), Type: c.convert(field.Type()),
+			})
 		}
 	case *gotypes.Pointer:
 		out.Kind, out.Elem = types.Pointer, c.convert(shape.Elem())
@@ -84,7 +86,8 @@ func (c converter) fill(out *types.Type, shape gotypes.Type) {
 	case *gotypes.Map:
 		out.Kind, out.Key, out.Elem = types.Map, c.convert(shape.Key()), c.convert(shape.Elem())
 	case *gotypes.Interface:
-		if out.Kind = types.Interface; out.Name.Name == "any" {
+		out.Kind = types.Interface
+		if out.Name.Name == "any" {
 			out.Name.Name = "interface{}" // The generator refuses it by this name.
 		}
 	}
@@ -97,7 +100,9 @@ func (c converter) signature(in *gotypes.Signature) *types.Signature {
 		}
 		return out
 	}
-	return &types.Signature{Receiver: c.convert(in.Recv().Type()), Parameters: list(in.Params()), Results: list(in.Results())}
+	return &types.Signature{
+		Receiver: c.convert(in.Recv().Type()), Parameters: list(in.Params()), Results: list(in.Results()),
+	}
 }
 
 // genericNamer spells instances of generic types, whose arguments gengo's namer would not qualify.

@@ -73,7 +73,9 @@ func position(pkg *loader.Package, typeName string) token.Position {
 }
 
 // generate drives the generator by hand, because gengo's own driver writes to disk.
-func (g *Generator) generate(pkg *loader.Package, chosen []*types.Type, report func(*types.Type, string)) ([]byte, error) {
+func (g *Generator) generate(
+	pkg *loader.Package, chosen []*types.Type, report func(*types.Type, string),
+) ([]byte, error) {
 	const allTypes, register = true, false
 	methods := generators.NewGenDeepCopy(load.DeepcopyFile, pkg.PkgPath, allTypes, register)
 	c := g.context
@@ -83,13 +85,15 @@ func (g *Generator) generate(pkg *loader.Package, chosen []*types.Type, report f
 	var body bytes.Buffer
 	for _, t := range chosen {
 		err := catchFatal(func() error {
-			if g.redirectInterfaces(t); !methods.Filter(c, t) {
+			g.redirectInterfaces(t)
+			if !methods.Filter(c, t) {
 				return nil
 			}
 			return methods.GenerateType(c, t, &body)
 		})
 		if err != nil {
-			report(t, fmt.Sprintf("%v; use a type that can be copied, write DeepCopyInto by hand or, if no other type holds it, mark it %s", err, skipMarker))
+			report(t, fmt.Sprintf("%v; use a type that can be copied, write DeepCopyInto by hand or, "+
+				"if no other type holds it, mark it %s", err, skipMarker))
 			body.Reset() // It ends in half a function.
 		}
 	}
@@ -97,7 +101,8 @@ func (g *Generator) generate(pkg *loader.Package, chosen []*types.Type, report f
 }
 
 func assemble(name string, methods generator.Generator, c *generator.Context, body []byte) ([]byte, error) {
-	code := fmt.Appendf(nil, "//go:build !%s && %s\n\npackage %s\n\n", gengo.StdBuildTag, templates.HiddenFromGoGenerate, name)
+	code := fmt.Appendf(nil, "//go:build !%s && %s\n\npackage %s\n\n",
+		gengo.StdBuildTag, templates.HiddenFromGoGenerate, name)
 	if lines := methods.Imports(c); len(lines) > 0 {
 		code = fmt.Appendf(code, "import (\n%s\n)\n\n", strings.Join(lines, "\n"))
 	}

@@ -34,16 +34,22 @@ func marked(comments []string, marker *regexp.Regexp) bool {
 // choose returns the declared types that get methods, and marks those that are objects in
 // the generator's dialect. In a package that opts out, they are the objects, the types
 // that opt in, and what those hold. It reports each of kinds that would be no object.
-func choose(pkg *loader.Package, declared []*types.Type, kinds []string, report func(*types.Type, string)) []*types.Type {
+func choose(
+	pkg *loader.Package, declared []*types.Type, kinds []string, report func(*types.Type, string),
+) []*types.Type {
 	all := !marked(packageComments(pkg), optOut)
 	needed := map[*types.Type]bool{}
 	for _, t := range declared {
-		isObject := marked(t.CommentLines, root) || embeds(t, "TypeMeta") && (embeds(t, "ObjectMeta") || embeds(t, "ListMeta"))
+		embedsMeta := embeds(t, "TypeMeta") && (embeds(t, "ObjectMeta") || embeds(t, "ListMeta"))
+		isObject := marked(t.CommentLines, root) || embedsMeta
 		lacksMethod := isObject && t.Methods["DeepCopyObject"] == nil
 		switch {
 		case marked(t.CommentLines, optOut):
-			if lacksMethod && (slices.Contains(kinds, t.Name.Name) || slices.Contains(kinds, strings.TrimSuffix(t.Name.Name, "List"))) {
-				report(t, "a marker turns its methods off, but a kind and its list need them; remove the marker, or write DeepCopyObject by hand")
+			isKindOrList := slices.Contains(kinds, t.Name.Name) ||
+				slices.Contains(kinds, strings.TrimSuffix(t.Name.Name, "List"))
+			if lacksMethod && isKindOrList {
+				report(t, "a marker turns its methods off, but a kind and its list need them; "+
+					"remove the marker, or write DeepCopyObject by hand")
 			}
 		case all, isObject, marked(t.CommentLines, optIn), marked(t.CommentLines, interfacesMarker):
 			need(t, func(path string) bool { return path == pkg.PkgPath }, needed)
@@ -60,7 +66,8 @@ func need(t *types.Type, within func(pkg string) bool, needed map[*types.Type]bo
 	if t == nil || needed[t] || t.Name.Package != "" && !within(t.Name.Package) || marked(t.CommentLines, optOut) {
 		return
 	}
-	if needed[t] = true; t.Methods["DeepCopyInto"] != nil || t.Methods["DeepCopy"] != nil {
+	needed[t] = true
+	if t.Methods["DeepCopyInto"] != nil || t.Methods["DeepCopy"] != nil {
 		return
 	}
 	need(t.Underlying, within, needed)
@@ -77,7 +84,7 @@ func embeds(t *types.Type, meta string) bool {
 	})
 }
 
-// packageComments returns the lines above each package clause, and all those of a file that declares nothing.
+// packageComments returns the lines above each package clause, and all comments of a file that declares nothing.
 func packageComments(pkg *loader.Package) []string {
 	var lines []string
 	for _, file := range pkg.Syntax {

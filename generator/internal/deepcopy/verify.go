@@ -39,16 +39,19 @@ func verify(program *source.Program, targets Targets, files map[string][]byte) e
 			holder, copied := culprits(enclosing)
 			switch {
 			case holder == "":
-				faults.Addf(program.Fset.Position(pkg.Syntax[0].Package), "deepcopy: the methods would not compile: %s", err.Msg)
+				faults.Addf(program.Fset.Position(pkg.Syntax[0].Package), "deepcopy: the methods would not compile: %s",
+					err.Msg)
 			case copied == nil:
-				faults.Addf(position(pkg, holder), "deepcopy: type %s: its methods would not compile: %s; write them by hand", holder, err.Msg)
+				faults.Addf(position(pkg, holder),
+					"deepcopy: type %s: its methods would not compile: %s; write them by hand", holder, err.Msg)
 			default:
 				held := info.TypeOf(copied)
 				if pointer, ok := types.Unalias(held).(*types.Pointer); ok {
 					held = pointer.Elem()
 				}
-				faults.Addf(position(pkg, holder), "deepcopy: type %s holds %s, which has no deepcopy methods; %s", holder,
-					spell(held, path), remedy(program, targets, source.Name{Package: path, Name: holder}, held))
+				faults.Addf(position(pkg, holder), "deepcopy: type %s holds %s, which has no deepcopy methods; %s",
+					holder, spell(held, path),
+					remedy(program, targets, source.Name{Package: path, Name: holder}, held))
 			}
 		}
 	}
@@ -100,7 +103,8 @@ func remedy(program *source.Program, targets Targets, holder source.Name, held t
 	case !ok:
 		return "declare it as an exported type"
 	case named.TypeArgs() != nil:
-		return fmt.Sprintf("hold a type that is defined from it, as in \"type Name %s\", or write DeepCopyInto and DeepCopy for %s by hand",
+		return fmt.Sprintf("hold a type that is defined from it, as in \"type Name %s\", "+
+			"or write DeepCopyInto and DeepCopy for %s by hand",
 			spell(held, holder.Package), named.Obj().Name())
 	case named.String() == "time.Time":
 		return "use metav1.Time"
@@ -112,7 +116,8 @@ func remedy(program *source.Program, targets Targets, holder source.Name, held t
 	case !named.Obj().Exported():
 		return "export it, or " + byHand
 	case isTarget:
-		return fmt.Sprintf("remove the marker that turns them off, or write DeepCopyInto and DeepCopy for %s by hand", named.Obj().Name())
+		return fmt.Sprintf("remove the marker that turns them off, or write DeepCopyInto and DeepCopy for %s by hand",
+			named.Obj().Name())
 	}
 	return fmt.Sprintf("add \"- {package: %s, deepcopy: true}\" to resources", path)
 }

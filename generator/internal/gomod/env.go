@@ -52,5 +52,6 @@ func (e Env) Tags() []string {
 // module, so that its content follows from its path and GOVERSION.
 func (e Env) IsReadOnly(dir string) bool {
 	const separator = string(filepath.Separator)
-	return strings.HasPrefix(dir, e.GOMODCACHE+separator) || strings.HasPrefix(dir, filepath.Join(e.GOROOT, "src")+separator)
+	return strings.HasPrefix(dir, e.GOMODCACHE+separator) ||
+		strings.HasPrefix(dir, filepath.Join(e.GOROOT, "src")+separator)
 }

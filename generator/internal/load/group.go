@@ -64,7 +64,8 @@ func (p *Package) versionByName() string {
 }
 
 func (p *Package) group() (string, error) {
-	group, ok, err := p.stated(way{"+groupName", groupMarker}, way{"GroupName", groupConstant}, way{"GroupVersion{", groupVersionField("Group")})
+	group, ok, err := p.stated(way{"+groupName", groupMarker}, way{"GroupName", groupConstant},
+		way{"GroupVersion{", groupVersionField("Group")})
 	if !ok && err == nil {
 		err = fmt.Errorf("%s has no +groupName marker and no GroupName constant", p.Path)
 	}

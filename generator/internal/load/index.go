@@ -90,7 +90,9 @@ func (idx *index) add(file *ast.File) {
 		if group, ok := decl.(*ast.GenDecl); ok && group.Tok == token.TYPE {
 			for _, spec := range group.Specs {
 				if spec, ok := spec.(*ast.TypeSpec); ok {
-					idx.types[spec.Name.Name] = declaration{spec: spec, file: file, begin: spec.Pos(), previous: previous}
+					idx.types[spec.Name.Name] = declaration{
+						spec: spec, file: file, begin: spec.Pos(), previous: previous,
+					}
 				}
 				previous = spec.End()
 			}

@@ -3,6 +3,7 @@ package load
 import (
 	"context"
 	"fmt"
+	"go/token"
 	"maps"
 	"path/filepath"
 	"regexp"
@@ -131,18 +132,20 @@ func (p *Package) HasStatus(ctx context.Context, kind string) (bool, error) {
 	return search{field: "Status", visited: map[typeName]bool{}}.inType(ctx, typeName{p, kind})
 }
 
-// Markers returns those of one of the package's [Package.Kinds], as controller-gen finds
+// Markers returns the markers of one of the package's [Package.Kinds], as controller-gen finds
 // them: in its doc comment, and in the closest other comment above.
 func (p *Package) Markers(kind string) []string {
 	decl := p.index.types[kind]
 	groups := commentsIn(decl.file, decl.previous, decl.begin)
 	closest := 1
-	if n := len(groups); n > 0 && p.loader.fset.Position(groups[n-1].End()).Line+1 == p.loader.fset.Position(decl.begin).Line {
+	lineOf := func(pos token.Pos) int { return p.loader.fset.Position(pos).Line }
+	if n := len(groups); n > 0 && lineOf(groups[n-1].End())+1 == lineOf(decl.begin) {
 		closest++
 	}
 	var markers []string
 	for _, line := range lines(groups[max(0, len(groups)-closest):]) {
-		if line = strings.TrimSpace(line); strings.HasPrefix(line, "+") {
+		line = strings.TrimSpace(line)
+		if strings.HasPrefix(line, "+") {
 			markers = append(markers, line)
 		}
 	}
@@ -155,5 +158,6 @@ func (p *Package) OthersWriteDeepcopy() (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	return slices.ContainsFunc(append([]string{filepath.Join(p.Dir, DeepcopyFile)}, idx.deepcopyFiles...), disk.GeneratedByOthers), nil
+	files := append([]string{filepath.Join(p.Dir, DeepcopyFile)}, idx.deepcopyFiles...)
+	return slices.ContainsFunc(files, disk.GeneratedByOthers), nil
 }

@@ -116,8 +116,10 @@ func installWarnings(
 	}
 	const approval = apiextensionsv1.KubeAPIApprovedAnnotation
 	if isProtected(definition.Spec.Group) && definition.Annotations[approval] == "" {
-		warnings.Addf(at, "warning: the API server refuses the CRD of %s without the annotation %s, since its group is "+
-			"Kubernetes' own; choose another group, or add that with +kubebuilder:metadata:annotations", kind, approval)
+		warnings.Addf(at,
+			"warning: the API server refuses the CRD of %s without the annotation %s, since its group is "+
+				"Kubernetes' own; choose another group, or add that with +kubebuilder:metadata:annotations",
+			kind, approval)
 	}
 	return warnings
 }

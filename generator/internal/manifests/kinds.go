@@ -27,7 +27,7 @@ type kind struct {
 	at token.Position
 	// types holds its Go type in each version, once the CRD is defined.
 	types map[string]types.Object
-	// options are those of all its versions' entries. Where two set an option, the first holds.
+	// options come from the entries of all its versions. Where two entries set an option, the first holds.
 	options config.CRDOptions
 }
 
@@ -153,7 +153,9 @@ func (k *kind) converts() bool {
 }
 
 func conversionBy(service config.Service) *apiextensionsv1.CustomResourceConversion {
-	reference := &apiextensionsv1.ServiceReference{Namespace: service.Namespace, Name: service.Name, Path: new("/convert")}
+	reference := &apiextensionsv1.ServiceReference{
+		Namespace: service.Namespace, Name: service.Name, Path: new("/convert"),
+	}
 	return &apiextensionsv1.CustomResourceConversion{
 		Strategy: apiextensionsv1.WebhookConverter,
 		Webhook: &apiextensionsv1.WebhookConversion{

@@ -75,7 +75,8 @@ func markerIn(comment string) string {
 }
 
 func lookup(marker string) *markers.Definition {
-	for _, target := range []markers.TargetType{markers.DescribesField, markers.DescribesType, markers.DescribesPackage} {
+	targets := []markers.TargetType{markers.DescribesField, markers.DescribesType, markers.DescribesPackage}
+	for _, target := range targets {
 		if definition := crdMarkers().Lookup(marker, target); definition != nil {
 			return definition
 		}
@@ -91,10 +92,12 @@ var (
 // explain rewords the complaint of controller-tools about a marker.
 func explain(definition *markers.Definition, complaint string) string {
 	if match := unknownArgument.FindStringSubmatch(complaint); match != nil {
-		return fmt.Sprintf("+%s has no argument %q; %s", definition.Name, match[1], suggest.Hint(match[1], slices.Sorted(maps.Keys(definition.Fields))))
+		hint := suggest.Hint(match[1], slices.Sorted(maps.Keys(definition.Fields)))
+		return fmt.Sprintf("+%s has no argument %q; %s", definition.Name, match[1], hint)
 	}
 	if strings.Contains(complaint, "expected equals") {
-		return fmt.Sprintf("+%s: an argument has no value; a comma ends an argument, so write a list as a;b, and quote text", definition.Name)
+		return fmt.Sprintf("+%s: an argument has no value; "+
+			"a comma ends an argument, so write a list as a;b, and quote text", definition.Name)
 	}
 	if strings.Contains(complaint, "extra arguments provided") {
 		return fmt.Sprintf("+%s: a comma ends its value; put text that has one in quotes or backticks", definition.Name)
@@ -177,7 +180,8 @@ func misspeltMarkers(pkg *loader.Package) source.Faults {
 			continue
 		}
 		if meant, ok := meantMarker(marker, known); ok {
-			warnings.Addf(pkg.Fset.Position(comment.Pos()), "warning: this marker is unknown and has no effect; did you mean +%s?", meant)
+			warnings.Addf(pkg.Fset.Position(comment.Pos()),
+				"warning: this marker is unknown and has no effect; did you mean +%s?", meant)
 		}
 	}
 	return warnings

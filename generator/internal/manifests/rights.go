@@ -30,10 +30,12 @@ var rights = []right{
 		resources: func(c Controller) []schema.GroupResource { return onlyIf(true, c.For) },
 	},
 	{
-		subject:   "Its `status`, if it is a custom kind that has one",
-		reason:    "To store status",
-		verbs:     []string{"patch"},
-		resources: func(c Controller) []schema.GroupResource { return onlyIf(c.HasStatus, subresource(c.For, "status")) },
+		subject: "Its `status`, if it is a custom kind that has one",
+		reason:  "To store status",
+		verbs:   []string{"patch"},
+		resources: func(c Controller) []schema.GroupResource {
+			return onlyIf(c.HasStatus, subresource(c.For, "status"))
+		},
 	},
 	{
 		subject: "Its `finalizers`, if it owns anything",

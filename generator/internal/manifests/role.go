@@ -79,7 +79,9 @@ func neededBy(controllers []Controller) []Rule {
 	for _, c := range controllers {
 		for _, right := range rights {
 			for _, r := range right.resources(c) {
-				rules = append(rules, Rule{Groups: []string{r.Group}, Resources: []string{r.Resource}, Verbs: right.verbs})
+				rules = append(rules, Rule{
+					Groups: []string{r.Group}, Resources: []string{r.Resource}, Verbs: right.verbs,
+				})
 			}
 		}
 	}
@@ -102,7 +104,8 @@ func merge(rules []Rule) []Rule {
 	var merged []Rule
 	index := map[string]int{}
 	for _, t := range slices.SortedFunc(maps.Keys(verbs), func(a, b target) int {
-		return slices.Compare([]string{a.url, a.group, a.resource, a.name}, []string{b.url, b.group, b.resource, b.name})
+		return slices.Compare([]string{a.url, a.group, a.resource, a.name},
+			[]string{b.url, b.group, b.resource, b.name})
 	}) {
 		rule := Rule{Verbs: slices.Compact(slices.Sorted(slices.Values(verbs[t])))}
 		if t.url != "" {

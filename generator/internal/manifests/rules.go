@@ -24,14 +24,22 @@ const rbacMarker = "kubebuilder:rbac"
 
 var ruleDefinition = markers.Must(markers.MakeDefinition(rbacMarker, markers.DescribesPackage, Rule{}))
 
-// MarkedRules returns the rules of the +kubebuilder:rbac markers in those of the files that
+// MarkedRules returns the rules of the +kubebuilder:rbac markers in the files that
 // are part of a build for Linux with the given tags. A marker counts wherever it stands.
 func MarkedRules(files iter.Seq[string], tags []string) (rules []Rule, warnings source.Faults, err error) {
-	linux := build.Context{GOOS: "linux", GOARCH: "amd64", Compiler: "gc", CgoEnabled: true, BuildTags: tags, ReleaseTags: build.Default.ReleaseTags}
+	linux := build.Context{
+		GOOS:        "linux",
+		GOARCH:      "amd64",
+		Compiler:    "gc",
+		CgoEnabled:  true,
+		BuildTags:   tags,
+		ReleaseTags: build.Default.ReleaseTags,
+	}
 	var faults source.Faults
 	for file := range files {
 		dir, name := filepath.Split(file)
-		if !strings.HasSuffix(name, ".go") || strings.HasSuffix(name, "_test.go") || strings.HasPrefix(name, templates.FilePrefix) {
+		isSource := strings.HasSuffix(name, ".go") && !strings.HasSuffix(name, "_test.go")
+		if !isSource || strings.HasPrefix(name, templates.FilePrefix) {
 			continue
 		}
 		content, err := os.ReadFile(file)
@@ -67,14 +75,18 @@ func scanMarkers(name string, content []byte) iter.Seq2[token.Position, string] 
 		var s scanner.Scanner
 		s.Init(file, content, nil, scanner.ScanComments)
 		for pos, kind, text := s.Scan(); kind != token.EOF; pos, kind, text = s.Scan() {
-			if marker := markerIn(text); kind == token.COMMENT && marker != "" && !yield(file.PositionFor(pos, false), marker) {
+			marker := markerIn(text)
+			if kind != token.COMMENT || marker == "" {
+				continue
+			}
+			if !yield(file.PositionFor(pos, false), marker) {
 				return
 			}
 		}
 	}
 }
 
-// knownVerbs are those of Kubernetes itself. Other software may check any verb.
+// knownVerbs are the verbs of Kubernetes itself. Other software may check any verb.
 var knownVerbs = []string{
 	"*", "approve", "attest", "bind", "create", "delete", "deletecollection", "escalate", "get", "head",
 	"impersonate", "list", "options", "patch", "post", "proxy", "put", "sign", "update", "use", "watch",
@@ -103,7 +115,8 @@ func parseRule(marker string) (_ *Rule, doubt string, _ error) {
 	}
 	for _, resource := range rule.Resources {
 		if resource != strings.ToLower(resource) {
-			doubt = fmt.Sprintf("a resource is named by its lower-case plural; did you mean %q?", DefaultPlural(resource))
+			doubt = fmt.Sprintf("a resource is named by its lower-case plural; did you mean %q?",
+				DefaultPlural(resource))
 		}
 	}
 	return &rule, doubt, nil

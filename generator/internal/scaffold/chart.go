@@ -25,7 +25,7 @@ const describer = "github.com/reconcilergen/reconciler-gen/runtime/chart/interna
 // A Chart is what the describer has found out about one.
 type Chart struct {
 	Owns, Reads []schema.GroupVersionKind
-	// Plurals are those of the kinds that it defines, by Kind.group.
+	// Plurals holds the plural of each kind that the chart defines, by Kind.group.
 	Plurals       map[string]string
 	Rules         []rule
 	Namespaces    []string
@@ -96,7 +96,8 @@ func (b *builder) addChart() {
 		return
 	}
 	if disk.Exists(folder) {
-		b.errs = append(b.errs, fmt.Errorf("%s already exists and will not be overwritten; move it, or choose another name", disk.Display(folder)))
+		b.errs = append(b.errs, fmt.Errorf("%s already exists and will not be overwritten; "+
+			"move it, or choose another name", disk.Display(folder)))
 		return
 	}
 	b.addition.ChartFolder = folder
@@ -111,7 +112,8 @@ func (b *builder) addChart() {
 		case entry.IsDir() && entry.Name() == ".git":
 			return fs.SkipDir
 		case entry.Name() == "go.mod":
-			return errors.New("the chart's folder holds a Go module, which cannot be embedded: run `helm package`, and give the .tgz")
+			return errors.New("the chart's folder holds a Go module, which cannot be embedded: " +
+				"run `helm package`, and give the .tgz")
 		case entry.IsDir() || filepath.Ext(name) == ".go":
 			return nil
 		}
@@ -129,7 +131,10 @@ func (c *Chart) Markers() []string {
 		for _, argument := range []struct {
 			name  string
 			words []string
-		}{{"groups", r.APIGroups}, {"resources", r.Resources}, {"resourceNames", r.ResourceNames}, {"urls", r.NonResourceURLs}, {"verbs", r.Verbs}} {
+		}{
+			{"groups", r.APIGroups}, {"resources", r.Resources}, {"resourceNames", r.ResourceNames},
+			{"urls", r.NonResourceURLs}, {"verbs", r.Verbs},
+		} {
 			var words []string
 			for _, word := range slices.Compact(slices.Sorted(slices.Values(argument.words))) {
 				if word == "" || strings.Trim(word, "abcdefghijklmnopqrstuvwxyz0123456789./*-") != "" {

@@ -35,7 +35,8 @@ func (b *builder) createFrom(file, name string, data any) {
 
 func (b *builder) add(file string, content []byte) {
 	if disk.Exists(file) {
-		b.errs = append(b.errs, fmt.Errorf("%s already exists and will not be overwritten; move it, or choose another name", disk.Display(file)))
+		b.errs = append(b.errs, fmt.Errorf("%s already exists and will not be overwritten; "+
+			"move it, or choose another name", disk.Display(file)))
 	}
 	b.addition.Changes = append(b.addition.Changes, disk.Change{Path: file, New: content})
 }

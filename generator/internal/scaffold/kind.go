@@ -57,7 +57,7 @@ type Addition struct {
 type builder struct {
 	schema.GroupVersionKind
 	API apiPackage
-	// ImportPath is that of the config's folder.
+	// ImportPath is the import path of the config's folder.
 	ImportPath, ConfigName string
 	// Ctrl is the name of the kind's generated package, and Alias the name under which API is imported.
 	Ctrl, CtrlPath, Alias                                       string
@@ -86,13 +86,15 @@ func NewKind(ctx context.Context, w Workspace, gvk schema.GroupVersionKind, star
 	if err != nil {
 		return Addition{}, err
 	}
-	if b.Chart = starter.chart; b.Chart != nil {
+	b.Chart = starter.chart
+	if b.Chart != nil {
 		b.addChart()
 	}
 	b.addKind(starter)
 	b.addToConfig(starter)
 	b.addDirective(local)
-	if cfg.Operator.Value == "" && !slices.ContainsFunc(local, func(pkg *load.Package) bool { return pkg.Name == "main" || pkg.Dir == cfg.Dir() }) {
+	isProgram := func(pkg *load.Package) bool { return pkg.Name == "main" || pkg.Dir == cfg.Dir() }
+	if cfg.Operator.Value == "" && !slices.ContainsFunc(local, isProgram) {
 		b.addProgram()
 	} else {
 		b.joinProgram()
@@ -109,9 +111,16 @@ func newBuilder(w Workspace, gvk schema.GroupVersionKind, local []*load.Package)
 	if err != nil {
 		return nil, err
 	}
-	b := &builder{GroupVersionKind: gvk, API: api, workspace: w, ConfigName: filepath.Base(cfg.File), Lower: strings.ToLower(gvk.Kind)}
+	b := &builder{
+		GroupVersionKind: gvk,
+		API:              api,
+		workspace:        w,
+		ConfigName:       filepath.Base(cfg.File),
+		Lower:            strings.ToLower(gvk.Kind),
+	}
 	b.Operator, b.Namespace = cmp.Or(cfg.Operator.Value, b.Lower+operatorSuffix), b.Lower+"-system"
-	b.LeaseRole, b.CRDFile = manifests.LeaseRole(b.Operator), manifests.CRDFile(gvk.Group, manifests.DefaultPlural(gvk.Kind))
+	b.LeaseRole = manifests.LeaseRole(b.Operator)
+	b.CRDFile = manifests.CRDFile(gvk.Group, manifests.DefaultPlural(gvk.Kind))
 	b.Ctrl, b.Alias, b.Variable = api.Stem+"ctrl", api.Stem, b.Lower[:1]+gvk.Kind[1:]
 	// The renderer imports Kubernetes' own packages under such names, and an entry may be called anything.
 	if slices.Contains([]string{"appsv1", "corev1", "metav1"}, api.Stem) || !strings.HasSuffix(api.Stem, gvk.Version) {
@@ -119,13 +128,16 @@ func newBuilder(w Workspace, gvk schema.GroupVersionKind, local []*load.Package)
 	}
 	for _, pkg := range local {
 		if pkg.Dir == cfg.Abs(controllerFolder) {
-			if b.ControllerPackageExists = true; pkg.Name != controllerFolder {
-				return nil, fmt.Errorf("the renderer belongs in package %s, but %s holds package %s; move it", controllerFolder, disk.Display(pkg.Dir), pkg.Name)
+			b.ControllerPackageExists = true
+			if pkg.Name != controllerFolder {
+				return nil, fmt.Errorf("the renderer belongs in package %s, but %s holds package %s; move it",
+					controllerFolder, disk.Display(pkg.Dir), pkg.Name)
 			}
 		}
 	}
 
-	if b.addition.Sample = b.manifest("sample.yaml"); disk.Exists(b.addition.Sample) {
+	b.addition.Sample = b.manifest("sample.yaml")
+	if disk.Exists(b.addition.Sample) {
 		b.addition.Sample = b.manifest("sample-" + b.Lower + ".yaml")
 	}
 
@@ -163,7 +175,8 @@ func (b *builder) addToConfig(starter Starter) {
 	cfg := b.workspace.Config
 	for _, c := range cfg.Controllers {
 		for _, name := range slices.Concat([]config.Text{c.For}, c.Owns, c.Reads) {
-			if t, err := catalog.Find(name.Value, b.workspace.Types); err == nil && strings.EqualFold(name.Value, b.Kind) {
+			t, err := catalog.Find(name.Value, b.workspace.Types)
+			if err == nil && strings.EqualFold(name.Value, b.Kind) {
 				b.errs = append(b.errs, fmt.Errorf("%s:%d:%d: %s could come to mean the new kind; write %s there first",
 					disk.Display(cfg.File), name.Line, name.Column, name.Value, catalog.FullName(t)))
 			}
@@ -178,7 +191,9 @@ func (b *builder) addToConfig(starter Starter) {
 	}
 	standIns, packages := b.addStandIns(slices.Concat(starter.owns, starter.reads), own)
 	own, resources = append(own, standIns...), append(resources, packages...)
-	entry := controller{For: catalog.ShortName(kind, own), Owns: shortNames(starter.owns, own), Reads: shortNames(starter.reads, own)}
+	entry := controller{
+		For: catalog.ShortName(kind, own), Owns: shortNames(starter.owns, own), Reads: shortNames(starter.reads, own),
+	}
 	var additions []yamlEntry
 	if cfg.Operator.Value == "" {
 		additions = append(additions, yamlEntry{"operator", b.Operator})
@@ -208,7 +223,10 @@ func (b *builder) MemoryLimit() string {
 func (b *builder) addProgram() {
 	cfg := b.workspace.Config
 	b.addition.Image = "localhost/" + b.Operator + ":dev" // As in the kustomization.
-	for _, file := range []string{cfg.Abs("main.go"), cfg.Abs("Dockerfile"), b.manifest("account.yaml"), b.manifest("deployment.yaml"), b.manifest(kustomization)} {
+	for _, file := range []string{
+		cfg.Abs("main.go"), cfg.Abs("Dockerfile"),
+		b.manifest("account.yaml"), b.manifest("deployment.yaml"), b.manifest(kustomization),
+	} {
 		if b.mayWrite(file) {
 			b.create(file, "operator/"+filepath.Base(file))
 		}
@@ -218,13 +236,20 @@ func (b *builder) addProgram() {
 const kustomization = "kustomization.yaml"
 
 func (b *builder) joinProgram() {
-	b.leave("Pass %s.New%s() to operator.Main, or call its AddToScheme and Setup on your own manager.", controllerFolder, b.Kind)
+	b.leave("Pass %s.New%s() to operator.Main, or call its AddToScheme and Setup on your own manager.",
+		controllerFolder, b.Kind)
 	if b.Chart != nil {
-		b.leave("Give the operator a memory limit of at least %s and a GOMEMLIMIT below it, to render charts.", b.MemoryLimit())
+		b.leave("Give the operator a memory limit of at least %s and a GOMEMLIMIT below it, to render charts.",
+			b.MemoryLimit())
 	}
 	listed, _ := os.ReadFile(b.manifest(kustomization))
-	// One that does not install the generated role is not the one that installs the operator.
-	if !strings.Contains(string(listed), manifests.RoleFile) || b.extend(b.manifest(kustomization), yamlEntry{"resources", []string{b.CRDFile}}) != nil {
-		b.leave("Install %s and %s with your operator.", disk.Display(b.manifest(b.CRDFile)), disk.Display(b.manifest(manifests.RoleFile)))
+	// A kustomization that does not install the generated role does not install the operator either.
+	if strings.Contains(string(listed), manifests.RoleFile) {
+		err := b.extend(b.manifest(kustomization), yamlEntry{"resources", []string{b.CRDFile}})
+		if err == nil {
+			return
+		}
 	}
+	b.leave("Install %s and %s with your operator.",
+		disk.Display(b.manifest(b.CRDFile)), disk.Display(b.manifest(manifests.RoleFile)))
 }

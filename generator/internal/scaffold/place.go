@@ -49,7 +49,8 @@ type apiPackage struct {
 func (w Workspace) place(gvk schema.GroupVersionKind, local []*load.Package) (apiPackage, error) {
 	for _, t := range w.Types {
 		if catalog.GroupKind(t) == gvk.GroupKind() && t.Version != gvk.Version {
-			return apiPackage{}, fmt.Errorf("%s exists in %s, and versions share one controller; copy its types to a package for %s, and list that in resources",
+			return apiPackage{}, fmt.Errorf("%s exists in %s, and versions share one controller; "+
+				"copy its types to a package for %s, and list that in resources",
 				gvk.GroupKind(), t.APIPath, gvk.Version)
 		}
 	}
@@ -60,7 +61,8 @@ func (w Workspace) place(gvk schema.GroupVersionKind, local []*load.Package) (ap
 	for _, e := range w.Entries {
 		if e.Package != nil && holdsVersion(e.Package) {
 			if !e.Deepcopy || !e.CRDs {
-				return apiPackage{}, fmt.Errorf("%s belongs in %s; set `deepcopy: true` and `crds: true` on line %d of the config first",
+				return apiPackage{}, fmt.Errorf("%s belongs in %s; "+
+					"set `deepcopy: true` and `crds: true` on line %d of the config first",
 					gvk.Kind, e.Resource.Package.Value, e.Resource.Package.Line)
 			}
 			return join(e.Package, gvk.Kind, e.Stem)
@@ -89,11 +91,14 @@ func (w Workspace) place(gvk schema.GroupVersionKind, local []*load.Package) (ap
 func join(pkg *load.Package, kind, stem string) (apiPackage, error) {
 	api := apiPackage{Dir: pkg.Dir, Path: pkg.Path, GoName: pkg.Name, Stem: stem, exists: true}
 	if others, err := pkg.OthersWriteDeepcopy(); others || err != nil {
-		return api, cmp.Or(err, fmt.Errorf("another generator writes the deepcopy methods of %s; add %s with that tool, and then its controller to the config", pkg.Path, kind))
+		return api, cmp.Or(err, fmt.Errorf("another generator writes the deepcopy methods of %s; "+
+			"add %s with that tool, and then its controller to the config", pkg.Path, kind))
 	}
 	for _, suffix := range []string{"", "Spec", "Status", "List"} {
 		if declared, err := pkg.Declares(kind + suffix); declared || err != nil {
-			return api, cmp.Or(err, fmt.Errorf("%s already declares %s; choose another name or, for a kind that exists, add its controller to the config", pkg.Path, kind+suffix))
+			return api, cmp.Or(err, fmt.Errorf("%s already declares %s; "+
+				"choose another name or, for a kind that exists, add its controller to the config",
+				pkg.Path, kind+suffix))
 		}
 	}
 	return api, nil

@@ -14,7 +14,8 @@ import (
 	"github.com/reconcilergen/reconciler-gen/generator/internal/load"
 )
 
-const schemaComment = "# yaml-language-server: $schema=https://raw.githubusercontent.com/reconcilergen/reconciler-gen/main/docs/codegen.schema.json\n"
+const schemaComment = "# yaml-language-server: $schema=" +
+	"https://raw.githubusercontent.com/reconcilergen/reconciler-gen/main/docs/codegen.schema.json\n"
 
 // Draft is a first config, and a Go file that makes "go generate" run it.
 type Draft struct {
@@ -67,7 +68,8 @@ func New(ctx context.Context, module gomod.Module, configFile string) (*Draft, e
 // directive returns a Go file for the default output folder, joining the package that is there.
 func directive(configFile string, own []*load.Package) (file string, content []byte) {
 	output := filepath.Join(filepath.Dir(configFile), config.DefaultOutput)
-	clause := fmt.Sprintf("// Package %[1]s holds the output of reconciler-gen, in the folders below.\npackage %[1]s", config.DefaultOutput)
+	clause := fmt.Sprintf("// Package %[1]s holds the output of reconciler-gen, in the folders below.\npackage %[1]s",
+		config.DefaultOutput)
 	for _, pkg := range own {
 		if pkg.Dir == output && pkg.Name != "" {
 			clause = "package " + pkg.Name
@@ -77,5 +79,6 @@ func directive(configFile string, own []*load.Package) (file string, content []b
 	if quoted := strconv.Quote(argument); strings.ContainsAny(quoted, ` \`) {
 		argument = quoted
 	}
-	return filepath.Join(output, "generate.go"), fmt.Appendf(nil, "%s\n\n//go:generate go tool reconciler-gen --config %s\n", clause, argument)
+	content = fmt.Appendf(nil, "%s\n\n//go:generate go tool reconciler-gen --config %s\n", clause, argument)
+	return filepath.Join(output, "generate.go"), content
 }

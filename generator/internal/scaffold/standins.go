@@ -29,7 +29,8 @@ type standIn struct {
 // typeOf returns the type of a kind, in any version.
 func typeOf(kind schema.GroupVersionKind, own []templates.Type) (templates.Type, bool) {
 	all := slices.Concat(own, catalog.Builtin())
-	if i := slices.IndexFunc(all, func(t templates.Type) bool { return catalog.GroupKind(t) == kind.GroupKind() }); i >= 0 {
+	isKind := func(t templates.Type) bool { return catalog.GroupKind(t) == kind.GroupKind() }
+	if i := slices.IndexFunc(all, isKind); i >= 0 {
 		return all[i], true
 	}
 	return templates.Type{}, false
@@ -46,20 +47,25 @@ func shortNames(kinds []schema.GroupVersionKind, own []templates.Type) (names []
 }
 
 // addStandIns drafts a package for each group and version that has kinds with no type.
-func (b *builder) addStandIns(kinds []schema.GroupVersionKind, own []templates.Type) (types []templates.Type, packages []resource) {
+func (b *builder) addStandIns(
+	kinds []schema.GroupVersionKind, own []templates.Type,
+) (types []templates.Type, packages []resource) {
 	missing := map[schema.GroupVersion][]standIn{}
 	for _, kind := range kinds {
 		if _, ok := typeOf(kind, own); ok {
 			continue
 		}
 		plural, guessed := b.Chart.pluralOf(kind.GroupKind())
-		if !load.IsKindName(kind.Kind) || !load.IsVersion(kind.Version) || len(validation.IsDNS1123Subdomain(plural+"."+kind.Group)) > 0 {
-			b.errs = append(b.errs, fmt.Errorf("the chart uses the kind %q of %q, which no cluster serves", kind.Kind, kind.GroupVersion()))
+		isResource := len(validation.IsDNS1123Subdomain(plural+"."+kind.Group)) == 0
+		if !load.IsKindName(kind.Kind) || !load.IsVersion(kind.Version) || !isResource {
+			b.errs = append(b.errs, fmt.Errorf("the chart uses the kind %q of %q, which no cluster serves",
+				kind.Kind, kind.GroupVersion()))
 			continue
 		}
 		missing[kind.GroupVersion()] = append(missing[kind.GroupVersion()], standIn{kind.Kind, plural, guessed})
 	}
-	for _, version := range slices.SortedFunc(maps.Keys(missing), func(a, b schema.GroupVersion) int { return strings.Compare(a.String(), b.String()) }) {
+	byName := func(a, b schema.GroupVersion) int { return strings.Compare(a.String(), b.String()) }
+	for _, version := range slices.SortedFunc(maps.Keys(missing), byName) {
 		folder := path.Join("api", b.Lower+"chart", load.Squash(version.Group), version.Version)
 		dir := b.workspace.Config.Abs(folder)
 		file := filepath.Join(dir, "types.go")
@@ -72,12 +78,16 @@ func (b *builder) addStandIns(kinds []schema.GroupVersionKind, own []templates.T
 		for _, kind := range missing[version] {
 			if kind.Guessed {
 				b.addition.Warnings = append(b.addition.Warnings, fmt.Sprintf(
-					"guessed that the plural of %s.%s is %q; if `kubectl api-resources` says otherwise, correct it in %s",
+					"guessed that the plural of %s.%s is %q; "+
+						"if `kubectl api-resources` says otherwise, correct it in %s",
 					kind.Kind, version.Group, kind.Plural, disk.Display(file)))
 			}
-			types = append(types, templates.Type{APIPath: importPath, Group: version.Group, Version: version.Version, Kind: templates.Kind(kind.Kind)})
+			types = append(types, templates.Type{
+				APIPath: importPath, Group: version.Group, Version: version.Version, Kind: templates.Kind(kind.Kind),
+			})
 		}
-		packages = append(packages, resource{Package: "./" + folder, Name: b.Lower + load.Squash(version.Group) + version.Version, Deepcopy: true})
+		name := b.Lower + load.Squash(version.Group) + version.Version
+		packages = append(packages, resource{Package: "./" + folder, Name: name, Deepcopy: true})
 	}
 	return types, packages
 }

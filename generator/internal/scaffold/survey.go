@@ -19,8 +19,9 @@ type survey struct {
 	// dir is the folder of the config.
 	dir   string
 	names names
-	// listed holds the import path of each of the module's packages that has kinds, and copied those that get deepcopy methods.
-	listed  map[string]bool
+	// listed holds the import path of each of the module's packages that has kinds.
+	listed map[string]bool
+	// copied holds the import paths of the packages that get deepcopy methods.
 	copied  []string
 	skipped []error
 }
@@ -51,7 +52,8 @@ func (s *survey) addPackage(ctx context.Context, pkg *load.Package) error {
 		return err
 	}
 	s.Resources = append(s.Resources, resource{Package: folder, Name: s.nameFor(pkg), Deepcopy: !others})
-	if s.listed[pkg.Path] = true; !others {
+	s.listed[pkg.Path] = true
+	if !others {
 		s.copied = append(s.copied, pkg.Path)
 	}
 	return nil

@@ -57,7 +57,8 @@ func addToYAML(content []byte, key string, value any) ([]byte, error) {
 		}
 		inserted.WriteString(strings.Repeat(" ", indent) + line)
 	}
-	if spliced := []byte(strings.Join(slices.Insert(lines, end, inserted.String()), "")); meanTheSame(spliced, laidOut) {
+	spliced := []byte(strings.Join(slices.Insert(lines, end, inserted.String()), ""))
+	if meanTheSame(spliced, laidOut) {
 		return spliced, nil
 	}
 	return laidOut, nil

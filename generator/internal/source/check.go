@@ -54,12 +54,14 @@ func (p *Program) CheckAdded(added map[string]*ast.File) (map[string][]types.Err
 	syntax := map[*loader.Package][]*ast.File{}
 	for pkg, files := range p.syntax {
 		hidden, err := p.parseFiles(p.ignoredFiles(pkg), func(content []byte) bool {
-			return bytes.Contains(content, []byte("!"+gengo.StdBuildTag)) && bytes.Contains(content, []byte(") DeepCopy"))
+			return bytes.Contains(content, []byte("!"+gengo.StdBuildTag)) &&
+				bytes.Contains(content, []byte(") DeepCopy"))
 		})
 		if err != nil {
 			return nil, nil, err
 		}
-		if syntax[pkg] = slices.Concat(files, hidden); added[pkg.ID] != nil {
+		syntax[pkg] = slices.Concat(files, hidden)
+		if added[pkg.ID] != nil {
 			syntax[pkg] = append(syntax[pkg], added[pkg.ID])
 		}
 	}
@@ -90,7 +92,9 @@ type checker struct {
 	errors  map[*loader.Package][]types.Error
 }
 
-func newChecker(fset *token.FileSet, packages map[string]*loader.Package, syntax map[*loader.Package][]*ast.File) *checker {
+func newChecker(
+	fset *token.FileSet, packages map[string]*loader.Package, syntax map[*loader.Package][]*ast.File,
+) *checker {
 	return &checker{
 		fset:       fset,
 		packages:   packages,

@@ -17,7 +17,7 @@ type Fault struct {
 	Message string
 }
 
-// Faults are those of one run, in any order.
+// Faults are the faults of one run, in any order.
 type Faults []Fault
 
 // Addf records a fault.
@@ -29,7 +29,8 @@ func (f *Faults) Addf(at token.Position, format string, args ...any) {
 func (f Faults) Lines() []string {
 	var lines []string
 	for _, fault := range slices.SortedFunc(slices.Values(f), func(a, b Fault) int {
-		return cmp.Or(cmp.Compare(a.Filename, b.Filename), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Column, b.Column), cmp.Compare(a.Message, b.Message))
+		return cmp.Or(cmp.Compare(a.Filename, b.Filename), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Column, b.Column),
+			cmp.Compare(a.Message, b.Message))
 	}) {
 		fault.Filename = disk.Display(fault.Filename)
 		lines = append(lines, fmt.Sprintf("%s: %s", fault.Position, fault.Message))

@@ -30,7 +30,7 @@ type listing struct {
 
 // NewLister returns a Lister that runs the go command in dir, until ctx ends.
 func NewLister(ctx context.Context, dir string, env func() (gomod.Env, error)) *Lister {
-	return &Lister{env: env, started: map[string]func() (listing, error){}, list: func(importPaths []string) (listed listing, err error) {
+	list := func(importPaths []string) (listed listing, err error) {
 		if listed.env, err = env(); err != nil {
 			return listed, err
 		}
@@ -41,14 +41,15 @@ func NewLister(ctx context.Context, dir string, env func() (gomod.Env, error)) *
 			Fset:    listed.fset,
 			Mode:    packages.NeedModule,
 			BuildFlags: []string{
-				// This flag replaces that of GOFLAGS, so it must repeat its tags.
+				// This flag replaces any -tags in GOFLAGS, so it must repeat those tags.
 				"-tags=" + strings.Join(append(listed.env.Tags(), gengo.StdBuildTag), ","),
 				// The loader asks for cgo's output, which doubles the time and declares no API type.
 				"-compiled=false",
 			},
 		}, importPaths...)
 		return listed, err
-	}}
+	}
+	return &Lister{env: env, started: map[string]func() (listing, error){}, list: list}
 }
 
 // Prefetch starts the go command for a request that [Lister.List] will probably get.

@@ -67,7 +67,7 @@ func (w walk) follow(pkg *loader.Package, name string) error {
 	var visit func(ast.Node) bool
 	visit = func(node ast.Node) bool {
 		switch node := node.(type) {
-		case *ast.Field: // Its names are not those of types.
+		case *ast.Field: // Its names do not refer to types.
 			ast.Inspect(node.Type, visit)
 			return false
 		case *ast.FuncType: // No generator looks into a func.
@@ -92,7 +92,8 @@ func importedAs(name string, pkg *loader.Package, file *ast.File) []*loader.Pack
 	for _, spec := range file.Imports {
 		path, _ := strconv.Unquote(spec.Path.Value) // The parser has checked the literal.
 		imported := pkg.Imports()[path]
-		if imported != nil && (spec.Name == nil && imported.Name == name || spec.Name != nil && spec.Name.Name == name) {
+		if imported != nil &&
+			(spec.Name == nil && imported.Name == name || spec.Name != nil && spec.Name.Name == name) {
 			found = append(found, imported)
 		}
 	}

@@ -18,7 +18,7 @@ import (
 	"sigs.k8s.io/controller-tools/pkg/loader"
 )
 
-// Name is that of a package-level type or constant.
+// Name identifies a package-level type or constant.
 type Name struct{ Package, Name string }
 
 // Request says what to load.
@@ -103,7 +103,8 @@ func (p *Program) addAll(pkgs []*loader.Package) []*loader.Package {
 // ignoredFiles returns the Go files that build constraints left out, other than tests and outputs.
 func (p *Program) ignoredFiles(pkg *loader.Package) []string {
 	return slices.DeleteFunc(slices.Clone(pkg.IgnoredFiles), func(file string) bool {
-		return !strings.HasSuffix(file, ".go") || strings.HasSuffix(file, "_test.go") || slices.Contains(p.request.Outputs, file)
+		return !strings.HasSuffix(file, ".go") || strings.HasSuffix(file, "_test.go") ||
+			slices.Contains(p.request.Outputs, file)
 	})
 }
 

@@ -18,7 +18,7 @@ import (
 // needs is read by the generator's package scaffold.
 type needs struct {
 	Owns, Reads []schema.GroupVersionKind
-	// Plurals are those of the kinds that the chart defines, by Kind.group.
+	// Plurals holds the plural of each kind that the chart defines, by Kind.group.
 	Plurals map[string]string
 	// Rules are the rights that the chart grants, which the operator must hold to grant them.
 	Rules         []rbacv1.PolicyRule
@@ -53,7 +53,8 @@ func describe(ctx context.Context, s *subject) (*needs, error) {
 
 	n := &needs{Plurals: map[string]string{}, Values: s.values}
 	for _, failed := range sample.failures {
-		n.warn("the chart does not render for %s, so kinds and rights for that may be missing: %v", failed.scenario, failed.err)
+		n.warn("the chart does not render for %s, so kinds and rights for that may be missing: %v",
+			failed.scenario, failed.err)
 	}
 	n.addKinds(sample)
 	n.warnOfUnrenderedKinds(s.namedKinds)
@@ -101,12 +102,13 @@ func (n *needs) warnOfUnrenderedKinds(named sets.Set[string]) {
 		unrendered.Delete(kind.Kind)
 	}
 	if len(unrendered) > 0 {
-		n.warn("these values do not render the chart's %s; to allow that, switch it on with --values, or add it to \"owns\"",
+		n.warn("these values do not render the chart's %s; "+
+			"to allow that, switch it on with --values, or add it to \"owns\"",
 			strings.Join(sets.List(unrendered), ", "))
 	}
 }
 
-// namespaces returns those that the chart uses, other than the owner's.
+// namespaces returns the namespaces that the chart uses, other than the owner's.
 func (e *exploration) namespaces(owner client.ObjectKey) sets.Set[string] {
 	used := sets.New[string]()
 	for _, obj := range e.objects {

@@ -18,7 +18,7 @@ import (
 
 // A scenario is a situation in which the same values may render other objects.
 type scenario struct {
-	// optionalAPIs says that the cluster serves all those that the templates name.
+	// optionalAPIs says that the cluster serves every optional API that the templates name.
 	optionalAPIs bool
 	upgrade      bool
 }
@@ -111,8 +111,9 @@ func asStored(objects []client.Object) []client.Object {
 			copied.Object["data"] = map[string]any{}
 		}
 		for key, value := range plain {
+			encoded := base64.StdEncoding.EncodeToString([]byte(value))
 			// This fails only where data is no map, and then the API server refuses the Secret.
-			_ = unstructured.SetNestedField(copied.Object, base64.StdEncoding.EncodeToString([]byte(value)), "data", key)
+			_ = unstructured.SetNestedField(copied.Object, encoded, "data", key)
 		}
 		stored = append(stored, copied)
 	}

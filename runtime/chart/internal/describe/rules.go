@@ -29,14 +29,16 @@ func (n *needs) addRules(sample, other []*unstructured.Unstructured) error {
 	for _, rule := range rules {
 		if !otherNames.HasAll(rule.ResourceNames...) {
 			n.warn("the operator may %s all %s, since the chart's names for them (%s) depend on the owner's",
-				strings.Join(rule.Verbs, ", "), strings.Join(rule.Resources, ", "), strings.Join(rule.ResourceNames, ", "))
+				strings.Join(rule.Verbs, ", "), strings.Join(rule.Resources, ", "),
+				strings.Join(rule.ResourceNames, ", "))
 			rule.ResourceNames = nil
 		}
 		n.Rules = append(n.Rules, rule)
 	}
 	for _, obj := range sample {
 		if isRBAC(obj, "ClusterRole") && obj.Object["aggregationRule"] != nil {
-			n.warn("the operator may bind and escalate all clusterroles, since the chart has one that aggregates others")
+			n.warn("the operator may bind and escalate all clusterroles, " +
+				"since the chart has one that aggregates others")
 			n.Rules = append(n.Rules, rbacRule("clusterroles", nil, "bind", "escalate"))
 		}
 	}
