@@ -115,7 +115,7 @@ func drainErrors(program *source.Program) source.Faults {
 	for _, pkg := range program.Packages() {
 		explained := map[token.Position]bool{}
 		for _, err := range pkg.Errors {
-			fault := source.Fault{Message: err.Msg}
+			fault := source.Fault{Message: withRemedy(err.Msg)}
 			if match := errorPosition.FindStringSubmatch(err.Pos); match != nil {
 				fault.Filename = match[1]
 				fault.Line, _ = strconv.Atoi(match[2])
@@ -123,12 +123,6 @@ func drainErrors(program *source.Program) source.Faults {
 			}
 			if definition := markerAt(pkg, err.Pos); definition != nil {
 				fault.Message = explain(definition, err.Msg)
-			} else if strings.Contains(err.Msg, "unsupported AST kind *ast.Index") {
-				fault.Message = "controller-tools cannot make a schema of a generic type; spell the type out"
-			} else if strings.HasSuffix(err.Msg, "has no storage version") {
-				fault.Message += "; mark the type of one version +kubebuilder:storageversion"
-			} else if strings.HasSuffix(err.Msg, "does not serve any version") {
-				fault.Message = "no version of this kind is served; remove +kubebuilder:unservedversion from one"
 			}
 			if err.Kind != packages.TypeError && !explained[fault.Position] {
 				faults, explained[fault.Position] = append(faults, fault), fault.IsValid()
@@ -137,6 +131,19 @@ func drainErrors(program *source.Program) source.Faults {
 		pkg.Errors = nil
 	}
 	return faults
+}
+
+// withRemedy rewords a complaint of controller-tools about a type.
+func withRemedy(complaint string) string {
+	switch {
+	case strings.Contains(complaint, "unsupported AST kind *ast.Index"):
+		return "controller-tools cannot make a schema of a generic type; spell the type out"
+	case strings.HasSuffix(complaint, "has no storage version"):
+		return complaint + "; mark the type of one version +kubebuilder:storageversion"
+	case strings.HasSuffix(complaint, "does not serve any version"):
+		return "no version of this kind is served; remove +kubebuilder:unservedversion from one"
+	}
+	return complaint
 }
 
 func markerAt(pkg *loader.Package, position string) *markers.Definition {
