@@ -3,12 +3,14 @@ package status
 
 import (
 	"reflect"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/statusfield"
 )
 
 var conditionsType = reflect.TypeFor[*[]metav1.Condition]()
@@ -67,35 +69,38 @@ func (s Status) conditions() *[]metav1.Condition {
 	return field.Addr().Convert(conditionsType).Interface().(*[]metav1.Condition)
 }
 
-// field returns the status's field of the given name, if that is of the wanted type or
-// points to one, and otherwise the zero Value. It allocates the pointers on the way.
+// field returns the status's field of the given name, if it is of the wanted type or
+// is a pointer to that type, and otherwise the zero Value. It allocates the pointers on the way.
 func (s Status) field(name string, want reflect.Type) reflect.Value {
 	if !s.object.IsValid() {
 		return reflect.Value{}
 	}
-	var path []int
-	t := s.object.Type()
-	for _, name := range []string{"Status", name} {
-		if t.Kind() != reflect.Struct {
-			return reflect.Value{}
-		}
-		field, ok := t.FieldByName(name)
-		if !ok {
-			return reflect.Value{}
-		}
-		if path, t = append(path, field.Index...), field.Type; t.Kind() == reflect.Pointer {
-			t = t.Elem()
-		}
+	path := statusfield.Index(s.object.Type())
+	if path == nil {
+		return reflect.Value{}
 	}
-	if !t.AssignableTo(want) {
+	status := withoutPointer(s.object.Type().FieldByIndex(path).Type)
+	if status.Kind() != reflect.Struct {
+		return reflect.Value{}
+	}
+	field, ok := status.FieldByName(name)
+	if !ok || !withoutPointer(field.Type).AssignableTo(want) {
 		return reflect.Value{}
 	}
 	value := s.object
-	for _, i := range path {
-		if value = value.Field(i); value.Kind() == reflect.Pointer && value.IsNil() {
+	for _, i := range slices.Concat(path, field.Index) {
+		value = value.Field(i)
+		if value.Kind() == reflect.Pointer && value.IsNil() {
 			value.Set(reflect.New(value.Type().Elem()))
 		}
 		value = reflect.Indirect(value)
 	}
 	return value
+}
+
+func withoutPointer(t reflect.Type) reflect.Type {
+	if t.Kind() == reflect.Pointer {
+		return t.Elem()
+	}
+	return t
 }

@@ -13,7 +13,12 @@ import (
 
 type object[S any] struct {
 	metav1.ObjectMeta `json:"-"`
-	Status            S
+	Status            S `json:"status"`
+}
+
+type renamed struct {
+	metav1.ObjectMeta `json:"-"`
+	State             Common `json:"status"`
 }
 
 type (
@@ -29,14 +34,15 @@ func TestSetFillsTheFieldsThatAKindHas(t *testing.T) {
 		obj  metav1.Object
 		want string
 	}{
-		"conditions":              {&object[struct{ Conditions []metav1.Condition }]{}, `{"Status":{"Conditions":` + ready + `}}`},
-		"a named slice":           {&object[struct{ Conditions conditions }]{}, `{"Status":{"Conditions":` + ready + `}}`},
-		"a nil status":            {&object[*Common]{}, `{"Status":{"ObservedGeneration":3}}`},
-		"an embedded nil pointer": {&object[embedding]{}, `{"Status":{"ObservedGeneration":3}}`},
-		"a pointer to a number":   {&object[struct{ ObservedGeneration *int64 }]{}, `{"Status":{"ObservedGeneration":3}}`},
-		"conditions of its own":   {&object[*own]{}, `{"Status":null}`},
-		"a generation as text":    {&object[struct{ ObservedGeneration string }]{}, `{"Status":{"ObservedGeneration":""}}`},
-		"a status that is text":   {&object[string]{}, `{"Status":""}`},
+		"conditions":              {&object[struct{ Conditions []metav1.Condition }]{}, `{"status":{"Conditions":` + ready + `}}`},
+		"a named slice":           {&object[struct{ Conditions conditions }]{}, `{"status":{"Conditions":` + ready + `}}`},
+		"a nil status":            {&object[*Common]{}, `{"status":{"ObservedGeneration":3}}`},
+		"an embedded nil pointer": {&object[embedding]{}, `{"status":{"ObservedGeneration":3}}`},
+		"a pointer to a number":   {&object[struct{ ObservedGeneration *int64 }]{}, `{"status":{"ObservedGeneration":3}}`},
+		"conditions of its own":   {&object[*own]{}, `{"status":null}`},
+		"a generation as text":    {&object[struct{ ObservedGeneration string }]{}, `{"status":{"ObservedGeneration":""}}`},
+		"a status that is text":   {&object[string]{}, `{"status":""}`},
+		"another Go name":         {&renamed{}, `{"status":{"ObservedGeneration":3}}`},
 		"no status":               {&struct{ metav1.ObjectMeta }{}, `{}`},
 		"a built-in kind":         {&appsv1.ReplicaSet{}, `{"metadata":{},"spec":{"selector":null,"template":{"metadata":{},"spec":{"containers":null}}},"status":{"replicas":0}}`},
 	} {

@@ -4,14 +4,12 @@ package status
 import (
 	"fmt"
 	"reflect"
-	"slices"
-	"strings"
-	"sync"
 
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/same"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/statusfield"
 )
 
 var identical same.Test
@@ -34,41 +32,16 @@ func Of(obj runtime.Object) (any, error) {
 	return status, err
 }
 
-var indexes sync.Map // reflect.Type to the result of indexIn
-
 // find returns a pointer to the field that is encoded as "status", or nil.
 func find(obj runtime.Object) any {
-	value := reflect.ValueOf(obj)
-	index, ok := indexes.Load(value.Type())
-	if !ok {
-		index, _ = indexes.LoadOrStore(value.Type(), indexIn(value.Type()))
-	}
-	if index.([]int) == nil {
+	value := reflect.ValueOf(obj).Elem()
+	index := statusfield.Index(value.Type())
+	if index == nil {
 		return nil
 	}
-	field, err := value.Elem().FieldByIndexErr(index.([]int))
+	field, err := value.FieldByIndexErr(index)
 	if err != nil { // It is in an embedded pointer that is nil.
 		return nil
 	}
 	return field.Addr().Interface()
-}
-
-func indexIn(t reflect.Type) (inlined []int) {
-	if t.Kind() == reflect.Pointer {
-		t = t.Elem()
-	}
-	if t.Kind() != reflect.Struct {
-		return nil
-	}
-	for field := range t.Fields() {
-		switch name, _, _ := strings.Cut(field.Tag.Get("json"), ","); {
-		case name == "status":
-			return field.Index
-		case name == "" && field.Anonymous && inlined == nil:
-			if within := indexIn(field.Type); within != nil {
-				inlined = slices.Concat(field.Index, within)
-			}
-		}
-	}
-	return inlined
 }
