@@ -1,9 +1,9 @@
 package merge
 
 import (
-	"strings"
-
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/jsonpath"
 )
 
 // Rules is one kind's row of the table. The exported fields name the places
@@ -24,7 +24,7 @@ func For(kind schema.GroupKind) Rules { return table[kind] }
 
 // A field is a place in an object that is not the author's alone.
 type field struct {
-	path   []string // "*" steps into list items, paired by name
+	path   jsonpath.Path // a pattern, whose list items are paired by name
 	holder holder
 	// when limits the rule to desired objects that may have the field.
 	when func(desired map[string]any) bool
@@ -46,7 +46,7 @@ var table = map[schema.GroupKind]Rules{
 		{path: at("spec.clusterIPs"), holder: allocated, when: needsAddress},
 		{path: at("spec.ipFamilies"), holder: allocated, when: hasClusterIP},
 		{path: at("spec.ipFamilyPolicy"), holder: defaulted, when: hasClusterIP},
-		{path: at("spec.ports.*.nodePort"), holder: defaulted, when: hasNodePorts},
+		{path: at("spec.ports[*].nodePort"), holder: defaulted, when: hasNodePorts},
 		{path: at("spec.healthCheckNodePort"), holder: defaulted, when: hasHealthCheckPort},
 	}},
 	{Kind: "ServiceAccount"}: {SharedList: "imagePullSecrets", fields: []field{
@@ -60,7 +60,7 @@ var table = map[schema.GroupKind]Rules{
 	{Group: "apps", Kind: "ReplicaSet"}:  {Scaled: true},
 	{Group: "apps", Kind: "StatefulSet"}: {Scaled: true},
 	{Group: "apps", Kind: "Deployment"}: {Scaled: true, fields: []field{
-		{path: []string{"metadata", "annotations", "deployment.kubernetes.io/revision"}, holder: controlled},
+		{path: at("metadata.annotations[deployment.kubernetes.io/revision]"), holder: controlled},
 	}},
 	{Group: "rbac.authorization.k8s.io", Kind: "ClusterRole"}: {fields: []field{
 		{path: at("rules"), holder: controlled, when: isAggregated},
@@ -75,13 +75,15 @@ var table = map[schema.GroupKind]Rules{
 	}},
 }
 
-var webhooks = Rules{fields: []field{{path: at("webhooks.*.clientConfig.caBundle"), holder: injected}}}
+var replicas = at("spec.replicas")
+
+var webhooks = Rules{fields: []field{{path: at("webhooks[*].clientConfig.caBundle"), holder: injected}}}
 
 // all returns every field of the kind, those that the exported hazards imply included.
 func (r Rules) all() []field {
 	var implied []field
 	if r.Scaled {
-		implied = append(implied, field{path: at("spec.replicas"), holder: defaulted})
+		implied = append(implied, field{path: replicas, holder: defaulted})
 	}
 	if r.SharedList != "" {
 		implied = append(implied, field{path: at(r.SharedList), holder: shared})
@@ -89,7 +91,7 @@ func (r Rules) all() []field {
 	return append(implied, r.fields...)
 }
 
-func at(path string) []string { return strings.Split(path, ".") }
+func at(pattern string) jsonpath.Path { return jsonpath.Pattern(pattern) }
 
 func spec(obj map[string]any) map[string]any {
 	spec, _ := obj["spec"].(map[string]any)

@@ -42,7 +42,7 @@ func ForUpdate(current, desired client.Object) error {
 		return fmt.Errorf("cannot merge a %s into a %s", other.Kind, kind.Kind)
 	}
 	for key, carry := range metadata {
-		if err := walk(from, into, nil, []string{"metadata", key}, carry); err != nil {
+		if err := walk(from, into, nil, at("metadata."+key), carry); err != nil {
 			return err
 		}
 	}

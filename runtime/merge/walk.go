@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	validation "k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/jsonpath"
 )
 
 // A site is one occurrence of a field: its key, and the maps that hold it in
@@ -17,12 +19,12 @@ type site struct {
 
 // walk calls visit at each site of steps. A map that desired lacks is added only
 // if visit puts something in it.
-func walk(current, desired map[string]any, path *validation.Path, steps []string, visit func(site) error) error {
-	here := site{current: current, desired: desired, key: steps[0], path: path.Child(steps[0])}
+func walk(current, desired map[string]any, path *validation.Path, steps jsonpath.Path, visit func(site) error) error {
+	here := site{current: current, desired: desired, key: steps[0].Field, path: path.Child(steps[0].Field)}
 	switch {
 	case len(steps) == 1:
 		return visit(here)
-	case steps[1] == "*":
+	case steps[1] == jsonpath.EachItem:
 		return walkItems(here, steps[2:], visit)
 	}
 	from, into, err := values[map[string]any](here, "an object")
@@ -41,7 +43,7 @@ func walk(current, desired map[string]any, path *validation.Path, steps []string
 	return nil
 }
 
-func walkItems(list site, steps []string, visit func(site) error) error {
+func walkItems(list site, steps jsonpath.Path, visit func(site) error) error {
 	from, into, err := items(list)
 	if err != nil {
 		return err

@@ -1,23 +1,10 @@
-// Package jsonpath names places in decoded JSON, as errors and plans show them.
 package jsonpath
 
 import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 )
-
-// Child returns the path to a field of what path leads to: spec.replicas, or data[app.conf].
-func Child(path, key string) string {
-	switch {
-	case strings.ContainsAny(key, "./"):
-		return path + "[" + key + "]"
-	case path == "":
-		return key
-	}
-	return path + "." + key
-}
 
 // A Depth says how far [AtFault] narrows.
 type Depth bool
@@ -29,7 +16,8 @@ const (
 	ToListItem Depth = false
 )
 
-// AtFault adds a path to err, which try returned for content. It narrows content to the smallest part on which try still fails.
+// AtFault adds a path to err, which try returned for content.
+// It narrows content to the smallest part on which try still fails.
 func AtFault(content map[string]any, err error, limit Depth, try func(part map[string]any) error) error {
 	path, value := "", any(content)
 	// within returns an object that has only part, at path.

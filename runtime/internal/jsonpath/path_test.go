@@ -1,10 +1,29 @@
-package object_test
+package jsonpath_test
 
 import (
+	"fmt"
+	"slices"
 	"testing"
 
-	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/jsonpath"
 )
+
+func TestPatternMatchesEachItemAndNamesIt(t *testing.T) {
+	content := map[string]any{"containers": []any{
+		map[string]any{"name": "app", "env": []any{map[string]any{"name": "A", "value": "1"}, map[string]any{"name": "B"}}},
+		map[string]any{"name": "bare"},
+		"stray",
+		map[string]any{"name": "proxy", "env": []any{map[string]any{"name": "A", "value": "2"}}},
+	}}
+	var got []string
+	for path, value := range jsonpath.Pattern("containers[*].env[*].value").Matches(content) {
+		got = append(got, fmt.Sprint(path, " ", value, " ", path.Get(content)))
+	}
+	want := []string{"containers[name=app].env[name=A].value 1 1", "containers[name=proxy].env[name=A].value 2 2"}
+	if !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
 
 func FuzzPath(f *testing.F) {
 	for _, text := range []string{"spec.replicas", "spec.containers[name=app].image", "data[app.conf]", ".a", "[a]", "a[b=c][d=e].f", "a[0]", ""} {
@@ -14,7 +33,7 @@ func FuzzPath(f *testing.F) {
 		return map[string]any{"data": "text", "spec": map[string]any{"containers": []any{map[string]any{"name": "app"}, "stray", nil}}}
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		path, err := object.ParsePath(text)
+		path, err := jsonpath.Parse(text)
 		if err != nil {
 			return
 		}

@@ -2,7 +2,6 @@ package decide
 
 import (
 	"cmp"
-	"iter"
 	"reflect"
 	"slices"
 	"strings"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/fields"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/jsonpath"
 )
 
 // The server gives some fields a default that depends on other fields, and stores it.
@@ -22,9 +22,9 @@ import (
 
 // A derivation says that the server derives a field from its siblings.
 type derivation struct {
-	// in is the path of the objects that hold the field. "*" steps into each item of a list, by name.
-	in    string
-	field string
+	// holders is a pattern that leads to the objects that hold the field.
+	holders object.Path
+	field   string
 	// derive returns the default or, where that is no single value, what it depends on.
 	derive func(holder map[string]any) any
 	// twin names a sibling that the server keeps equal to the field, if there is one.
@@ -33,31 +33,41 @@ type derivation struct {
 
 var derivations = map[schema.GroupKind][]derivation{
 	{Kind: "PodTemplate"}:           ofPodSpec("template.spec"),
-	{Kind: "ReplicationController"}: append(ofPodSpec("spec.template.spec"), derivation{in: "spec", field: "selector", derive: templateLabels}),
+	{Kind: "ReplicationController"}: append(ofPodSpec("spec.template.spec"), derived("spec.selector", templateLabels)),
 
 	{Group: "apps", Kind: "ReplicaSet"}: ofPodSpec("spec.template.spec"),
 	{Group: "apps", Kind: "Deployment"}: ofRollingWorkload("spec.strategy"),
 	{Group: "apps", Kind: "DaemonSet"}:  ofRollingWorkload("spec.updateStrategy"),
 	object.StatefulSet:                  ofRollingWorkload("spec.updateStrategy"),
 
-	object.Job:                        {{in: "spec", field: "parallelism", derive: hasCompletions}},
+	object.Job:                        {derived("spec.parallelism", hasCompletions)},
 	{Group: "batch", Kind: "CronJob"}: ofPodSpec("spec.jobTemplate.spec.template.spec"),
 
-	{Group: "networking.k8s.io", Kind: "NetworkPolicy"}: {{in: "spec", field: "policyTypes", derive: policyTypes}},
+	{Group: "networking.k8s.io", Kind: "NetworkPolicy"}: {derived("spec.policyTypes", policyTypes)},
+}
+
+func derived(pattern string, derive func(holder map[string]any) any) derivation {
+	path := jsonpath.Pattern(pattern)
+	return derivation{holders: path[:len(path)-1], field: path[len(path)-1].Field, derive: derive}
+}
+
+func (d derivation) withTwin(name string) derivation {
+	d.twin = name
+	return d
 }
 
 func ofPodSpec(at string) []derivation {
 	return []derivation{
-		{in: at, field: "serviceAccount", derive: hasAccount, twin: "serviceAccountName"},
-		{in: at, field: "serviceAccountName", derive: accountName, twin: "serviceAccount"},
-		{in: at + ".containers.*", field: "imagePullPolicy", derive: pullPolicy("image")},
-		{in: at + ".initContainers.*", field: "imagePullPolicy", derive: pullPolicy("image")},
-		{in: at + ".volumes.*.image", field: "pullPolicy", derive: pullPolicy("reference")},
+		derived(at+".serviceAccount", hasAccount).withTwin("serviceAccountName"),
+		derived(at+".serviceAccountName", accountName).withTwin("serviceAccount"),
+		derived(at+".containers[*].imagePullPolicy", pullPolicy("image")),
+		derived(at+".initContainers[*].imagePullPolicy", pullPolicy("image")),
+		derived(at+".volumes[*].image.pullPolicy", pullPolicy("reference")),
 	}
 }
 
 func ofRollingWorkload(strategy string) []derivation {
-	return append(ofPodSpec("spec.template.spec"), derivation{in: strategy, field: "rollingUpdate", derive: rolls})
+	return append(ofPodSpec("spec.template.spec"), derived(strategy+".rollingUpdate", rolls))
 }
 
 func templateLabels(spec map[string]any) any {
@@ -91,7 +101,8 @@ func pullPolicy(name string) func(map[string]any) any {
 	return func(holder map[string]any) any {
 		image, _ := holder[name].(string)
 		image, _, pinned := strings.Cut(image, "@")
-		if _, tag, tagged := strings.Cut(image[strings.LastIndex(image, "/")+1:], ":"); tag == "latest" || !tagged && !pinned {
+		_, tag, tagged := strings.Cut(image[strings.LastIndex(image, "/")+1:], ":")
+		if tag == "latest" || !tagged && !pinned {
 			return string(corev1.PullAlways)
 		}
 		return string(corev1.PullIfNotPresent)
@@ -102,11 +113,11 @@ func pullPolicy(name string) func(map[string]any) any {
 type derivedField struct {
 	derivation
 	// holder leads to have in the live object, and to want in the apply.
-	holder     fields.Trail
+	holder     object.Path
 	have, want map[string]any
 }
 
-func (f derivedField) trail() fields.Trail { return f.holder.Child("f:" + f.field) }
+func (f derivedField) trail() fields.Trail { return fields.TrailOf(f.holder.Child(f.field)) }
 
 // isDefault tells the server's doing from a writer's wish. An update or a patch is credited
 // with the defaults that it causes, so ownership alone does not tell.
@@ -118,24 +129,29 @@ func (f derivedField) isDefault(live *unstructured.Unstructured, manager string)
 	case ours.Has(at): // The apply removes it, unless somebody else wants it too.
 		return false
 	case f.twin != "":
-		return ours.Has(f.holder.Child("f:" + f.twin))
+		return ours.Has(fields.TrailOf(f.holder.Child(f.twin)))
 	default:
-		applied := slices.ContainsFunc(fields.Entries(live), func(entry fields.Entry) bool { return entry.Applied && entry.Fields.Has(at) })
+		applied := slices.ContainsFunc(fields.Entries(live), func(entry fields.Entry) bool {
+			return entry.Applied && entry.Fields.Has(at)
+		})
 		return !applied && reflect.DeepEqual(f.have[f.field], f.derive(f.have))
 	}
 }
 
-// staleDerivedFields returns the defaults in live that the server would derive differently after an apply of body by manager.
+// staleDerivedFields returns the defaults in live that the server would derive differently
+// after an apply of body by manager.
 func staleDerivedFields(body, live *unstructured.Unstructured, manager string) (stale []fields.Trail) {
 	var doubtful []derivedField
 	var defaults []fields.Trail
 	for _, rule := range derivations[body.GroupVersionKind().GroupKind()] {
-		for trail, have := range rule.holders(live.Object) {
-			f := derivedField{rule, trail, have, rule.holderAt(body.Object, trail)}
+		for holder := range rule.holders.Matches(live.Object) {
+			have := mapAt(live.Object, holder)
+			f := derivedField{derivation: rule, holder: holder, have: have, want: mapAt(body.Object, holder)}
 			if have[f.field] == nil || f.want[f.field] != nil || !f.isDefault(live, manager) {
 				continue
 			}
-			if defaults = append(defaults, f.trail()); !reflect.DeepEqual(f.derive(have), f.derive(f.want)) {
+			defaults = append(defaults, f.trail())
+			if !reflect.DeepEqual(f.derive(have), f.derive(f.want)) {
 				doubtful = append(doubtful, f)
 			}
 		}
@@ -146,39 +162,14 @@ func staleDerivedFields(body, live *unstructured.Unstructured, manager string) (
 	// What the apply leaves out may stay all the same, as another writer's.
 	merged := fields.Predict(live, body, manager, defaults...).Object.Object
 	for _, f := range doubtful {
-		if after := f.holderAt(merged, f.holder); after != nil && !reflect.DeepEqual(f.derive(f.have), f.derive(after)) {
+		if after := mapAt(merged, f.holder); after != nil && !reflect.DeepEqual(f.derive(f.have), f.derive(after)) {
 			stale = append(stale, f.trail())
 		}
 	}
 	return stale
 }
 
-// holders yields each object in content that can hold the field, with its trail.
-func (d derivation) holders(content map[string]any) iter.Seq2[fields.Trail, map[string]any] {
-	return func(yield func(fields.Trail, map[string]any) bool) {
-		descend(content, strings.Split(d.in, "."), nil, yield)
-	}
-}
-
-func descend(value any, steps []string, trail fields.Trail, yield func(fields.Trail, map[string]any) bool) bool {
-	entries, isMap := value.(map[string]any)
-	switch {
-	case len(steps) == 0:
-		return !isMap || yield(trail, entries)
-	case steps[0] != "*":
-		return descend(entries[steps[0]], steps[1:], trail.Child("f:"+steps[0]), yield)
-	}
-	return !slices.ContainsFunc(object.Items(value), func(item map[string]any) bool {
-		return !descend(item, steps[1:], trail.Child(fields.NameKey(object.Name(item))), yield)
-	})
-}
-
-// holderAt returns the holder in content that has trail, or nil.
-func (d derivation) holderAt(content map[string]any, trail fields.Trail) map[string]any {
-	for at, holder := range d.holders(content) {
-		if slices.Equal(at, trail) {
-			return holder
-		}
-	}
-	return nil
+func mapAt(content map[string]any, path object.Path) map[string]any {
+	found, _ := path.Get(content).(map[string]any)
+	return found
 }

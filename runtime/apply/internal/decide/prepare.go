@@ -106,13 +106,10 @@ func editFields(o Object, write Write, by string, edit ownership.Edit, change fu
 	return patch(write, by, edit)
 }
 
-// trails converts paths that lead through no list.
 func trails(paths []object.Path) []fields.Trail {
 	all := make([]fields.Trail, len(paths))
-	for i, steps := range paths {
-		for _, step := range steps {
-			all[i] = append(all[i], "f:"+step.Field)
-		}
+	for i, path := range paths {
+		all[i] = fields.TrailOf(path)
 	}
 	return all
 }

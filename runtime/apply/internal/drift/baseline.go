@@ -15,7 +15,7 @@ import (
 )
 
 // A Baseline is the expected state of an object that was found up to date. The zero
-// Baseline is that of an object which never was.
+// Baseline is for an object that has never been found so.
 type Baseline struct {
 	Desired *desired.Summary
 	// mutations are the differences that an apply does not remove, such as a mutating webhook's.
@@ -25,10 +25,12 @@ type Baseline struct {
 }
 
 func (b Baseline) expects(d Drift) bool {
-	return slices.ContainsFunc(b.mutations, func(m Drift) bool { return m.Path == d.Path && reflect.DeepEqual(m.held, d.held) })
+	return slices.ContainsFunc(b.mutations, func(mutation Drift) bool {
+		return mutation.Path == d.Path && reflect.DeepEqual(mutation.held, d.held)
+	})
 }
 
-// ForSuccessor returns the baseline for another object that has taken this one's name.
+// ForSuccessor returns the baseline for another object that has taken the name of the baseline's object.
 func (b Baseline) ForSuccessor() Baseline {
 	b.mutations = nil
 	return b
@@ -53,7 +55,8 @@ func (c *Checker) Confirm(want *desired.Object, last Baseline) (Baseline, error)
 	if err != nil {
 		return Baseline{}, err
 	}
-	return Baseline{Desired: want.Summary, mutations: last.mutations, content: c.packers.For(want.ID.GroupKind()).Pack(data)}, nil
+	content := c.packers.For(want.ID.GroupKind()).Pack(data)
+	return Baseline{Desired: want.Summary, mutations: last.mutations, content: content}, nil
 }
 
 // Recheck is [Checker.Check] between passes, when only the baseline is at hand.
@@ -69,7 +72,7 @@ func (c *Checker) Recheck(last Baseline, owner types.UID, live *unstructured.Uns
 // file. Keeping those a second time would double the memory of a Secret.
 const longString = 256
 
-// hashLongStrings returns a copy of obj with each long string replaced by one that compresses
+// hashLongStrings returns a copy of obj with each long string replaced by a string that compresses
 // to next to nothing. Two objects that are both treated so differ where they did before.
 func hashLongStrings(obj *unstructured.Unstructured) *unstructured.Unstructured {
 	short := obj.DeepCopy()
@@ -81,7 +84,8 @@ func hashWithin(value any) any {
 	switch value := value.(type) {
 	case string:
 		if len(value) >= longString {
-			return strings.Repeat("#", longString) + object.Hash(value) // No string that is left as it is can equal this.
+			// The padding keeps the result from equalling a string that is left as it is.
+			return strings.Repeat("#", longString) + object.Hash(value)
 		}
 	case []any:
 		for i, item := range value {

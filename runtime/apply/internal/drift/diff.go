@@ -3,12 +3,12 @@ package drift
 import (
 	"encoding/json"
 	"fmt"
-	"maps"
 	"reflect"
 	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/jsonpath"
@@ -49,14 +49,19 @@ func (d *differ) compare(path string, from, to any) {
 	fromFields, _ := from.(map[string]any)
 	toFields, _ := to.(map[string]any)
 	if len(fromFields)+len(toFields) > 0 && (fromFields != nil || from == nil) && (toFields != nil || to == nil) {
-		for _, field := range union(slices.Collect(maps.Keys(fromFields)), slices.Collect(maps.Keys(toFields))) {
+		for _, field := range keysOfBoth(fromFields, toFields) {
 			d.compare(jsonpath.Child(path, field), fromFields[field], toFields[field])
 		}
 		return
 	}
-	if !d.compareItems(path, from, to) {
-		d.changes = append(d.changes, Change{Path: path, From: d.show(from), To: d.show(to)})
+	explained := d.compareItems(path, from, to)
+	if !explained {
+		d.add(path, from, to)
 	}
+}
+
+func (d *differ) add(path string, from, to any) {
+	d.changes = append(d.changes, Change{Path: path, From: d.show(from), To: d.show(to)})
 }
 
 // compareItems goes into two lists if their items can be paired, by name or by
@@ -68,10 +73,10 @@ func (d *differ) compareItems(path string, from, to any) bool {
 	before := len(d.changes)
 	switch {
 	case (fromList != nil || from == nil) && (toList != nil || to == nil) && fromNamed != nil && toNamed != nil:
-		for _, name := range union(slices.Collect(maps.Keys(fromNamed)), slices.Collect(maps.Keys(toNamed))) {
+		for _, name := range keysOfBoth(fromNamed, toNamed) {
 			item := path + "[name=" + name + "]"
 			if fromNamed[name] == nil || toNamed[name] == nil {
-				d.changes = append(d.changes, Change{Path: item, From: d.show(fromNamed[name]), To: d.show(toNamed[name])})
+				d.add(item, fromNamed[name], toNamed[name])
 			} else {
 				d.compare(item, fromNamed[name], toNamed[name])
 			}
@@ -98,8 +103,8 @@ func byName(list []any) map[string]any {
 	return named
 }
 
-func union(a, b []string) []string {
-	return slices.Compact(slices.Sorted(slices.Values(append(a, b...))))
+func keysOfBoth(a, b map[string]any) []string {
+	return sets.List(sets.KeySet(a).Union(sets.KeySet(b)))
 }
 
 func (d *differ) show(value any) string {

@@ -31,8 +31,8 @@ type Drift struct {
 type Verdict struct {
 	// Outdated says that the object was last applied with other content.
 	Outdated bool
-	// Drifts lists what has changed in the cluster. An outdated object has one only if we
-	// had applied this very content, and another process has since applied its own.
+	// Drifts lists what has changed in the cluster. An outdated object has a drift only if
+	// we had applied this very content, and another process has since applied its own.
 	Drifts []Drift
 }
 
@@ -72,10 +72,11 @@ func (c *Checker) Check(want *desired.Object, live *unstructured.Unstructured, l
 		return Verdict{Outdated: true}
 	case digest != want.Digest:
 		w := walker{manager: c.Manager, live: live}
-		w.report((&place{name: "metadata"}).child("annotations").child(wellknown.DigestAnnotation), digest)
+		w.report(fields.TrailTo("metadata", "annotations", wellknown.DigestAnnotation), digest)
 		return Verdict{Outdated: true, Drifts: w.drifts}
 	}
-	return Verdict{Drifts: slices.DeleteFunc(c.find(want, live), func(d Drift) bool { return !changed && last.expects(d) })}
+	expected := func(d Drift) bool { return !changed && last.expects(d) }
+	return Verdict{Drifts: slices.DeleteFunc(c.find(want, live), expected)}
 }
 
 func (c *Checker) find(want *desired.Object, live *unstructured.Unstructured) []Drift {
@@ -88,7 +89,7 @@ func (c *Checker) find(want *desired.Object, live *unstructured.Unstructured) []
 	case want.WrittenOnce():
 	case want.HasUpdater:
 		if w.secret { // Its digest does not cover its values.
-			w.value(&place{name: "data"}, want.Enforced.Object["data"], live.Object["data"], fields.Tree{})
+			w.value(fields.TrailTo("data"), want.Enforced.Object["data"], live.Object["data"], fields.Tree{})
 		}
 	default:
 		w.object(want.Enforced.Object, merge.For(kind).SharedList)
@@ -132,15 +133,14 @@ func Carried(want *desired.Object, live *unstructured.Unstructured, manager stri
 }
 
 func (w *walker) marks(edit ownership.Edit) {
-	within := &place{name: "metadata"}
 	for _, key := range slices.Sorted(maps.Keys(edit.Labels)) {
-		w.report(within.child("labels").child(key), object.Label(w.live, key))
+		w.report(fields.TrailTo("metadata", "labels", key), object.Label(w.live, key))
 	}
 	for _, key := range slices.Sorted(maps.Keys(edit.Annotations)) {
-		w.report(within.child("annotations").child(key), object.Annotation(w.live, key))
+		w.report(fields.TrailTo("metadata", "annotations", key), object.Annotation(w.live, key))
 	}
 	if edit.OwnerReferences != nil {
-		w.report(within.child("ownerReferences"), w.live.GetOwnerReferences())
+		w.report(fields.TrailTo("metadata", "ownerReferences"), w.live.GetOwnerReferences())
 	}
 	for i := range w.drifts {
 		w.drifts[i].mark = true

@@ -12,7 +12,6 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/fields"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/convert"
-	"github.com/reconcilergen/reconciler-gen/runtime/internal/jsonpath"
 )
 
 // A walker goes through a desired object, the live one and our managedFields entry
@@ -27,39 +26,14 @@ type walker struct {
 	drifts  []Drift
 }
 
-// A place is a path, which is spelled out only if there is drift to report.
-type place struct {
-	parent *place
-	name   string
-	key    *fields.ItemKey // set for a keyed list item
-	index  *int            // set for any other list item
-}
-
-func (p *place) child(name string) *place { return &place{parent: p, name: name} }
-
-func (p *place) spell() (path string, trail fields.Trail) {
-	if p == nil {
-		return "", nil
-	}
-	path, trail = p.parent.spell()
-	switch {
-	case p.key != nil:
-		return path + p.key.String(), append(trail, p.key.Raw)
-	case p.index != nil:
-		return fmt.Sprintf("%s[%d]", path, *p.index), trail
-	}
-	return jsonpath.Child(path, p.name), append(trail, "f:"+p.name)
-}
-
-func (w *walker) report(at *place, held any) {
-	path, trail := at.spell()
-	w.drifts = append(w.drifts, Drift{Path: path, Manager: fields.OtherOwner(w.live, w.manager, trail), held: held})
+func (w *walker) report(at fields.Trail, held any) {
+	w.drifts = append(w.drifts, Drift{Path: at.String(), Manager: fields.OtherOwner(w.live, w.manager, at), held: held})
 }
 
 func (w *walker) object(want map[string]any, sharedList string) {
 	owned := fields.Applied(w.live, w.manager)
 	for name := range want {
-		at, have := &place{name: name}, w.live.Object[name]
+		at, have := fields.TrailTo(name), w.live.Object[name]
 		switch name {
 		case "apiVersion", "kind":
 		case "metadata":
@@ -76,7 +50,7 @@ func (w *walker) object(want map[string]any, sharedList string) {
 }
 
 // value compares one field, whose node in our entry is owned.
-func (w *walker) value(at *place, want, have any, owned fields.Tree) {
+func (w *walker) value(at fields.Trail, want, have any, owned fields.Tree) {
 	switch want := want.(type) {
 	case map[string]any:
 		w.entries(at, want, have, owned)
@@ -96,7 +70,7 @@ func (w *walker) value(at *place, want, have any, owned fields.Tree) {
 	}
 }
 
-func (w *walker) entries(at *place, want map[string]any, have any, owned fields.Tree) {
+func (w *walker) entries(at fields.Trail, want map[string]any, have any, owned fields.Tree) {
 	held, _ := have.(map[string]any)
 	switch {
 	case owned.Whole():
@@ -106,7 +80,7 @@ func (w *walker) entries(at *place, want map[string]any, have any, owned fields.
 	default:
 		before := len(w.drifts)
 		for name, child := range want {
-			w.value(at.child(name), child, held[name], owned.Child("f:"+name))
+			w.value(at.Field(name), child, held[name], owned.Child("f:"+name))
 		}
 		if owned == nil && len(w.drifts) > before {
 			w.narrow(at, want, have, before)
@@ -114,12 +88,13 @@ func (w *walker) entries(at *place, want map[string]any, have any, owned fields.
 	}
 }
 
-func (w *walker) list(at *place, want []any, have any, owned fields.Tree) {
+func (w *walker) list(at fields.Trail, want []any, have any, owned fields.Tree) {
 	held, _ := have.([]any)
 	switch {
 	case owned.Whole():
 		w.atomic(at, want, have)
-	case owned == nil && len(want) == 0 && (len(held) == 0 || w.isKeyed(at)): // An empty keyed list is never recorded.
+	case owned == nil && len(want) == 0 && (len(held) == 0 || w.isKeyed(at)):
+		// An empty keyed list is never recorded.
 	case owned == nil:
 		w.report(at, have)
 	default:
@@ -128,32 +103,36 @@ func (w *walker) list(at *place, want []any, have any, owned fields.Tree) {
 }
 
 // isKeyed reports whether some manager owns single items of the list, which an apply then leaves alone.
-func (w *walker) isKeyed(at *place) bool {
-	_, trail := at.spell()
-	return slices.ContainsFunc(fields.Entries(w.live), func(entry fields.Entry) bool { return len(entry.Fields.At(trail)) > 0 })
+func (w *walker) isKeyed(at fields.Trail) bool {
+	return slices.ContainsFunc(fields.Entries(w.live), func(entry fields.Entry) bool {
+		return len(entry.Fields.At(at)) > 0
+	})
 }
 
 // narrow handles a map that another writer took whole, which costs us every field
 // in it. It keeps only the drifts since before whose values differ, if there are any.
-func (w *walker) narrow(at *place, want, have any, before int) {
+func (w *walker) narrow(at fields.Trail, want, have any, before int) {
 	changed := walker{manager: w.manager, live: w.live, builtIn: w.builtIn}
-	if changed.atomic(at, want, have); len(changed.drifts) > 0 {
+	changed.atomic(at, want, have)
+	if len(changed.drifts) > 0 {
 		w.drifts = append(w.drifts[:before], changed.drifts...)
 	}
 }
 
 // items compares a list whose items are owned one by one. Others' items may lie between ours.
-func (w *walker) items(at *place, want, held []any, owned fields.Tree) {
+func (w *walker) items(at fields.Trail, want, held []any, owned fields.Tree) {
 	keys, live := fields.PairKeys(want, owned.ItemKeys()), fields.Index{Items: held}
 	previous, intact := -1, true
 	for i, item := range want {
 		position := -1
 		if key := keys[i]; key != nil {
-			if position = live.Find(key); position >= 0 {
-				w.value(&place{parent: at, key: key}, item, held[position], owned.Child(key.Raw))
+			position = live.Find(key)
+			if position >= 0 {
+				w.value(at.Child(key.Raw), item, held[position], owned.Child(key.Raw))
 			}
 		} else if intact && owned.Child(fields.ValueKey(item)) != nil {
-			position = previous + 1 + slices.IndexFunc(held[previous+1:], func(other any) bool { return fields.EqualScalars(item, other) })
+			isItem := func(other any) bool { return fields.EqualScalars(item, other) }
+			position = previous + 1 + slices.IndexFunc(held[previous+1:], isItem)
 		}
 		intact = intact && position > previous
 		previous = position
@@ -164,7 +143,7 @@ func (w *walker) items(at *place, want, held []any, owned fields.Tree) {
 }
 
 // atomic compares beneath a node that is owned whole, where the server may have added defaults.
-func (w *walker) atomic(at *place, want, have any) {
+func (w *walker) atomic(at fields.Trail, want, have any) {
 	switch want := want.(type) {
 	case map[string]any:
 		held, isMap := have.(map[string]any)
@@ -173,7 +152,7 @@ func (w *walker) atomic(at *place, want, have any) {
 			return
 		}
 		for name, child := range want {
-			w.atomic(at.child(name), child, held[name])
+			w.atomic(at.Field(name), child, held[name])
 		}
 	case []any:
 		held, isList := have.([]any)
@@ -182,7 +161,7 @@ func (w *walker) atomic(at *place, want, have any) {
 			return
 		}
 		for i := range want {
-			w.atomic(&place{parent: at, index: &i}, want[i], held[i])
+			w.atomic(at.Index(i), want[i], held[i])
 		}
 	default:
 		// The server drops a zero, and in a built-in kind may default it, as it does a roleRef's apiGroup.
@@ -193,9 +172,10 @@ func (w *walker) atomic(at *place, want, have any) {
 }
 
 // shared compares a list of names that others add to, and thereby take from us.
-func (w *walker) shared(at *place, want, have any) {
+func (w *walker) shared(at fields.Trail, want, have any) {
 	for _, item := range object.Items(want) {
-		if !slices.ContainsFunc(object.Items(have), func(other map[string]any) bool { return reflect.DeepEqual(item, other) }) {
+		isItem := func(other map[string]any) bool { return reflect.DeepEqual(item, other) }
+		if !slices.ContainsFunc(object.Items(have), isItem) {
 			w.report(at, have)
 			return
 		}

@@ -8,8 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/fields"
-	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/objecttest"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/jsonpath"
 )
 
 var applied, updated = objecttest.Applied, objecttest.Updated
@@ -56,6 +56,13 @@ func TestPredict(t *testing.T) {
 		"another's item keeps its place": {
 			live: `{items: [{name: b}, {name: a}]}`, body: `{items: [{name: a}, {name: c}]}`, want: `{items: [{name: b}, {name: a}, {name: c}]}`, extras: []string{"spec.items[0]"},
 			entries: objecttest.Entries{applied("op", item, name), updated("other", "spec items name=b", "spec items name=b name")},
+		},
+		"another's item goes before ours that we move past it": {
+			live: `{items: [{name: a}, {name: c}, {name: b}]}`, body: `{items: [{name: c}, {name: a}]}`, want: `{items: [{name: c}, {name: b}, {name: a}]}`, extras: []string{"spec.items[1]"},
+			entries: objecttest.Entries{applied("op", item, "spec items name=c"), updated("other", "spec items name=b")},
+		},
+		"a struct that loses its last field goes, although another made it": {
+			live: `{a: 1, probe: {port: 1}}`, body: `{a: 1}`, want: `{a: 1}`, entries: objecttest.Entries{applied("op", "spec a", "spec probe port"), updated("other", "spec probe")},
 		},
 		"our item goes although another has edited it": {
 			live: `{a: 1, items: [{name: a, value: x}]}`, body: `{a: 1}`, want: `{a: 1}`,
@@ -128,7 +135,7 @@ func TestWhoOwnsAField(t *testing.T) {
 		"ours": {true, true, ""}, "shared": {true, false, "other"}, "theirs": {true, false, "other"},
 		"default": {}, "atomic.part": {}, "status": {},
 	} {
-		steps, err := object.ParsePath(path)
+		steps, err := jsonpath.Parse(path)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -21,8 +21,7 @@ type ItemKey struct {
 func (f Tree) ItemKeys() []ItemKey {
 	var keys []ItemKey
 	for raw := range f {
-		key := ItemKey{Raw: raw}
-		if text, ok := strings.CutPrefix(raw, "k:"); ok && k8sjson.Unmarshal([]byte(text), &key.values) == nil && len(key.values) > 0 {
+		if key, ok := parseItemKey(raw); ok {
 			keys = append(keys, key)
 		}
 	}
@@ -30,16 +29,20 @@ func (f Tree) ItemKeys() []ItemKey {
 	return keys
 }
 
+func parseItemKey(raw string) (key ItemKey, ok bool) {
+	text, isItem := strings.CutPrefix(raw, "k:")
+	if !isItem {
+		return ItemKey{}, false
+	}
+	key.Raw = raw
+	err := k8sjson.Unmarshal([]byte(text), &key.values)
+	return key, err == nil && len(key.values) > 0
+}
+
 // ValueKey returns the key in a Tree of an item of a list that is a set of scalars.
 func ValueKey(item any) string {
 	text, _ := k8sjson.Marshal(item) // Decoded JSON always encodes.
 	return "v:" + string(text)
-}
-
-// NameKey returns the key in a Tree of the list item with this name.
-func NameKey(name string) string {
-	text, _ := k8sjson.Marshal(map[string]string{"name": name}) // Strings always encode.
-	return "k:" + string(text)
 }
 
 // matches reports whether item has the key. If defaulted is set, item may leave
@@ -109,7 +112,8 @@ func (x *Index) find(key *ItemKey, defaulted bool, taken []*ItemKey) int {
 		return 0
 	}
 	if _, indexed := key.values[x.by]; !indexed || x.positions == nil {
-		x.by, x.positions = slices.Min(slices.Collect(maps.Keys(key.values))), make(map[string][]int, len(x.Items))
+		x.by = slices.Min(slices.Collect(maps.Keys(key.values)))
+		x.positions = make(map[string][]int, len(x.Items))
 		for i, item := range x.Items {
 			entries, _ := item.(map[string]any)
 			value := fmt.Sprint(entries[x.by])

@@ -13,7 +13,7 @@ import (
 // defaults and validates it.
 //
 // The server can be asked that only about the object as it is stored. A prediction also
-// answers for one whose managedFields we have yet to edit, and for an apply that is invalid.
+// answers for an object whose managedFields we have yet to edit, and for an apply that is invalid.
 type Prediction struct {
 	Object *unstructured.Unstructured
 	// Extras are the fields and list items of Object, outside metadata and status, that the
@@ -43,7 +43,9 @@ func Predict(live, body *unstructured.Unstructured, manager string, without ...T
 	p := predictor{without: without}
 	emptied := live.DeepCopy()
 	merged := p.object(root, emptied.Object, body.DeepCopy().Object)
-	extras := slices.DeleteFunc(p.extras, func(extra Extra) bool { return extra.Trail[0] == "f:metadata" || extra.Trail[0] == "f:status" })
+	extras := slices.DeleteFunc(p.extras, func(extra Extra) bool {
+		return extra.Trail[0] == "f:metadata" || extra.Trail[0] == "f:status"
+	})
 	return Prediction{Object: &unstructured.Unstructured{Object: merged}, Extras: extras, Emptied: emptied}
 }
 
@@ -70,15 +72,24 @@ func (n node) parts() Tree {
 	for _, other := range n.others {
 		maps.Copy(parts, other)
 	}
-	delete(parts, ".")
+	delete(parts, itself)
 	return parts
+}
+
+// filledIn are the structs that Go sends empty and the server fills in. In managedFields, they look like atomic values.
+var filledIn = []string{"f:strategy", "f:updateStrategy"}
+
+// isAtomic reports whether the node is owned, but only as one value.
+func (n node) isAtomic() bool {
+	owned := n.ours != nil || n.others != nil
+	return owned && len(n.parts()) == 0 && !slices.Contains(filledIn, n.Trail.last())
 }
 
 // keptByOthers reports whether another manager keeps the node from being removed. To keep a
 // list item, it must own the item itself, and not only a field that it has edited in it.
 func (n node) keptByOthers() bool {
-	isItem := strings.HasPrefix(n.Trail[len(n.Trail)-1], "k:")
-	return slices.ContainsFunc(n.others, func(other Tree) bool { return !isItem || other.Whole() || other.Child(".") != nil })
+	isItem := n.Trail.endsAtItem()
+	return slices.ContainsFunc(n.others, func(other Tree) bool { return !isItem || other.ownsItself() })
 }
 
 type predictor struct {
@@ -86,15 +97,11 @@ type predictor struct {
 	extras  []Extra
 }
 
-// filledIn are the structs that Go sends empty and the server fills in. In managedFields, they look like atomic values.
-var filledIn = []string{"f:strategy", "f:updateStrategy"}
-
 // value merges one field that the apply sends.
 func (p *predictor) value(at node, have, want any) any {
 	switch want := want.(type) {
 	case map[string]any:
-		atomic := len(at.parts()) == 0 && (at.ours != nil || at.others != nil) && !slices.Contains(filledIn, at.Trail[len(at.Trail)-1])
-		if held, ok := have.(map[string]any); ok && !atomic {
+		if held, ok := have.(map[string]any); ok && !at.isAtomic() {
 			return p.object(at, held, want)
 		}
 	case []any:
@@ -109,7 +116,8 @@ func (p *predictor) object(at node, held, want map[string]any) map[string]any {
 	for _, name := range slices.Sorted(maps.Keys(held)) {
 		child := at.child("f:"+name, strings.TrimPrefix(at.Path+"."+name, "."))
 		if sent, ok := want[name]; ok {
-			if want[name] = p.value(child, held[name], sent); isEmpty(want[name]) && len(child.parts()) > 0 {
+			want[name] = p.value(child, held[name], sent)
+			if isEmpty(want[name]) && len(child.parts()) > 0 {
 				held[name] = want[name] // See Prediction.Emptied.
 			}
 		} else if rest, stays := p.unsent(child, held[name]); stays {
@@ -127,7 +135,9 @@ func isEmpty(value any) bool {
 
 // unsent returns what is left of a field or item that the apply does not send.
 func (p *predictor) unsent(at node, have any) (rest any, stays bool) {
-	if at.ours != nil && !at.keptByOthers() || slices.ContainsFunc(p.without, func(t Trail) bool { return slices.Equal(t, at.Trail) }) {
+	dropped := at.ours != nil && !at.keptByOthers()
+	leftOut := slices.ContainsFunc(p.without, func(trail Trail) bool { return slices.Equal(trail, at.Trail) })
+	if dropped || leftOut {
 		return nil, false
 	}
 	if items, ok := have.([]any); ok && len(at.parts()) > 0 { // Each item is an extra of its own.
@@ -137,6 +147,9 @@ func (p *predictor) unsent(at node, have any) (rest any, stays bool) {
 	before := len(p.extras)
 	if held, ok := have.(map[string]any); ok && len(at.ours) > 0 {
 		have = p.object(at, held, map[string]any{})
+		if isEmpty(have) { // The server leaves a null, which unsets an optional struct.
+			return nil, false
+		}
 	}
 	p.extras = append(p.extras[:before], at.Extra)
 	return have, true
@@ -157,18 +170,28 @@ func (p *predictor) list(at node, held, want []any) []any {
 			merged = append(merged, item)
 		}
 	}
+	// The items of want that are held already, in want's order. A held item that comes out of turn waits.
+	turns := slices.DeleteFunc(slices.Clone(wantKeys), func(key string) bool {
+		_, isHeld := heldAt[key]
+		return !isHeld
+	})
 	for i, key := range heldKeys {
-		if position, sent := wantAt[key]; sent {
+		position, sent := wantAt[key]
+		switch {
+		case !sent:
+			if rest, stays := p.unsent(child(key), held[i]); stays {
+				merged = append(merged, rest)
+			}
+		case len(turns) > 0 && key == turns[0]:
 			sendUpTo(position + 1)
-		} else if rest, stays := p.unsent(child(key), held[i]); stays {
-			merged = append(merged, rest)
+			turns = turns[1:]
 		}
 	}
 	sendUpTo(len(want))
 	return merged
 }
 
-// keysOf returns the key of each item among those that are owned, or "".
+// keysOf returns the key of each item among the owned keys, or "".
 func keysOf(items []any, owned Tree) []string {
 	keys := make([]string, len(items))
 	for i, key := range PairKeys(items, owned.ItemKeys()) {
@@ -177,7 +200,8 @@ func keysOf(items []any, owned Tree) []string {
 		case !keyed:
 			keys[i] = ValueKey(items[i])
 		case key == nil:
-		case entries["protocol"] != nil || key.values["protocol"] == nil || key.values["protocol"] == "TCP": // The default.
+		case entries["protocol"] != nil || key.values["protocol"] == nil || key.values["protocol"] == "TCP":
+			// A port that leaves out its protocol has the default, TCP.
 			keys[i] = key.Raw
 		}
 	}

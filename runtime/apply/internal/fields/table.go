@@ -1,96 +1,92 @@
 package fields
 
 import (
+	"encoding/json"
 	"fmt"
 	"slices"
-	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+	"k8s.io/apimachinery/pkg/runtime"
 )
 
 // A Table is the managedFields of an object, open for editing on behalf of one manager.
 //
 // An apply removes exactly the fields that its manager owned alone and no longer sends.
-// So to remove a field, the manager takes it first; and to keep one, it gives it away.
+// So to remove a field, the manager takes it first; and to keep a field, it gives it away.
 type Table struct {
 	manager    string
 	apiVersion string
 	rows       []*row
 }
 
+// A row replaces its Fields at each edit, since they start out as the live object's.
 type row struct {
-	metav1.ManagedFieldsEntry
-	owned *fieldpath.Set
+	Entry
+	// header has the rest of the stored entry, such as its time.
+	header metav1.ManagedFieldsEntry
+}
+
+func (r *row) add(trails []Trail) { r.Fields = treeOf(slices.Concat(r.Fields.trails(), trails)) }
+
+// remove takes the nodes that match out of the row, and returns them.
+func (r *row) remove(matches func(Trail) bool) (removed []Trail) {
+	var kept []Trail
+	for _, trail := range r.Fields.trails() {
+		if matches(trail) {
+			removed = append(removed, trail)
+		} else {
+			kept = append(kept, trail)
+		}
+	}
+	r.Fields = treeOf(kept)
+	return removed
 }
 
 // NewTable reads the managedFields of live.
 func NewTable(live *unstructured.Unstructured, manager string) (*Table, error) {
 	t := &Table{manager: manager, apiVersion: live.GetAPIVersion()}
-	for _, entry := range live.GetManagedFields() {
-		r := &row{ManagedFieldsEntry: entry, owned: fieldpath.NewSet()}
-		if entry.FieldsV1 != nil {
-			if err := r.owned.FromJSON(strings.NewReader(entry.FieldsV1.GetRawString())); err != nil {
-				return nil, fmt.Errorf("read the managedFields of %s: %w", entry.Manager, err)
-			}
+	for _, stored := range storedEntries(live) {
+		r := &row{Entry: parseEntry(stored)}
+		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(stored, &r.header); err != nil {
+			return nil, fmt.Errorf("read the managedFields of %s: %w", r.Manager, err)
 		}
 		t.rows = append(t.rows, r)
 	}
 	return t, nil
 }
 
-func (r *row) is(entry Entry) bool {
-	applied := r.Operation == metav1.ManagedFieldsOperationApply && r.Subresource == ""
-	return r.Manager == entry.Manager && applied == entry.Applied && r.Subresource == entry.Subresource
-}
-
 // applied returns the row of manager's applies, which it adds if there is none.
 func (t *Table) applied(manager string) *row {
-	i := slices.IndexFunc(t.rows, func(r *row) bool { return r.is(Entry{Manager: manager, Applied: true}) })
-	if i >= 0 {
+	entry := Entry{Manager: manager, Applied: true}
+	if i := slices.IndexFunc(t.rows, func(r *row) bool { return r.sameWriter(entry) }); i >= 0 {
 		return t.rows[i]
 	}
-	added := &row{owned: fieldpath.NewSet(), ManagedFieldsEntry: metav1.ManagedFieldsEntry{
+	added := &row{Entry: entry, header: metav1.ManagedFieldsEntry{
 		Manager: manager, Operation: metav1.ManagedFieldsOperationApply, APIVersion: t.apiVersion, FieldsType: "FieldsV1",
 	}}
 	t.rows = append(t.rows, added)
 	return added
 }
 
-// setOf leaves out a trail with a key that the server would not have written, since that names no field.
-func setOf(trails []Trail) *fieldpath.Set {
-	set := fieldpath.NewSet()
-	for _, trail := range trails {
-		var elements fieldpath.Path
-		for _, key := range trail {
-			if element, err := fieldpath.DeserializePathElement(key); err == nil {
-				elements = append(elements, element)
-			}
-		}
-		if len(elements) == len(trail) {
-			set.Insert(elements)
-		}
-	}
-	return set
-}
-
 // Take makes the fields at trails, with all beneath them, ours alone.
 func (t *Table) Take(trails ...Trail) {
-	taken, ours := setOf(trails), t.applied(t.manager)
+	// A prediction has the key "" for a list item that nobody owns. No entry can name such an item.
+	trails = slices.DeleteFunc(slices.Clone(trails), func(trail Trail) bool { return slices.Contains(trail, "") })
+	taken := treeOf(trails)
 	for _, r := range t.rows {
-		r.owned = r.owned.RecursiveDifference(taken)
+		r.remove(taken.encloses)
 	}
-	ours.owned = ours.owned.Union(taken)
+	t.applied(t.manager).add(trails)
 }
 
 // TakeFrom moves all that entry owns to us, apart from what lies at or beneath except.
 func (t *Table) TakeFrom(entry Entry, except ...Trail) {
-	left, ours := setOf(except), t.applied(t.manager)
+	left, ours := treeOf(except), t.applied(t.manager)
 	for _, r := range t.rows {
-		if r.is(entry) {
-			taken := r.owned.RecursiveDifference(left)
-			ours.owned, r.owned = ours.owned.Union(taken), r.owned.Difference(taken)
+		if r.sameWriter(entry) {
+			taken := r.remove(func(trail Trail) bool { return !left.encloses(trail) })
+			ours.add(taken)
 		}
 	}
 }
@@ -98,37 +94,34 @@ func (t *Table) TakeFrom(entry Entry, except ...Trail) {
 // Unshare removes from entry what we own too, and all that it owns inside our list
 // items, where a default would otherwise keep an item that we drop.
 func (t *Table) Unshare(entry Entry) {
-	ours, items := t.applied(t.manager).owned, fieldpath.NewSet()
-	for elements := range ours.All() {
-		if elements[len(elements)-1].Key != nil {
-			items.Insert(elements.Copy())
-		}
-	}
+	ours := t.applied(t.manager).Fields
+	items := treeOf(slices.DeleteFunc(ours.trails(), func(trail Trail) bool { return !trail.endsAtItem() }))
 	for _, r := range t.rows {
-		if r.is(entry) {
-			r.owned = r.owned.Difference(ours).RecursiveDifference(items)
+		if r.sameWriter(entry) {
+			r.remove(func(trail Trail) bool { return ours.node(trail).ownsItself() || items.encloses(trail) })
 		}
 	}
 }
 
 // OwnsAlone reports whether we own the field at trail, and nobody else does.
 func (t *Table) OwnsAlone(trail Trail) bool {
-	wanted, ours := setOf([]Trail{trail}), t.applied(t.manager)
-	owns := func(r *row) bool { return !r.owned.Intersection(wanted).Empty() }
+	ours := t.applied(t.manager)
+	owns := func(r *row) bool { return r.Fields.node(trail).ownsItself() }
 	return owns(ours) && !slices.ContainsFunc(t.rows, func(r *row) bool { return r != ours && owns(r) })
 }
 
 // Give moves our fields at trails to another manager.
 func (t *Table) Give(manager string, trails ...Trail) {
-	given, ours, theirs := setOf(trails), t.applied(t.manager), t.applied(manager)
-	ours.owned, theirs.owned = ours.owned.Difference(given), theirs.owned.Union(given)
+	given := treeOf(trails)
+	t.applied(t.manager).remove(func(trail Trail) bool { return given.node(trail).ownsItself() })
+	t.applied(manager).add(trails)
 }
 
 // Restate puts the entries of apiVersions under the version in which the object was read.
 func (t *Table) Restate(apiVersions ...string) {
 	for _, r := range t.rows {
-		if slices.Contains(apiVersions, r.APIVersion) {
-			r.APIVersion = t.apiVersion
+		if slices.Contains(apiVersions, r.header.APIVersion) {
+			r.header.APIVersion = t.apiVersion
 		}
 	}
 }
@@ -137,14 +130,14 @@ func (t *Table) Restate(apiVersions ...string) {
 func (t *Table) Entries() ([]metav1.ManagedFieldsEntry, error) {
 	var entries []metav1.ManagedFieldsEntry
 	for _, r := range t.rows {
-		if r.owned.Empty() {
+		if len(r.Fields) == 0 {
 			continue
 		}
-		data, err := r.owned.ToJSON()
+		data, err := json.Marshal(r.Fields)
 		if err != nil {
 			return nil, fmt.Errorf("write the managedFields of %s: %w", r.Manager, err)
 		}
-		entry := r.ManagedFieldsEntry
+		entry := r.header
 		entry.FieldsV1 = metav1.NewFieldsV1(string(data))
 		entries = append(entries, entry)
 	}

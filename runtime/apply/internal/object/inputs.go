@@ -6,24 +6,35 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/jsonpath"
 )
 
 // inputFields lists each place in a pod's spec that names a ConfigMap or Secret whose data its
 // containers see. Pull secrets and the credentials of volume plugins are not among them,
 // since the node reads those whenever it needs them.
-var inputFields = map[string]string{
-	"volumes.configMap.name":                   ConfigMap.Kind,
-	"volumes.secret.secretName":                Secret.Kind,
-	"volumes.projected.sources.configMap.name": ConfigMap.Kind,
-	"volumes.projected.sources.secret.name":    Secret.Kind,
+var inputFields = map[string][]Path{
+	ConfigMap.Kind: patterns(
+		"volumes[*].configMap.name",
+		"volumes[*].projected.sources[*].configMap.name",
+		"containers[*].env[*].valueFrom.configMapKeyRef.name",
+		"containers[*].envFrom[*].configMapRef.name",
+	),
+	Secret.Kind: patterns(
+		"volumes[*].secret.secretName",
+		"volumes[*].projected.sources[*].secret.name",
+		"containers[*].env[*].valueFrom.secretKeyRef.name",
+		"containers[*].envFrom[*].secretRef.name",
+	),
+}
 
-	"containers.env.valueFrom.configMapKeyRef.name": ConfigMap.Kind,
-	"containers.env.valueFrom.secretKeyRef.name":    Secret.Kind,
-	"containers.envFrom.configMapRef.name":          ConfigMap.Kind,
-	"containers.envFrom.secretRef.name":             Secret.Kind,
+func patterns(texts ...string) (all []Path) {
+	for _, text := range texts {
+		all = append(all, jsonpath.Pattern(text))
+	}
+	return all
 }
 
 // Inputs returns the ConfigMaps and Secrets that the pods of obj read, sorted.
@@ -32,32 +43,17 @@ func Inputs(obj *unstructured.Unstructured) (inputs []ID) {
 	containers, _ := spec["containers"].([]any)
 	initContainers, _ := spec["initContainers"].([]any)
 	pod := map[string]any{"volumes": spec["volumes"], "containers": slices.Concat(containers, initContainers)}
-	for at, kind := range inputFields {
-		for _, name := range stringsAt(pod, strings.Split(at, ".")) {
-			inputs = append(inputs, ID{Kind: kind, Namespace: obj.GetNamespace(), Name: name})
+	for kind, places := range inputFields {
+		for _, place := range places {
+			for _, value := range place.Matches(pod) {
+				if name, _ := value.(string); name != "" {
+					inputs = append(inputs, ID{Kind: kind, Namespace: obj.GetNamespace(), Name: name})
+				}
+			}
 		}
 	}
 	slices.SortFunc(inputs, ID.Compare)
 	return slices.Compact(inputs)
-}
-
-// stringsAt follows names through value, and through every item of each list on the way.
-func stringsAt(value any, names []string) (found []string) {
-	switch value := value.(type) {
-	case string:
-		if len(names) == 0 && value != "" {
-			return []string{value}
-		}
-	case []any:
-		for _, item := range value {
-			found = append(found, stringsAt(item, names)...)
-		}
-	case map[string]any:
-		if len(names) > 0 {
-			return stringsAt(value[names[0]], names[1:])
-		}
-	}
-	return found
 }
 
 // A DataSum stands for the data of a ConfigMap or Secret.
