@@ -88,20 +88,12 @@ func Redact(of *discovery.Resource, verb string, err error) error {
 
 var events = &discovery.Resource{GroupVersionResource: eventsv1.SchemeGroupVersion.WithResource("events")}
 
-func (c *Client) eventRequest(event *eventsv1.Event) *rest.Request {
-	data, _ := json.Marshal(event) // It cannot fail.
-	return c.Request(http.MethodPost, events, event.Namespace).SetHeader("Content-Type", "application/json").Body(data)
-}
-
-// CreateEvent sends an Event.
-func (c *Client) CreateEvent(ctx context.Context, event *eventsv1.Event) error {
-	return c.eventRequest(event).Do(ctx).Error()
-}
-
 // NamespaceTerminates reports whether the server says that a namespace is being deleted. It
 // asks with a dry run of an Event, which needs no right on namespaces.
 func (c *Client) NamespaceTerminates(ctx context.Context, namespace string) bool {
 	probe := &eventsv1.Event{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "probe"}}
-	err := c.eventRequest(probe).Param("dryRun", metav1.DryRunAll).Do(ctx).Error()
+	data, _ := json.Marshal(probe) // It cannot fail.
+	err := c.Request(http.MethodPost, events, namespace).SetHeader("Content-Type", "application/json").
+		Body(data).Param("dryRun", metav1.DryRunAll).Do(ctx).Error()
 	return apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause)
 }

@@ -85,13 +85,11 @@ func New(c cluster.Cluster, config Config) (*Engine, error) {
 	}
 	e := &Engine{
 		config: config, owners: server, client: c.GetClient(),
-		builder: desired.Builder{Scheme: c.GetScheme(), Namespaces: config.Namespaces, Updated: sets.KeySet(config.Updaters)},
-		checker: drift.Checker{Manager: config.Manager.Name},
-		reporter: report.New(config.Manager.Name, &report.Events{
-			Controller: config.Manager.Slug, Create: server.CreateEvent, Recorder: c.GetEventRecorder(config.Manager.Slug),
-		}),
-		kinds:  newKinds(server.Kinds, config),
-		server: inputs.NewServer(c, server.Kinds, inputs.ServerOptions{}),
+		builder:  desired.Builder{Scheme: c.GetScheme(), Namespaces: config.Namespaces, Updated: sets.KeySet(config.Updaters)},
+		checker:  drift.Checker{Manager: config.Manager.Name},
+		reporter: report.New(config.Manager.Name, c.GetEventRecorder(config.Manager.Slug)),
+		kinds:    newKinds(server.Kinds, config),
+		server:   inputs.NewServer(c, server.Kinds, inputs.ServerOptions{}),
 	}
 	for _, previous := range config.Previous {
 		e.checker.Previous = append(e.checker.Previous, previous.Name)

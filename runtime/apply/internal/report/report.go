@@ -10,6 +10,7 @@ import (
 	"github.com/go-logr/logr"
 	"github.com/prometheus/client_golang/prometheus"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/drift"
@@ -19,14 +20,14 @@ import (
 
 // A Reporter reports for one field manager. It is safe for concurrent use.
 type Reporter struct {
-	*Events
-	manager string
-	timer   prometheus.Observer
+	recorder events.EventRecorder
+	manager  string
+	timer    prometheus.Observer
 }
 
 // New returns the Reporter of a field manager.
-func New(manager string, events *Events) *Reporter {
-	return &Reporter{Events: events, manager: manager, timer: passSeconds.WithLabelValues(manager)}
+func New(manager string, recorder events.EventRecorder) *Reporter {
+	return &Reporter{recorder: recorder, manager: manager, timer: passSeconds.WithLabelValues(manager)}
 }
 
 // Wake tells why an owner is woken.
@@ -46,7 +47,7 @@ func (r *Reporter) Wake(logger logr.Logger, why tracker.Wake) {
 	logger.Info("Waking the owner", details...)
 }
 
-// Rollouts tells how many owners have a place among the paced rollouts, and how many wait for one.
+// Rollouts tells how many owners have a place among the paced rollouts, and how many wait for a place.
 func (r *Reporter) Rollouts(rolling, waiting int) {
 	rollouts.WithLabelValues(r.manager, "rolling").Set(float64(rolling))
 	rollouts.WithLabelValues(r.manager, "waiting").Set(float64(waiting))
@@ -64,7 +65,8 @@ func (r *Reporter) Outcomes(ctx context.Context, owner ownership.Owner, outcomes
 			objectErrors.WithLabelValues(r.manager, outcome.ID.GroupKind().String()).Inc()
 		case outcome.Action == Contested:
 			deferredRepairs.WithLabelValues(r.manager, outcome.ID.GroupKind().String()).Inc()
-			log.FromContext(ctx).Info("Backing off from a repair", "dependent", outcome.ID.String(), "reason", outcome.Message)
+			log.FromContext(ctx).Info("Backing off from a repair",
+				"dependent", outcome.ID.String(), "reason", outcome.Message)
 		}
 		if outcome.Action.Writes() {
 			writes.WithLabelValues(r.manager, outcome.ID.GroupKind().String(), string(outcome.Action)).Inc()
@@ -88,13 +90,16 @@ func logWrite(ctx context.Context, outcome *Outcome) string {
 		paths = append(paths, change.Path)
 	}
 	if len(paths) > 0 {
-		note, details = note+": "+strings.Join(paths, ", "), append(details, "paths", paths)
+		note += ": " + strings.Join(paths, ", ")
+		details = append(details, "paths", paths)
 	}
 	if managers := outcome.ChangedBy; len(managers) > 0 {
-		note, details = note+" (changed by "+strings.Join(managers, ", ")+")", append(details, "changedBy", managers)
+		note += " (changed by " + strings.Join(managers, ", ") + ")"
+		details = append(details, "changedBy", managers)
 	}
 	if outcome.Action == Released {
-		note, details = note+": "+outcome.Message, append(details, "reason", outcome.Message)
+		note += ": " + outcome.Message
+		details = append(details, "reason", outcome.Message)
 	}
 	log.FromContext(ctx).Info(string(outcome.Action)+" a dependent", details...)
 	return note
