@@ -13,6 +13,7 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/dryrun"
 )
 
+// Enabled rests on how controller-runtime and client-go treat a patch. This test fails if a new version changes that.
 func TestDryRunIsFoundThroughWrappersWithNoRequest(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { t.Errorf("got %s %s", r.Method, r.URL) }))
 	defer server.Close()
