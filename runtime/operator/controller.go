@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -26,6 +27,9 @@ type Options struct {
 	// Loop configures the loop. Its Dependents must stay nil. Unless it or the manager
 	// sets MaxConcurrentReconciles, 8 owners are reconciled at once.
 	Loop reconcile.Options
+	// Condition is the type of the condition in which the controller reports. The default is Ready.
+	// If two operators serve one kind, give each a condition of its own.
+	Condition string
 }
 
 // UnlimitedRollouts is the value of Options.Apply.MaxRollouts that turns pacing off.
@@ -83,6 +87,8 @@ func (o Options) check(d binding.Declaration) error {
 		return fmt.Errorf("the field manager is %q, by `operator` in codegen.yaml: leave Options.Apply.FieldManager empty", d.Operator)
 	case o.Loop.Dependents != nil:
 		return errors.New("the controller has an applier of its own: leave Options.Loop.Dependents nil")
+	case o.Condition != "" && len(validation.IsQualifiedName(o.Condition)) > 0:
+		return fmt.Errorf("Options.Condition is %q: write it like BackupsReady or example.com/Backups", o.Condition)
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package operator
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -40,6 +41,10 @@ func recovering(ctx context.Context, who string, call func() error) (err error) 
 	return call()
 }
 
+func (c *core) statusOf(owner client.Object) status.Status {
+	return status.Of(owner, cmp.Or(c.options.Condition, apply.ConditionReady))
+}
+
 func notReady(owner client.Object, reason string, err error) metav1.Condition {
 	condition := apply.Result{Generation: owner.GetGeneration(), Err: err}.Condition()
 	condition.Reason = reason
@@ -55,7 +60,7 @@ func (c *core) fail(ctx context.Context, owner client.Object, reason string, err
 		return
 	}
 	ready := notReady(owner, reason, err)
-	status.Of(owner).Set(ready)
+	c.statusOf(owner).Set(ready)
 
 	memory := pass.From(ctx).Memory
 	if pass.Recall[string](memory, warningKey{}) != reason {

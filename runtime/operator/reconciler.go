@@ -16,7 +16,6 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/terminal"
 	"github.com/reconcilergen/reconciler-gen/runtime/operator/binding"
 	"github.com/reconcilergen/reconciler-gen/runtime/operator/internal/rights"
-	"github.com/reconcilergen/reconciler-gen/runtime/operator/internal/status"
 	"github.com/reconcilergen/reconciler-gen/runtime/reconcile"
 )
 
@@ -34,7 +33,7 @@ type reconciler[T client.Object] struct {
 
 // reconcile is one pass: render, apply, and say in the status how that went.
 func (r *reconciler[T]) reconcile(ctx context.Context, owner T) (reconcile.Result, error) {
-	state := status.Of(owner)
+	state := r.statusOf(owner)
 	defer state.KeepTransitionTime()
 
 	var objects []client.Object
@@ -91,7 +90,7 @@ func (r *reconciler[T]) finalize(ctx context.Context, owner T) error {
 func (r *reconciler[T]) Teardown(ctx context.Context, owner client.Object) (done bool, err error) {
 	done, err = r.applier.Teardown(ctx, owner)
 	if err != nil {
-		status.Of(owner).Set(apply.Result{Generation: owner.GetGeneration(), Err: err}.Condition())
+		r.statusOf(owner).Set(apply.Result{Generation: owner.GetGeneration(), Err: err}.Condition())
 	}
 	return done, err
 }

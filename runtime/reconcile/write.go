@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -123,7 +124,11 @@ func (p *objectPass[T]) saveStatus(ctx context.Context, edited T) error {
 			return nil, err
 		}
 		merged := status.Merge(before, after, current)
-		if reflect.DeepEqual(merged, current) || p.mustWait(ctx, &p.loop.statusBackoff, current) {
+		if reflect.DeepEqual(merged, current) {
+			return nil, nil
+		}
+		if p.mustWait(ctx, &p.loop.statusBackoff, current) {
+			p.warnOfContestedStatus()
 			return nil, nil
 		}
 		body, err := json.Marshal(status.Patch(current, merged))
@@ -145,6 +150,18 @@ func (p *objectPass[T]) mustWait(ctx context.Context, b *backoff, current any) b
 	log.FromContext(ctx).Info("Another writer keeps undoing a write to the object; backing off", "delay", delay.Round(time.Millisecond).String())
 	p.loop.wakeAfter(p.req.NamespacedName, delay)
 	return true
+}
+
+// warnOfContestedStatus records an Event, whose repeats the recorder folds into a series.
+func (p *objectPass[T]) warnOfContestedStatus() {
+	apiVersion, kind := p.loop.kind.ToAPIVersionAndKind()
+	regarding := &corev1.ObjectReference{
+		APIVersion: apiVersion, Kind: kind, Namespace: p.req.Namespace, Name: p.req.Name, UID: p.stored.GetUID(),
+	}
+	recorder := p.loop.Cluster.GetEventRecorder("reconciler-gen")
+	recorder.Eventf(regarding, nil, corev1.EventTypeWarning, "StatusContested", "WriteStatus",
+		"Another writer keeps undoing the status. If two operators serve this object, give each its own "+
+			"fields and its own condition, which a declared controller takes from operator.Options.Condition.")
 }
 
 // write sends the patch that plan makes for the stored object, unless that is nil.

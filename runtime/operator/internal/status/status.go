@@ -15,48 +15,56 @@ import (
 
 var conditionsType = reflect.TypeFor[*[]metav1.Condition]()
 
-// A Status is that of one object during one pass.
+// A Status is the status of one object during one pass.
 type Status struct {
 	object reflect.Value
-	// stored is the Ready condition as the pass found it.
+	// conditionType names the controller's condition.
+	conditionType string
+	// stored is that condition as the pass found it.
 	stored metav1.Condition
 }
 
-// Of returns the status of obj, which points to a struct. The status of Kubernetes'
-// own kinds belongs to their own controllers, so it counts as having no fields.
-func Of(obj metav1.Object) Status {
-	s := Status{object: reflect.ValueOf(obj).Elem()}
+// Of returns the status of obj, which points to a struct, for the controller of one type of condition.
+// The status of Kubernetes' own kinds belongs to their own controllers, so it counts as having no fields.
+func Of(obj metav1.Object, conditionType string) Status {
+	s := Status{object: reflect.ValueOf(obj).Elem(), conditionType: conditionType}
 	if strings.HasPrefix(s.object.Type().PkgPath(), "k8s.io/") {
 		return Status{}
 	}
-	if ready := s.ready(); ready != nil {
-		s.stored = *ready
+	if own := s.condition(conditionType); own != nil {
+		s.stored = *own
 	}
 	return s
 }
 
-// Set stores ready in Status.Conditions, and its generation in Status.ObservedGeneration.
+// Set stores ready in Status.Conditions as the controller's condition, and its generation in
+// Status.ObservedGeneration. If another controller keeps Ready, the generation is left to that
+// controller: tools take a current generation to mean that Ready is current too.
 func (s Status) Set(ready metav1.Condition) {
+	ready.Type = s.conditionType
 	if conditions := s.conditions(); conditions != nil {
 		meta.SetStatusCondition(conditions, ready)
+	}
+	if s.conditionType != apply.ConditionReady && s.condition(apply.ConditionReady) != nil {
+		return
 	}
 	if generation := s.field("ObservedGeneration", reflect.TypeFor[int64]()); generation.IsValid() {
 		generation.SetInt(ready.ObservedGeneration)
 	}
 }
 
-// KeepTransitionTime restores the Ready condition's time if the pass ends with the
-// status that it began with. Otherwise an observer that overrules Ready would flip
+// KeepTransitionTime restores the time of the controller's condition if the pass ends with the
+// status that it began with. Otherwise an observer that overrules the condition would flip
 // it twice in every pass, and every pass would write.
 func (s Status) KeepTransitionTime() {
-	if ready := s.ready(); ready != nil && ready.Status == s.stored.Status {
-		ready.LastTransitionTime = s.stored.LastTransitionTime
+	if own := s.condition(s.conditionType); own != nil && own.Status == s.stored.Status {
+		own.LastTransitionTime = s.stored.LastTransitionTime
 	}
 }
 
-func (s Status) ready() *metav1.Condition {
+func (s Status) condition(conditionType string) *metav1.Condition {
 	if conditions := s.conditions(); conditions != nil {
-		return meta.FindStatusCondition(*conditions, apply.ConditionReady)
+		return meta.FindStatusCondition(*conditions, conditionType)
 	}
 	return nil
 }

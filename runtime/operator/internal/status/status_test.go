@@ -46,7 +46,7 @@ func TestSetFillsTheFieldsThatAKindHas(t *testing.T) {
 		"no status":               {&struct{ metav1.ObjectMeta }{}, `{}`},
 		"a built-in kind":         {&appsv1.ReplicaSet{}, `{"metadata":{},"spec":{"selector":null,"template":{"metadata":{},"spec":{"containers":null}}},"status":{"replicas":0}}`},
 	} {
-		s := status.Of(test.obj)
+		s := status.Of(test.obj, "Ready")
 		s.Set(metav1.Condition{Type: "Ready", Status: metav1.ConditionTrue, ObservedGeneration: 3, LastTransitionTime: metav1.NewTime(time.Unix(1, 0))})
 		s.KeepTransitionTime()
 		if got, err := json.Marshal(test.obj); err != nil || string(got) != test.want {
