@@ -3,7 +3,6 @@ package operator
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -11,10 +10,11 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	k8sjson "sigs.k8s.io/json"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/convert"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/inputs"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/pass"
 	"github.com/reconcilergen/reconciler-gen/runtime/operator/internal/report"
@@ -121,7 +121,7 @@ func (c *core) renderDocument(ctx context.Context, w io.Writer, decoded client.O
 		return fmt.Errorf("its apiVersion is %s, and only a cluster can convert that to %s", version, c.For.GVK.GroupVersion())
 	}
 	owner := c.For.New()
-	if err := decodeStrictly(decoded, owner); err != nil {
+	if err := convert.Strictly(decoded.(*unstructured.Unstructured).Object, owner); err != nil {
 		return err
 	}
 	owner.SetNamespace(namespace)
@@ -140,14 +140,4 @@ func (c *core) renderDocument(ctx context.Context, w io.Writer, decoded client.O
 		}
 	}
 	return nil
-}
-
-// decodeStrictly goes through JSON, whose errors name the field. Those of apimachinery's converter do not.
-func decodeStrictly(from, into client.Object) error {
-	text, err := json.Marshal(from)
-	if err != nil {
-		return err
-	}
-	unknownFields, err := k8sjson.UnmarshalStrict(text, into, k8sjson.DisallowUnknownFields)
-	return errors.Join(append(unknownFields, err)...)
 }

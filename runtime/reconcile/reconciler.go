@@ -8,11 +8,13 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/convert"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/inputs"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/pass"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/retry"
@@ -115,12 +117,17 @@ func (r *reconciler[T]) copyOf(stored T) T {
 	return obj
 }
 
-// getLive gets an object from the API server.
+// getLive gets an object from the API server. It decodes the object itself, since the client
+// would hang on an excessive quantity.
 func (r *reconciler[T]) getLive(ctx context.Context, req Request) (T, error) {
-	obj := r.newObject()
-	err := r.Cluster.GetAPIReader().Get(ctx, req.NamespacedName, obj)
+	obj, untyped := r.newObject(), &unstructured.Unstructured{}
+	untyped.SetGroupVersionKind(r.kind)
+	err := r.Cluster.GetAPIReader().Get(ctx, req.NamespacedName, untyped)
 	if apierrors.IsNotFound(err) {
 		return obj, errGone
+	}
+	if err == nil {
+		err = convert.Checked(untyped.Object, obj)
 	}
 	if err != nil {
 		return obj, fmt.Errorf("reading the %s: %w", r.kind.Kind, err)

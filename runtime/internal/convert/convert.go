@@ -2,11 +2,13 @@
 package convert
 
 import (
+	"errors"
 	"reflect"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	k8sjson "k8s.io/apimachinery/pkg/util/json"
+	strictjson "sigs.k8s.io/json"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/jsonpath"
 )
@@ -51,4 +53,23 @@ func Into(from, to runtime.Object) error {
 func ToUnstructured(obj runtime.Object) (*unstructured.Unstructured, error) {
 	untyped := &unstructured.Unstructured{}
 	return untyped, Into(obj, untyped)
+}
+
+// Strictly is like [Checked] for a new struct, and also fails on each field that the struct lacks.
+func Strictly(content map[string]any, obj any) error {
+	if err := CheckQuantities(content, reflect.TypeOf(obj).Elem()); err != nil {
+		return err
+	}
+	var unknownFields []error
+	decode := func(part map[string]any) error {
+		data, err := k8sjson.Marshal(part)
+		if err == nil {
+			unknownFields, err = strictjson.UnmarshalStrict(data, obj, strictjson.DisallowUnknownFields)
+		}
+		return err
+	}
+	if err := decode(content); err != nil {
+		return jsonpath.AtFault(content, err, jsonpath.ToField, decode)
+	}
+	return errors.Join(unknownFields...)
 }

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
@@ -35,6 +36,17 @@ func (b *Builder) KindOf(obj client.Object) (schema.GroupVersionKind, error) {
 		return kind, fmt.Errorf("the kind of %T %q is unknown; add its package to the manager's scheme: %w", obj, obj.GetName(), err)
 	}
 	return kind, nil
+}
+
+// checkQuantities refuses a quantity that would hang whoever decodes the object, the API server included.
+// It knows the quantities of Kubernetes' own kinds, and of the kinds in the scheme.
+func (b *Builder) checkQuantities(content *unstructured.Unstructured) error {
+	for _, scheme := range []*runtime.Scheme{clientgoscheme.Scheme, b.Scheme} {
+		if goType, ok := scheme.AllKnownTypes()[content.GroupVersionKind()]; ok {
+			return convert.CheckQuantities(content.Object, goType)
+		}
+	}
+	return nil
 }
 
 // AsGiven returns a copy of content in the Go type in which the user gave the object.

@@ -23,6 +23,9 @@ import (
 
 func (s *Set) normalise(obj client.Object, kind schema.GroupVersionKind) (*unstructured.Unstructured, *object.Policy, error) {
 	content, policy, err := object.Normalise(obj, kind, s.Memo.inherited)
+	if err == nil {
+		err = s.builder.checkQuantities(content)
+	}
 	if err == nil && policy.Hook == "" {
 		err = checkNotAHook(content, policy)
 	}

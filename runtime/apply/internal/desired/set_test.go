@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -38,7 +39,7 @@ func build(t *testing.T, memo desired.Memo, manifests ...string) desired.Set {
 		}
 		objects = append(objects, obj)
 	}
-	builder := desired.Builder{Namespaces: []string{"shop", "far"}}
+	builder := desired.Builder{Scheme: runtime.NewScheme(), Namespaces: []string{"shop", "far"}}
 	set, err := builder.Build(objecttest.Set(), &metav1.ObjectMeta{}, desired.Take(objects), memo, served{}, desired.Teardown{})
 	if err != nil {
 		t.Fatal(err)

@@ -1,7 +1,6 @@
 package override
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -9,8 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	k8sjson "sigs.k8s.io/json"
-
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/convert"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/jsonpath"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/wellknown"
 )
@@ -34,21 +32,7 @@ func (t target) checkFields(patch map[string]any) error {
 	if err != nil || t.goType == nil {
 		return err
 	}
-	decode := func(part map[string]any) (unknown []error, err error) {
-		text, err := json.Marshal(part)
-		if err != nil {
-			return nil, err
-		}
-		return k8sjson.UnmarshalStrict(text, reflect.New(t.goType).Interface(), k8sjson.DisallowUnknownFields)
-	}
-	unknown, err := decode(fields.(map[string]any))
-	if err != nil {
-		return jsonpath.AtFault(fields.(map[string]any), err, jsonpath.ToField, func(part map[string]any) error {
-			_, err := decode(part)
-			return err
-		})
-	}
-	return errors.Join(unknown...)
+	return convert.Strictly(fields.(map[string]any), reflect.New(t.goType).Interface())
 }
 
 func isDirective(key string) bool {
