@@ -4,55 +4,60 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/helm"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/wellknown"
 )
 
-const hookAnnotation = "helm.sh/hook"
-
-// apply.Decode knows these too, but it would also obey Argo CD's annotations, and refuse what Helm passes over.
-var (
-	phases = map[string]apply.Phase{
-		"pre-install": apply.PreInstall, "post-install": apply.PostInstall,
-		"pre-upgrade": apply.PreUpgrade, "post-upgrade": apply.PostUpgrade,
-		"pre-delete": apply.PreDelete, "post-delete": apply.PostDelete,
-	}
-	eventsNeverRun = []string{"pre-rollback", "post-rollback", "test", "test-success"}
-	deletePolicies = map[string]apply.DeletePolicy{
-		"before-hook-creation": apply.BeforeHookCreation, "hook-succeeded": apply.HookSucceeded, "hook-failed": apply.HookFailed,
-	}
-)
+// runningPhases are the phases of a release's life. There are no tests and no rollbacks.
+var runningPhases = []apply.Phase{
+	apply.PreInstall, apply.PostInstall, apply.PreUpgrade, apply.PostUpgrade, apply.PreDelete, apply.PostDelete,
+}
 
 func isHook(obj *unstructured.Unstructured) bool {
-	_, ok := mapAt(obj.Object, "metadata", "annotations")[hookAnnotation]
+	_, ok := mapAt(obj.Object, "metadata", "annotations")[helm.HookAnnotation]
 	return ok
 }
 
-func words(obj *unstructured.Unstructured, key string) []string {
-	return strings.FieldsFunc(strings.ToLower(annotation(obj, key)), func(r rune) bool { return r == ',' || r == ' ' || r == '\n' })
-}
-
-// phasesOf returns those in which a hook runs. As in Helm, one with an unknown event has none.
+// phasesOf returns the phases in which a hook runs.
 func phasesOf(hook *unstructured.Unstructured) []apply.Phase {
-	var all []apply.Phase
-	for _, event := range words(hook, hookAnnotation) {
-		if phase, ok := phases[event]; ok {
-			all = append(all, phase)
-		} else if !slices.Contains(eventsNeverRun, event) {
-			return nil
+	names, _ := helm.Phases(annotation(hook, helm.HookAnnotation)) // As in Helm, an unknown event is no error.
+	var phases []apply.Phase
+	for _, name := range names {
+		if phase := apply.Phase(name); slices.Contains(runningPhases, phase) {
+			phases = append(phases, phase)
 		}
 	}
-	return all
+	return phases
 }
 
 func neverRuns(obj *unstructured.Unstructured) bool { return isHook(obj) && len(phasesOf(obj)) == 0 }
 
 func runsAtDeletion(obj *unstructured.Unstructured) bool {
-	return slices.ContainsFunc(phasesOf(obj), func(phase apply.Phase) bool { return phase == apply.PreDelete || phase == apply.PostDelete })
+	phases := phasesOf(obj)
+	return slices.Contains(phases, apply.PreDelete) || slices.Contains(phases, apply.PostDelete)
+}
+
+func isJobOrPod(obj *unstructured.Unstructured) bool {
+	id := idOf(obj)
+	return id.Group == "batch" && id.Kind == "Job" || id.Group == "" && id.Kind == "Pod"
+}
+
+func isSecretOrConfigMap(id apply.ID) bool {
+	return id.Group == "" && (id.Kind == "Secret" || id.Kind == "ConfigMap")
+}
+
+// setAnnotation sets a policy that package apply has no helper for.
+func setAnnotation(obj *unstructured.Unstructured, key, value string) {
+	annotations := obj.GetAnnotations()
+	if annotations == nil {
+		annotations = map[string]string{}
+	}
+	annotations[key] = value
+	obj.SetAnnotations(annotations)
 }
 
 // setPolicy turns Helm's annotations into the applier's policy, and leaves out the hooks that have no phase in rel.
@@ -67,8 +72,12 @@ func setPolicy(objects []*unstructured.Unstructured, rel *release) []*unstructur
 			markHook(obj, due, rel.Revision)
 			hooks = append(hooks, obj)
 		}
-		if slices.Equal(words(obj, "helm.sh/resource-policy"), []string{"keep"}) {
+		if helm.Keeps(annotation(obj, helm.ResourcePolicyAnnotation)) {
 			apply.Keep(obj)
+		}
+		// Helm repairs no drift, so charts seed a key with an empty value for their own pods to fill.
+		if isSecretOrConfigMap(idOf(obj)) {
+			setAnnotation(obj, wellknown.PlaceholdersAnnotation, "true")
 		}
 		kept = append(kept, obj)
 	}
@@ -77,32 +86,32 @@ func setPolicy(objects []*unstructured.Unstructured, rel *release) []*unstructur
 }
 
 func markHook(hook *unstructured.Unstructured, due []apply.Phase, revision int) {
-	mapAt(hook.Object, "metadata", "annotations")[wellknown.HookStyleAnnotation] = wellknown.HelmStyle
+	setAnnotation(hook, wellknown.HookStyleAnnotation, wellknown.HelmStyle)
 	for _, phase := range due {
 		apply.Hook(phase, hook)
 	}
 	apply.HookKey(strconv.Itoa(revision), hook)
-	var policies []apply.DeletePolicy
-	for _, word := range words(hook, "helm.sh/hook-delete-policy") {
-		if policy, ok := deletePolicies[word]; ok {
-			policies = append(policies, policy)
-		}
+	policies, _ := helm.DeletePolicies(annotation(hook, helm.DeletePolicyAnnotation)) // Helm passes over the others.
+	var known []apply.DeletePolicy
+	for _, policy := range policies {
+		known = append(known, apply.DeletePolicy(policy))
 	}
-	if len(policies) > 0 {
-		apply.HookDelete(hook, policies...)
+	if len(known) > 0 {
+		apply.HookDelete(hook, known...)
 	}
 }
 
 // setWaves has Jobs and Pods run one after the other, by weight and then by name, as in Helm.
 func setWaves(hooks []*unstructured.Unstructured) {
 	const wavesPerWeight, maxWeight = 1000, 1_000_000
-	slices.SortStableFunc(hooks, func(a, b *unstructured.Unstructured) int { return cmp.Compare(a.GetName(), b.GetName()) })
+	byName := func(a, b *unstructured.Unstructured) int { return cmp.Compare(a.GetName(), b.GetName()) }
+	slices.SortStableFunc(hooks, byName)
 	running := map[int]int{}
 	for _, hook := range hooks {
-		weight, _ := strconv.Atoi(annotation(hook, "helm.sh/hook-weight")) // Helm too takes what is no number for 0.
+		weight, _ := helm.Weight(annotation(hook, helm.WeightAnnotation)) // Helm too takes what is no number for 0.
 		weight = min(max(weight, -maxWeight), maxWeight)
 		wave := weight * wavesPerWeight
-		if kind := hook.GetKind(); kind == "Job" || kind == "Pod" {
+		if isJobOrPod(hook) {
 			wave += running[weight]
 			running[weight]++
 		}
@@ -113,25 +122,26 @@ func setWaves(hooks []*unstructured.Unstructured) {
 }
 
 // spareDataHooks returns objects that keep the applier from pruning the Secrets and ConfigMaps
-// which were hooks of earlier revisions, and notes those of this one. Helm never prunes a
+// which were hooks of earlier revisions, and notes the hooks of this revision. Helm never prunes a
 // hook, and charts rely on that for a password that they render only at install.
 func spareDataHooks(objects []*unstructured.Unstructured, rel *release) []*unstructured.Unstructured {
 	rendered := map[apply.ID]bool{}
 	for _, obj := range objects {
 		id := idOf(obj)
 		rendered[id] = true
-		if isHook(obj) && id.Group == "" && id.Name != "" && (id.Kind == "Secret" || id.Kind == "ConfigMap") {
-			if !slices.Contains(rel.DataHooks, id) {
-				rel.DataHooks = append(rel.DataHooks, id)
-			}
-		} else {
+		switch {
+		case !isHook(obj) || id.Name == "" || !isSecretOrConfigMap(id):
 			rel.DataHooks = slices.DeleteFunc(rel.DataHooks, func(other apply.ID) bool { return other == id })
+		case !slices.Contains(rel.DataHooks, id):
+			rel.DataHooks = append(rel.DataHooks, id)
 		}
 	}
 	var spared []*unstructured.Unstructured
 	for _, id := range rel.DataHooks {
 		if !rendered[id] {
-			spared = append(spared, apply.Hook(apply.Skip, stub(id.Kind, id.Namespace, id.Name)))
+			skipped := apply.Hook(apply.Skip, stub(id.Kind, id.Namespace, id.Name))
+			setAnnotation(skipped, wellknown.IrreplaceableAnnotation, "true") // No template can make it again.
+			spared = append(spared, skipped)
 		}
 	}
 	return spared

@@ -145,3 +145,36 @@ func TestValuesThatDoNotRenderDoNotHoldUpADeletion(t *testing.T) {
 	}
 	withHooks.ran("pre-install", "post-install", "pre-delete", "post-delete")
 }
+
+func TestAnAccountServesTheHooksThatHelmWouldLeaveItFor(t *testing.T) {
+	t.Parallel()
+	o := start(t, `
+-- templates/all.yaml --
+{apiVersion: v1, kind: ServiceAccount, metadata: {name: cleaner, annotations: {helm.sh/hook: pre-install}}}
+---
+{apiVersion: v1, kind: ServiceAccount, metadata: {name: app, annotations: {helm.sh/hook: pre-install, helm.sh/hook-delete-policy: hook-succeeded}}}
+---
+{apiVersion: v1, kind: ServiceAccount, metadata: {name: app}}
+---
+{{ include "hook" (list "migrate" "pre-install") }}
+---
+{{ include "hook" (list "clean" "post-delete") }}
+`, chart.Options{})
+	migrate, clean := o.nodes.Hold(reconciletest.Named("migrate")), o.nodes.Hold(reconciletest.Named("clean"))
+	o.setValues("")
+	o.ran("migrate")
+	get[corev1.ServiceAccount](o, "app")
+	migrate()
+	o.await("Ready=True")
+	o.restart()
+	o.wroteNothing()
+	equal(t, "the hook of the account that stays", get[corev1.ServiceAccount](o, "app").Annotations["helm.sh/hook"], "")
+
+	o.delete(o.owner())
+	o.ran("clean")
+	o.awaitGone(&corev1.ServiceAccount{ObjectMeta: o.meta("app")})
+	get[corev1.ServiceAccount](o, "cleaner")
+	clean()
+	o.awaitGone(o.owner())
+	o.awaitGone(&corev1.ServiceAccount{ObjectMeta: o.meta("cleaner")})
+}

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"sort"
 	"strings"
@@ -15,14 +14,12 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/redact"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/wellknown"
 )
 
 // domain is in the name of every label and annotation that an applier reads.
 const domain = wellknown.Domain + "/"
-
-// The parser quotes values in these ways, and a value may be a Secret's.
-var quotedValue = regexp.MustCompile("(?s)`.*`|'.*' referenced|invalid map key: .*|, (key|value): .*")
 
 // parseManifests reads objects as Helm does, which unlike apply.Decode allows a repeated key.
 // It drops the applier's own labels and annotations, since values may have set them.
@@ -42,7 +39,7 @@ func parseManifests(text, ending string) ([]*unstructured.Unstructured, error) {
 			objects, err = appendObjects(objects, value)
 		}
 		if err != nil {
-			return nil, fmt.Errorf("document %d: %s", i+1, quotedValue.ReplaceAllString(err.Error(), withheld))
+			return nil, fmt.Errorf("document %d: %w", i+1, redact.ParserError(err))
 		}
 	}
 	return objects, nil

@@ -36,9 +36,6 @@ const (
 	SkipDeleteHooksAnnotation = Domain + "/skip-delete-hooks"
 )
 
-// HelmResourcePolicy is the annotation by which Helm's users keep an object.
-const HelmResourcePolicy = "helm.sh/resource-policy"
-
 // HelmStyle is the one value of [HookStyleAnnotation].
 const HelmStyle = "helm"
 
@@ -58,6 +55,8 @@ const (
 	FirstAnnotation      = Domain + "/first"
 	ReloadAnnotation     = Domain + "/reload"
 	HookDeleteAnnotation = Domain + "/hook-delete"
+	// PlaceholdersAnnotation, set to "true", leaves the empty values of a ConfigMap or Secret to whoever fills them.
+	PlaceholdersAnnotation = Domain + "/placeholders"
 	// IrreplaceableAnnotation, set to "true", marks a Secret whose values exist nowhere else.
 	IrreplaceableAnnotation = Domain + "/irreplaceable"
 )

@@ -39,9 +39,7 @@ func isJobOrPod(id object.ID) bool {
 
 // runHook follows the due run, and starts it if there is no sign that it has ever started.
 func runHook(o Object) Step {
-	if o.Desired.Policy.HelmStyle && !isJobOrPod(o.Desired.ID) { // Helm waits for nothing else.
-		o.Result = health.Report{State: health.Healthy}
-	}
+	o.Result = rulesOf(o.Desired.Policy).result(o.Desired.ID, o.Result)
 	vanished := o.Vanished != nil && executes(o.Vanished.Object, o.Run)
 	switch {
 	case executes(o.Live, o.Run) && o.History.Sent == 0 && SecretChanged(o.Desired, o.Live, o.Set.Manager.Name):
@@ -103,17 +101,22 @@ func startHook(o Object) Step {
 
 // replaceRun makes way for the due run, or turns the live object into it.
 func replaceRun(o Object) Step {
-	policy := o.Desired.Policy
-	switch runs := isJobOrPod(o.Desired.ID); {
-	case !runs && policy.CreateOnly:
+	hook, policy := o.Desired.ID, o.Desired.Policy
+	// An ordinary object that shares the hook's name is no earlier run.
+	followsNamesake := rulesOf(policy).sharesName() && object.Annotation(o.Live, wellknown.HookAnnotation) == "" &&
+		o.Set.Proves(o.Live)
+	makesWay := len(policy.HookDelete) == 0 || slices.Contains(policy.HookDelete, object.BeforeHookCreation) ||
+		followsNamesake
+	switch {
+	case policy.CreateOnly && !isJobOrPod(hook):
 		edit := restoredMarks(o)
 		edit.Annotate(wellknown.DigestAnnotation, &o.Run.ID)
 		return patch(Marked, o.Set.Manager.Name, edit)
 	case o.Desired.NeededBy == object.NeededByData: // A crash between a delete and a create would lose its values.
 		return updateRun(o)
-	case !runs && o.Desired.Kept && (policy.HelmStyle || tiers[o.Desired.ID.GroupKind()] != 0): // Any other kind may be one that runs.
+	case o.Desired.Kept && rulesOf(policy).updatesKept(hook):
 		return updateRun(o)
-	case len(policy.HookDelete) > 0 && !slices.Contains(policy.HookDelete, object.BeforeHookCreation) && !IsSupportHook(o.Desired.Summary) && !o.FollowsOwnRun:
+	case !makesWay && !IsSupportHook(o.Desired.Summary) && !o.FollowsOwnRun:
 		return refuse(errors.New("an earlier run is still there: delete it, or add the delete policy BeforeHookCreation"))
 	}
 	return deleteRun(o)
@@ -146,7 +149,7 @@ func deleteRun(o Object) Step {
 // keepsRun says why the object of a hook's run must not be deleted, or returns "".
 func keepsRun(set ownership.Set, hook *desired.Summary, live *unstructured.Unstructured, needsReference bool) string {
 	policy := ownership.LivePolicy(live)
-	if hook.Policy.HelmStyle && hook.Policy.Keep && isJobOrPod(hook.ID) { // In Helm, keep is only about an uninstall.
+	if hook.Policy.Keep && rulesOf(hook.Policy).deletesKept(hook.ID) {
 		policy.Keep, needsReference = false, false
 	}
 	return protection(set, live, policy, needsReference)

@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/drift"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/ownership"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/refusal"
@@ -73,6 +74,9 @@ func mayRecreate(o Object) error {
 		return errors.New("it holds data and is not marked Disposable")
 	case policy.Recreate:
 		return nil
+	}
+	if len(drift.Filled(o.Desired, o.Live, o.Set.Manager.Name)) > 0 {
+		return errors.New("the values that another writer has filled in would be lost, and it is not marked Recreate")
 	}
 	for _, name := range object.DataFields {
 		if keys := othersKeys(o, object.Path{{Field: name}}); len(keys) > 0 {

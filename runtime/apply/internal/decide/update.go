@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/desired"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/drift"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/fields"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/ownership"
@@ -119,7 +120,7 @@ func retiredVersions(live *unstructured.Unstructured, err error) (others []strin
 // applyBody returns what manager applies to bring live up to want. It holds values
 // from live, so it is locked to that very state.
 func applyBody(want *desired.Object, live *unstructured.Unstructured, manager string) *unstructured.Unstructured {
-	body := want.Enforced.DeepCopy()
+	body := drift.Enforced(want, live, manager).DeepCopy()
 	body.SetUID(live.GetUID())
 	body.SetResourceVersion(live.GetResourceVersion())
 	if list := merge.For(want.ID.GroupKind()).SharedList; list != "" {
@@ -130,6 +131,7 @@ func applyBody(want *desired.Object, live *unstructured.Unstructured, manager st
 			ignored.Copy(live.Object, body.Object)
 		}
 	}
+	want.CopyReloaded(body)
 	if !want.Policy.Ignores(familyPolicy) {
 		resetFamilyPolicy(body, live, manager)
 	}

@@ -84,12 +84,6 @@ func (r Rank) First() Rank { return Rank{Wave: math.MinInt, Tier: r.Tier} }
 // IsDefinition reports whether other objects cannot exist before the one with this rank.
 func (r Rank) IsDefinition() bool { return r.Tier == definitionTier }
 
-// MayStart reports whether the wave of next may start while that of previous has this hold.
-// Helm does not wait for a release's workloads before its post hooks, which they may themselves be waiting for.
-func MayStart(hold Hold, previous, next Rank, helmStyle bool) bool {
-	return hold == HoldNothing || hold == HoldNextWave && helmStyle && previous.In(object.Sync) && next.In(object.PostSync)
-}
-
 // In reports whether r lies in phase.
 func (r Rank) In(phase object.Phase) bool { return object.RunPhases[r.Phase] == phase }
 

@@ -126,11 +126,22 @@ func (s *Summary) With(owner types.UID, content *unstructured.Unstructured) *Obj
 }
 
 func (o *Object) leaveOutIgnored() {
-	if o.Enforced = o.Content; len(o.Policy.Ignore) > 0 {
-		o.Enforced = o.Content.DeepCopy()
-		for _, ignored := range o.Policy.Ignore {
-			ignored.Remove(o.Enforced.Object)
-		}
+	o.Enforced = o.Content
+	if len(o.Policy.Ignore) == 0 {
+		return
+	}
+	o.Enforced = o.Content.DeepCopy()
+	for _, ignored := range o.Policy.Ignore {
+		ignored.Remove(o.Enforced.Object)
+	}
+	o.CopyReloaded(o.Enforced)
+}
+
+// CopyReloaded gives form the annotation that restarts the pods of a workload that reloads, if the workload has it.
+// That annotation is ours even where the rest of the pod template is ignored.
+func (o *Object) CopyReloaded(form *unstructured.Unstructured) {
+	if o.Policy.Reload {
+		object.ReloadedPath(o.Content.Object).Copy(o.Content.Object, form.Object)
 	}
 }
 

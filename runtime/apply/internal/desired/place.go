@@ -17,6 +17,7 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/ownership"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/discovery"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/helm"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/wellknown"
 	"github.com/reconcilergen/reconciler-gen/runtime/merge"
 )
@@ -38,7 +39,8 @@ func (s *Set) normalise(obj client.Object, kind schema.GroupVersionKind) (*unstr
 // checkNotAHook finds a hook's policy on an object that is none.
 func checkNotAHook(content *unstructured.Unstructured, policy object.Policy) error {
 	// Manifests often keep a delete policy beside a hook annotation that a template has left out.
-	translated := object.Annotation(content, "helm.sh/hook-delete-policy")+object.Annotation(content, "argocd.argoproj.io/hook-delete-policy") != ""
+	translated := object.Annotation(content, helm.DeletePolicyAnnotation) != "" ||
+		object.Annotation(content, "argocd.argoproj.io/hook-delete-policy") != ""
 	switch {
 	case policy.HookKey != "":
 		return errors.New("HookKey has no effect without Hook: add apply.Hook with a phase")

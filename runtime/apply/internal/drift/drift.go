@@ -92,7 +92,7 @@ func (c *Checker) find(want *desired.Object, live *unstructured.Unstructured) []
 			w.value(fields.TrailTo("data"), want.Enforced.Object["data"], live.Object["data"], fields.Tree{})
 		}
 	default:
-		w.object(want.Enforced.Object, merge.For(kind).SharedList)
+		w.object(Enforced(want, live, c.Manager).Object, merge.For(kind).SharedList)
 		for _, carried := range Carried(want, live, c.Manager) {
 			w.drifts = append(w.drifts, Drift{Path: carried.String()})
 		}

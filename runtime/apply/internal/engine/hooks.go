@@ -113,6 +113,9 @@ func (r *runs) due(it *item) (run record.Run, skip string) {
 	if it.phase == object.SyncFail {
 		s.Occasions[0] = r.failure
 	}
+	if it.namesakes != nil { // Their keys may be equal, and the object must show whose run it is.
+		s.Occasions = append(s.Occasions, it.runKey())
+	}
 	if it.phase != "" && decide.IsSupportHook(s.Of) {
 		s.Occasions = slices.Sorted(slices.Values(append(s.Occasions, r.servedIn(it.phase)...)))
 	}
@@ -166,16 +169,44 @@ func (r *runs) settle(it *item) bool {
 	case !it.run.Finished():
 		r.findOtherRuns(it)
 		return false
-	case it.uid() != "" && !it.upToDate: // Even a finished hook needs an owner reference that the garbage collector can follow.
+	case it.exists() && !it.upToDate && it.namesakes == nil:
+		// Even a finished hook needs an owner reference that the garbage collector can follow.
 		return false
 	}
 	it.conclude(decide.Done, report.Unchanged, "")
 	return true
 }
 
+// mayRun reports whether the item's object is still desired as one that runs once, or is of a kind that is not served.
+func (it *item) mayRun() bool {
+	if it.isCandidate() {
+		return false
+	}
+	return it.phase != "" || it.namesakes != nil || it.entry.Summary == nil || it.entry.Summary.RunsOnce()
+}
+
+// runKey returns the key of the item's run in the record.
+func (it *item) runKey() string {
+	if it.namesakes != nil && it.phase != "" {
+		return record.RunKey(it.entry.ID, it.entry.Policy.Phases.Narrow(it.phase), false)
+	}
+	return record.RunKey(it.entry.ID, it.phase, !it.repeat)
+}
+
+// findOtherRuns notes the finished runs that the hook's object may still show: its own in other phases, and its
+// namesakes'.
 func (r *runs) findOtherRuns(hook *item) {
-	for i, phase := range slices.Concat(hook.entry.Policy.Phases.Running(false), hook.entry.Policy.Phases.Running(true)) {
-		if run := r.record.Runs[record.RunKey(hook.entry.ID, phase, i == 0)]; phase != hook.phase && run.Finished() {
+	var keys []string
+	phases := hook.entry.Policy.Phases
+	for i, phase := range slices.Concat(phases.Running(false), phases.Running(true)) {
+		keys = append(keys, record.RunKey(hook.entry.ID, phase, i == 0))
+	}
+	for _, namesake := range hook.namesakes {
+		keys = append(keys, namesake.runKey())
+	}
+	own := hook.runKey()
+	for _, key := range keys {
+		if run := r.record.Runs[key]; key != own && run.Finished() {
 			hook.otherRuns = append(hook.otherRuns, run.ID)
 		}
 	}

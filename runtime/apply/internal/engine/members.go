@@ -2,7 +2,6 @@ package engine
 
 import (
 	"cmp"
-	"errors"
 	"iter"
 	"slices"
 
@@ -20,7 +19,6 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/tracker"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/discovery"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/same"
-	"github.com/reconcilergen/reconciler-gen/runtime/internal/terminal"
 )
 
 // An item is one object on its way through a pass. Only the goroutine that works on it changes it.
@@ -61,12 +59,15 @@ type state struct {
 	written, contested bool
 	// work is nil while the object has needed nothing but a look.
 	work *work
+	// namesakes are all the items that take turns as the object, if those are of more than one entry.
+	namesakes []*item
 }
 
 // work is an item's objects, decoded.
 type work struct {
-	// want is nil for a prune candidate.
-	want *desired.Object
+	// want is made from entry. Both are nil for a prune candidate.
+	want  *desired.Object
+	entry *desired.Entry
 	// live is the newest known state, or nil if the object is not in the cluster.
 	live *unstructured.Unstructured
 	// carryOver is set while the object is being recreated. holder is the object that stores it, if the record does not.
@@ -78,7 +79,7 @@ type work struct {
 
 // summary returns that of the desired object as it is applied, or nil.
 func (it *item) summary() *desired.Summary {
-	if it.work != nil && it.work.want != nil {
+	if it.work != nil && it.work.want != nil && it.hasTurn() {
 		return it.work.want.Summary
 	}
 	return it.entry.Summary
@@ -98,8 +99,6 @@ func (it *item) uid() types.UID {
 func (it *item) reloads() bool { return it.entry.Policy.Reload && it.entry.Applied() }
 
 func (it *item) exists() bool { return it.uid() != "" }
-
-func (it *item) runKey() string { return record.RunKey(it.entry.ID, it.phase, !it.repeat) }
 
 func (it *item) isCandidate() bool { return it.entry.Summary == nil && it.snapshot != nil }
 
@@ -159,24 +158,24 @@ func newMembers(set desired.Set) (m members, good bool) {
 		it, entry := &items[i], &set.Entries[i]
 		m.desired[i], it.entry, it.state = it, entry, &states[i]
 		it.outcome.ID, it.outcome.Action = entry.ID, report.Waiting
-		err, names := entry.Err, len(m.byID)
-		if m.byID[entry.ID] = it; err == nil && len(m.byID) == names {
-			err = terminal.Mark(errors.New("it is in the set twice"))
-		}
+		m.byID[entry.ID] = it
 		if entry.Policy != nil {
 			it.rank, it.phase, it.outcome.Hook = decide.RankOf(entry.ID.GroupKind(), entry.Policy), entry.Policy.Hook, entry.Policy.Hook
 		}
 		if entry.Summary != nil {
 			it.resource = entry.Summary.Resource
 		}
-		if err != nil {
-			it.refuse(err)
+		if entry.Err != nil {
+			it.refuse(entry.Err)
 			good = false
 		} else if reason := decide.SkipReason(entry); reason != "" {
 			it.conclude(decide.Skipped, report.Skipped, reason)
 		} else if len(entry.Policy.Running) > 1 {
 			m.addLaterPhases(*it)
 		}
+	}
+	if len(m.byID) < len(items) {
+		good = m.joinNamesakes() && good
 	}
 	m.sort()
 	return m, good
@@ -196,7 +195,7 @@ func (m *members) sort() {
 // open decodes the item's desired and live objects.
 func (m *members) open(it *item) error {
 	if it.work != nil {
-		return nil
+		return m.takeTurn(it)
 	}
 	live, err := it.snapshot.Decode()
 	if err != nil {
@@ -204,6 +203,7 @@ func (m *members) open(it *item) error {
 	}
 	opened := &work{live: live}
 	if it.entry.Summary != nil {
+		opened.entry = it.entry
 		if opened.want, err = m.set.Object(it.entry); err != nil {
 			return err
 		}

@@ -73,7 +73,7 @@ func (p pruner) dropUnusedRuns(ctx context.Context) error {
 		p.inventory.Record.Progress = record.Progress{} // The next pass installs the set anew.
 	}
 	for key := range p.inventory.Record.Runs {
-		if it := p.members.byID[record.ObjectOf(key)]; it != nil && !it.isCandidate() && (it.phase != "" || it.entry.Summary == nil || it.entry.Summary.RunsOnce()) {
+		if it := p.members.byID[record.ObjectOf(key)]; it != nil && it.mayRun() {
 			continue
 		}
 		if err := p.confirmOwner(ctx, p.observed); err != nil {

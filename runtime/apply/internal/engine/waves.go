@@ -55,7 +55,8 @@ func (w waves) write(ctx context.Context) (written bool) {
 func (w waves) inOrder(ctx context.Context, items []*item) (hold decide.Hold) {
 	var previous decide.Rank
 	for wave := range groups(items, decide.Rank.SameWave) {
-		if hold != decide.HoldNothing && !decide.MayStart(hold, previous, wave[0].rank, !slices.ContainsFunc(wave, followsOurRules)) {
+		mustWait := func(it *item) bool { return !decide.MayStart(hold, previous, it.rank, it.entry.Policy) }
+		if slices.ContainsFunc(wave, mustWait) {
 			hold = decide.HoldPruning
 			break
 		}
@@ -71,8 +72,6 @@ func (w waves) inOrder(ctx context.Context, items []*item) (hold decide.Hold) {
 	}
 	return hold
 }
-
-func followsOurRules(it *item) bool { return !it.entry.Policy.HelmStyle }
 
 func (w waves) writeWave(ctx context.Context, wave []*item) (hold decide.Hold) {
 	for tier := range groups(wave, sameTier) {

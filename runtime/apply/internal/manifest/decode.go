@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
@@ -19,6 +18,7 @@ import (
 	sigsyaml "sigs.k8s.io/yaml"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/redact"
 )
 
 const (
@@ -70,7 +70,7 @@ func Decode(r io.Reader) ([]*unstructured.Unstructured, error) {
 func decodeDocument(document []byte, checker *yamlChecker, total *int) ([]*unstructured.Unstructured, error) {
 	values, err := toJSON(document, checker)
 	if err != nil {
-		return nil, withoutValues(err)
+		return nil, redact.ParserError(err)
 	}
 	var objects []*unstructured.Unstructured
 	for _, raw := range values {
@@ -80,7 +80,7 @@ func decodeDocument(document []byte, checker *yamlChecker, total *int) ([]*unstr
 		var value any
 		repeated, err := k8sjson.UnmarshalStrict(raw, &value, k8sjson.DisallowDuplicateFields)
 		if err = errors.Join(append(repeated, err, object.CheckDepth(value))...); err != nil {
-			return nil, withoutValues(err)
+			return nil, redact.ParserError(err)
 		}
 		if *total += weight(value); *total > valueLimit {
 			return nil, errTooManyValues
@@ -111,18 +111,6 @@ func toJSON(document []byte, checker *yamlChecker) (values []json.RawMessage, er
 	}
 	value, err := sigsyaml.YAMLToJSON(document)
 	return []json.RawMessage{value}, err
-}
-
-// Parsers quote values in these ways, and a value may be a Secret's.
-var quotedValue = regexp.MustCompile("(?s)`.*`|anchor '.*'|invalid map key: .*|, (key|value): .*|invalid character '.+?'|number \\S+")
-
-func withoutValues(err error) error {
-	return errors.New(quotedValue.ReplaceAllStringFunc(err.Error(), func(quote string) string {
-		if i := strings.IndexAny(quote, "`':0123456789"); i >= 0 {
-			quote = quote[:i]
-		}
-		return quote + "(withheld)"
-	}))
 }
 
 // unpack returns the object that value is, or the objects in it if it is a list.

@@ -4,47 +4,36 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/helm"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/wellknown"
 )
 
-// A translation turns another tool's annotation into one of ours.
+// A translation turns another tool's annotation into one of ours. An empty result sets nothing.
 type translation struct {
 	from, to string
 	convert  func(value string) (string, error)
 }
 
+const argoHook = "argocd.argoproj.io/hook"
+
 // translations are in order of precedence: ours wins, then Argo CD's, then Helm's.
 var translations = []translation{
-	{argoHook, wellknown.HookAnnotation, phases(nil)},
+	{argoHook, wellknown.HookAnnotation, argoPhases},
 	{"argocd.argoproj.io/hook-delete-policy", wellknown.HookDeleteAnnotation, verbatim},
 	{"argocd.argoproj.io/sync-wave", wellknown.WaveAnnotation, verbatim},
-	{"argocd.argoproj.io/sync-options", wellknown.KeepAnnotation, keepIf("prune=false", "delete=false", "prune=confirm", "delete=confirm")},
-	{helmHook, wellknown.HookAnnotation, phases(helmPhases)},
-	{helmHook, wellknown.HookStyleAnnotation, helmStyleIfHook},
-	{helmHook, wellknown.HookKeyAnnotation, onceIfOnlyOnInstall},
-	{"helm.sh/hook-delete-policy", wellknown.HookDeleteAnnotation, withoutDashes},
-	{helmWeight, wellknown.WaveAnnotation, verbatim},
-	{"helm.sh/resource-policy", wellknown.KeepAnnotation, keepIf("keep")},
-}
-
-const (
-	argoHook   = "argocd.argoproj.io/hook"
-	helmHook   = "helm.sh/hook"
-	helmWeight = "helm.sh/hook-weight"
-)
-
-var helmPhases = map[string]object.Phase{
-	"pre-install": object.PreInstall, "pre-upgrade": object.PreUpgrade,
-	"post-install": object.PostInstall, "post-upgrade": object.PostUpgrade,
-	"pre-delete": object.PreDelete, "post-delete": object.PostDelete,
-	"pre-rollback": object.PreRollback, "post-rollback": object.PostRollback,
-	"test": object.Test, "test-success": object.Test, "test-failure": object.Test,
-	"crd-install": "", // Definitions come first anyway.
+	{"argocd.argoproj.io/sync-options", wellknown.KeepAnnotation, argoKeep},
+	{helm.HookAnnotation, wellknown.HookAnnotation, helmPhases},
+	{helm.HookAnnotation, wellknown.HookStyleAnnotation, helmStyle},
+	{helm.HookAnnotation, wellknown.HookKeyAnnotation, helmInstallKey},
+	{helm.DeletePolicyAnnotation, wellknown.HookDeleteAnnotation, helmDeletePolicies},
+	{helm.WeightAnnotation, wellknown.WaveAnnotation, helmWave},
+	{helm.ResourcePolicyAnnotation, wellknown.KeepAnnotation, helmKeep},
 }
 
 // translate sets obj's policy from its annotations, and marks that as intended.
@@ -52,21 +41,18 @@ func translate(obj *unstructured.Unstructured) error {
 	if err := object.CheckStrings(object.Annotations.Get(obj.Object), "metadata.annotations"); err != nil {
 		return err
 	}
-	written := object.Map(obj.Object, "metadata", "annotations")
-	policy := map[string]string{}
-	for key, value := range written {
-		if value == nil { // GetAnnotations returns nothing at all for a map with a null in it.
-			delete(written, key)
-		} else if object.Ours(key) {
-			policy[key] = object.Annotation(obj, key)
-		}
-	}
+	// GetAnnotations returns nothing at all for a map with a null in it.
+	isNull := func(_ string, value any) bool { return value == nil }
+	maps.DeleteFunc(object.Map(obj.Object, "metadata", "annotations"), isNull)
+	written := obj.GetAnnotations()
+	policy := maps.Clone(written)
+	maps.DeleteFunc(policy, func(key, _ string) bool { return !object.Ours(key) })
+
 	for _, t := range translations {
-		overruled := policy[t.to] != "" || t.from == helmHook && written[argoHook] != nil
-		if written[t.from] == nil || overruled || t.from == helmWeight && written[helmHook] == nil { // Helm orders only hooks.
+		if policy[t.to] != "" || !t.appliesTo(written) {
 			continue
 		}
-		value, err := t.convert(object.Annotation(obj, t.from))
+		value, err := t.convert(written[t.from])
 		if err == nil && value != "" {
 			policy[t.to], err = value, object.CheckPolicy(t.to, value)
 		}
@@ -83,49 +69,86 @@ func translate(obj *unstructured.Unstructured) error {
 	return nil
 }
 
-func helmStyleIfHook(list string) (string, error) {
-	if hook, err := phases(helmPhases)(list); hook == "" {
+func (t translation) appliesTo(annotations map[string]string) bool {
+	has := func(key string) bool {
+		_, ok := annotations[key]
+		return ok
+	}
+	switch t.from {
+	case helm.HookAnnotation:
+		return has(t.from) && !has(argoHook)
+	case helm.WeightAnnotation: // Helm orders only hooks.
+		return has(t.from) && has(helm.HookAnnotation)
+	}
+	return has(t.from)
+}
+
+func verbatim(value string) (string, error) { return value, nil }
+
+func argoPhases(list string) (string, error) { return joinPhases(object.Words(list)) }
+
+func argoKeep(options string) (string, error) {
+	keeping := []string{"prune=false", "delete=false", "prune=confirm", "delete=confirm"}
+	keeps := func(option string) bool { return slices.Contains(keeping, option) }
+	return trueIf(slices.ContainsFunc(object.Words(strings.ToLower(options)), keeps)), nil
+}
+
+func helmPhases(events string) (string, error) {
+	names, err := helm.Phases(events)
+	if err != nil {
+		return "", err
+	}
+	return joinPhases(names)
+}
+
+func helmStyle(events string) (string, error) {
+	if names, err := helm.Phases(events); len(names) == 0 {
 		return "", err
 	}
 	return wellknown.HelmStyle, nil
 }
 
-func verbatim(value string) (string, error) { return value, nil }
-
-func withoutDashes(value string) (string, error) { return strings.ReplaceAll(value, "-", ""), nil }
-
-// onceIfOnlyOnInstall gives a key that never changes to a hook that Helm would not run on an
+// helmInstallKey gives a key that never changes to a hook that Helm would not run on an
 // upgrade. The runs of such hooks are recorded under that key.
-func onceIfOnlyOnInstall(list string) (string, error) {
-	list = strings.ToLower(list)
-	if (strings.Contains(list, "pre-install") || strings.Contains(list, "post-install")) && !strings.Contains(list, "-upgrade") {
+func helmInstallKey(events string) (string, error) {
+	names, err := helm.Phases(events)
+	has := func(phase object.Phase) bool { return slices.Contains(names, string(phase)) }
+	if (has(object.PreInstall) || has(object.PostInstall)) && !has(object.PreUpgrade) && !has(object.PostUpgrade) {
 		return "install", nil
 	}
-	return "", nil
+	return "", err
 }
 
-func keepIf(words ...string) func(string) (string, error) {
-	return func(value string) (string, error) {
-		if slices.ContainsFunc(object.Words(strings.ToLower(value)), func(word string) bool { return slices.Contains(words, word) }) {
-			return "true", nil
-		}
+func helmDeletePolicies(list string) (string, error) {
+	policies, err := helm.DeletePolicies(list)
+	return strings.Join(policies, ","), err
+}
+
+func helmWave(text string) (string, error) {
+	if text = strings.TrimSpace(text); text == "" {
 		return "", nil
 	}
+	weight, err := helm.Weight(text)
+	return strconv.Itoa(weight), err
 }
 
-// phases converts a list of them. Words not in aliases must be our own.
-func phases(aliases map[string]object.Phase) func(string) (string, error) {
-	return func(list string) (_ string, err error) {
-		var all object.Phases
-		for _, word := range object.Words(list) {
-			phase, known := aliases[strings.ToLower(word)]
-			if !known {
-				if phase, err = object.ParsePhase(word); err != nil {
-					return "", err
-				}
-			}
-			all = append(all, phase)
+func helmKeep(policy string) (string, error) { return trueIf(helm.Keeps(policy)), nil }
+
+// joinPhases returns the value of our hook annotation for the phases with these names.
+func joinPhases(names []string) (string, error) {
+	phases := make(object.Phases, len(names))
+	for i, name := range names {
+		var err error
+		if phases[i], err = object.ParsePhase(name); err != nil {
+			return "", err
 		}
-		return all.String(), nil
 	}
+	return phases.String(), nil
+}
+
+func trueIf(set bool) string {
+	if set {
+		return "true"
+	}
+	return ""
 }

@@ -5,6 +5,7 @@ package object
 import (
 	"cmp"
 	"reflect"
+	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -12,6 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/wellknown"
 )
 
 // An ID identifies an object, whichever version it is served in.
@@ -153,14 +156,32 @@ func PodSpec(content map[string]any) map[string]any {
 	return Map(PodTemplate(content), "spec")
 }
 
-// PodTemplate returns the pod template of a built-in workload, or nil.
-func PodTemplate(content map[string]any) map[string]any {
-	for _, path := range [][]string{{"spec", "template"}, {"spec", "jobTemplate", "spec", "template"}, {"template"}} {
-		if template := Map(content, path...); template != nil {
-			return template
+// podTemplatePaths are where the built-in workloads have their pod templates.
+var podTemplatePaths = []Path{
+	{{Field: "spec"}, {Field: "template"}},
+	{{Field: "spec"}, {Field: "jobTemplate"}, {Field: "spec"}, {Field: "template"}},
+	{{Field: "template"}},
+}
+
+// podTemplatePath returns where content has its pod template or, if it has none, where most workloads do.
+func podTemplatePath(content map[string]any) Path {
+	for _, path := range podTemplatePaths {
+		if _, ok := path.Get(content).(map[string]any); ok {
+			return path
 		}
 	}
-	return nil
+	return podTemplatePaths[0]
+}
+
+// PodTemplate returns the pod template of a built-in workload, or nil.
+func PodTemplate(content map[string]any) map[string]any {
+	template, _ := podTemplatePath(content).Get(content).(map[string]any)
+	return template
+}
+
+// ReloadedPath leads to the annotation by which the pods of a workload are restarted.
+func ReloadedPath(content map[string]any) Path {
+	return slices.Concat(podTemplatePath(content), Annotations).Child(wellknown.ReloadedAnnotation)
 }
 
 // Clip shortens text to at most limit bytes, at a character's edge.

@@ -76,6 +76,27 @@ func (p Phases) Running(deleting bool) (running Phases) {
 	return running
 }
 
+// Overlap reports whether a hook with p and a hook with other would ever be due in the same phase.
+func (p Phases) Overlap(other Phases) bool {
+	return slices.ContainsFunc(RunPhases[:], func(phase Phase) bool {
+		install, upgrade := p.In(phase)
+		otherInstall, otherUpgrade := other.In(phase)
+		return install && otherInstall || upgrade && otherUpgrade
+	})
+}
+
+// Narrow returns the half of phase in which the hook runs, or phase itself if the hook runs in all of it.
+func (p Phases) Narrow(phase Phase) Phase {
+	install, upgrade := p.In(phase)
+	switch {
+	case install && !upgrade:
+		return halves[phase].install
+	case upgrade && !install:
+		return halves[phase].upgrade
+	}
+	return phase
+}
+
 // Conditional reports whether the hook tells an install from an upgrade.
 func (p Phases) Conditional() bool {
 	for phase := range halves {

@@ -31,6 +31,8 @@ type Policy struct {
 	First bool
 	// Irreplaceable marks a Secret whose values exist nowhere else.
 	Irreplaceable bool
+	// Placeholders leaves the empty values of a ConfigMap or Secret to whoever fills them.
+	Placeholders bool
 
 	Ignore []Path
 	Wave   int
@@ -41,8 +43,8 @@ type Policy struct {
 	Hook       Phase
 	HookKey    string
 	HookDelete []DeletePolicy
-	// HelmStyle says that the hook follows Helm's rules, where those differ from ours.
-	HelmStyle bool
+	// HookStyle names the tool whose rules the hook follows. It is empty for our own.
+	HookStyle string
 }
 
 // During returns p for a teardown if deleting is set, and otherwise for a pass.
@@ -135,12 +137,13 @@ func (p *Policy) read(key, value string) (err error) {
 			_, err = ParsePhase(value)
 		}
 	case wellknown.HookStyleAnnotation:
-		_, err = oneOf(value, "hook style", []string{wellknown.HelmStyle})
-		p.HelmStyle = err == nil
+		p.HookStyle, err = oneOf(value, "hook style", []string{wellknown.HelmStyle})
 	case wellknown.FirstAnnotation:
 		p.First, err = parseBool(value)
 	case wellknown.IrreplaceableAnnotation:
 		p.Irreplaceable, err = parseBool(value)
+	case wellknown.PlaceholdersAnnotation:
+		p.Placeholders, err = parseBool(value)
 	case wellknown.ReloadAnnotation:
 		p.Reload, err = parseBool(value)
 	case wellknown.HookKeyAnnotation:

@@ -2,13 +2,12 @@ package ownership
 
 import (
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/fields"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
-	"github.com/reconcilergen/reconciler-gen/runtime/internal/wellknown"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/helm"
 )
 
 // MarkedKeep reports whether anyone has protected live, with our annotation or with Helm's.
@@ -19,11 +18,11 @@ func MarkedKeep(live *unstructured.Unstructured) bool {
 // KeptAsInHelm reports whether another writer has put Helm's keep annotation on live. What an applier wrote does not
 // count: there the annotation has been translated already, or was only copied from an owner that Helm installed.
 func KeptAsInHelm(live *unstructured.Unstructured) bool {
-	if !strings.EqualFold(strings.TrimSpace(object.Annotation(live, wellknown.HelmResourcePolicy)), "keep") {
+	if !helm.Keeps(object.Annotation(live, helm.ResourcePolicyAnnotation)) {
 		return false
 	}
 	return slices.ContainsFunc(fields.Entries(live), func(entry fields.Entry) bool {
-		return ownsAnnotation(entry, wellknown.HelmResourcePolicy) && !OwnsProof(entry)
+		return ownsAnnotation(entry, helm.ResourcePolicyAnnotation) && !OwnsProof(entry)
 	})
 }
 
