@@ -91,7 +91,8 @@ func content(obj client.Object) (map[string]any, error) {
 func store(content map[string]any, obj client.Object) error {
 	target := reflect.ValueOf(obj).Elem()
 	merged := reflect.New(target.Type())
-	if err := convert.Into(&unstructured.Unstructured{Object: content}, merged.Interface().(runtime.Object)); err != nil {
+	untyped := &unstructured.Unstructured{Object: content}
+	if err := convert.Into(untyped, merged.Interface().(runtime.Object)); err != nil {
 		return err
 	}
 	target.Set(merged.Elem())

@@ -87,7 +87,8 @@ func items(s site) (current, desired []map[string]any, err error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	if current, err = objects(from, s.path); err != nil {
+	current, err = objects(from, s.path)
+	if err != nil {
 		return nil, nil, fmt.Errorf("current object: %w", err)
 	}
 	desired, err = objects(into, s.path)

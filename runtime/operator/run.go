@@ -46,9 +46,11 @@ func (p *program) runCommand() *cobra.Command {
 	f.addFlags(cmd)
 	flags := cmd.Flags()
 	flags.BoolVar(&f.leaderElect, "leader-elect", true, "work only while holding the Lease")
-	flags.StringVar(&f.leaseNamespace, "lease-namespace", "", "the `namespace` of the Lease (default: that of the pod, or of the kubeconfig's context)")
+	flags.StringVar(&f.leaseNamespace, "lease-namespace", "",
+		"the `namespace` of the Lease (default: the pod's namespace, or the namespace of the kubeconfig's context)")
 	flags.StringVar(&f.probeAddress, "probe-address", ":8081", "the `address` of /healthz and /readyz, or 0 for none")
-	flags.StringVar(&f.metricsAddress, "metrics-address", "0", "the `address` of /metrics, which is open to all who can reach it, or 0 for none")
+	flags.StringVar(&f.metricsAddress, "metrics-address", "0",
+		"the `address` of /metrics, which is open to all who can reach it, or 0 for none")
 	return cmd
 }
 
@@ -66,17 +68,22 @@ func (p *program) run(cmd *cobra.Command, f runFlags, logger logr.Logger) error 
 		}
 	}
 	if f.leaderElect {
-		options.LeaderElection, options.LeaderElectionID, options.LeaderElectionReleaseOnCancel = true, p.name, true
-		if options.LeaderElectionResourceLockInterface, err = newLock(config, cmp.Or(f.leaseNamespace, ownNamespace), p.name); err != nil {
+		lock, err := newLock(config, cmp.Or(f.leaseNamespace, ownNamespace), p.name)
+		if err != nil {
 			return err
 		}
+		options.LeaderElection = true
+		options.LeaderElectionID = p.name
+		options.LeaderElectionResourceLockInterface = lock
+		options.LeaderElectionReleaseOnCancel = true
 	}
 
 	mgr, err := manager.New(config, options)
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("ping", healthz.Ping)); err != nil {
+	err = errors.Join(mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("ping", healthz.Ping))
+	if err != nil {
 		return err
 	}
 	ctx := cmd.Context()
@@ -89,12 +96,14 @@ func (p *program) run(cmd *cobra.Command, f runFlags, logger logr.Logger) error 
 	return mgr.Start(ctx)
 }
 
-// newLock returns a lock that records no Events. The manager's own would need the right to create them in the core group.
+// newLock returns a lock that records no Events.
+// The manager's own lock would need the right to create them in the core group.
 func newLock(config *rest.Config, namespace, name string) (resourcelock.Interface, error) {
 	host, err := os.Hostname()
 	if err != nil {
 		return nil, err
 	}
 	holder := resourcelock.ResourceLockConfig{Identity: host + "_" + string(uuid.NewUUID())}
-	return resourcelock.NewFromKubeconfig(resourcelock.LeasesResourceLock, namespace, name, holder, config, renewDeadline)
+	return resourcelock.NewFromKubeconfig(
+		resourcelock.LeasesResourceLock, namespace, name, holder, config, renewDeadline)
 }

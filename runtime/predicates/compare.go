@@ -12,7 +12,9 @@ var (
 
 	// apiVersion and kind come and go with the decoder.
 	withStatus    = &same.Test{Ignore: same.Mask{"apiVersion": nil, "kind": nil, "metadata": bookkeeping}}
-	withoutStatus = &same.Test{Ignore: same.Mask{"apiVersion": nil, "kind": nil, "metadata": bookkeeping, "status": nil}}
+	withoutStatus = &same.Test{Ignore: same.Mask{
+		"apiVersion": nil, "kind": nil, "metadata": bookkeeping, "status": nil,
+	}}
 )
 
 func (d Dependent) test() *same.Test {
@@ -27,5 +29,6 @@ func (d Dependent) changed(before, after client.Object) bool {
 		return true
 	}
 	partial, metadataOnly := after.(*metav1.PartialObjectMetadata)
-	return metadataOnly && before.GetResourceVersion() != partial.ResourceVersion && (d.WatchStatus || partial.Generation == 0)
+	return metadataOnly && before.GetResourceVersion() != partial.ResourceVersion &&
+		(d.WatchStatus || partial.Generation == 0)
 }

@@ -29,8 +29,9 @@ const (
 	// indexVariable holds the URL of a mirror of envtest's index of releases.
 	indexVariable = "RECONCILETEST_INDEX_URL"
 
-	installAll = "micromamba create --yes --prefix ~/kubernetes --override-channels --channel conda-forge kubernetes-server=" + kubernetesVersion +
-		" kubernetes-client=" + kubernetesVersion + " etcd && export " + assetsVariable + "=~/kubernetes/bin"
+	installAll = "micromamba create --yes --prefix ~/kubernetes --override-channels --channel conda-forge" +
+		" kubernetes-server=" + kubernetesVersion + " kubernetes-client=" + kubernetesVersion +
+		" etcd && export " + assetsVariable + "=~/kubernetes/bin"
 )
 
 // Assets returns the folder of kube-apiserver, etcd and kubectl, found as [Start] finds
@@ -70,12 +71,14 @@ func obtainAssets(binaries []string) (string, error) {
 	dir, err := findAssets(binaries)
 	// envtest's archives have no kube-controller-manager.
 	if err != nil && os.Getenv(assetsVariable) == "" && !slices.Contains(binaries, controllerManager) {
-		if err = download(); err == nil {
+		err = download()
+		if err == nil {
 			dir, err = findAssets(binaries)
 		}
 	}
 	if err != nil {
-		return "", fmt.Errorf("%w\nTo install a control plane, run:\n\t%s\nWith go test -short, tests that lack one are skipped", err, installAll)
+		return "", fmt.Errorf("%w\nTo install a control plane, run:\n\t%s\n"+
+			"With go test -short, tests that lack one are skipped", err, installAll)
 	}
 	return dir, nil
 }
@@ -92,7 +95,8 @@ func findAssets(binaries []string) (string, error) {
 			return dir, nil
 		}
 	}
-	return "", fmt.Errorf("%s is not set, and no installed control plane has %s", assetsVariable, strings.Join(binaries, ", "))
+	return "", fmt.Errorf("%s is not set, and no installed control plane has %s",
+		assetsVariable, strings.Join(binaries, ", "))
 }
 
 func hasBinaries(dir string, binaries []string) error {
@@ -108,7 +112,8 @@ func hasBinaries(dir string, binaries []string) error {
 	return nil
 }
 
-// installations returns the folders that hack/assets.sh has filled, and then those of setup-envtest and of downloads.
+// installations returns the folders that hack/assets.sh has filled, and then
+// setup-envtest's folders, where downloads go too.
 func installations() (dirs []string) {
 	if cache, err := os.UserCacheDir(); err == nil {
 		for _, prefix := range newestFirst(filepath.Join(cache, "reconciler-gen"), "kubernetes-", "") {
@@ -132,7 +137,8 @@ func newestFirst(dir, prefix, suffix string) (paths []string) {
 		text, hasSuffix := strings.CutSuffix(text, suffix)
 		if parsed, err := version.ParseGeneric(text); hasPrefix && hasSuffix && err == nil {
 			path := filepath.Join(dir, entry.Name())
-			paths, versions[path] = append(paths, path), parsed
+			paths = append(paths, path)
+			versions[path] = parsed
 		}
 	}
 	slices.SortFunc(paths, func(a, b string) int {

@@ -27,7 +27,7 @@ type Options struct {
 	// AddToScheme registers Go types beside client-go's and CustomResourceDefinition.
 	AddToScheme []func(*runtime.Scheme) error
 
-	// CRDs, and those in the files and folders of CRDPaths, are installed before any controller starts.
+	// CRDs, and the CRDs in the files and folders of CRDPaths, are installed before any controller starts.
 	CRDs     []*apiextensionsv1.CustomResourceDefinition
 	CRDPaths []string
 
@@ -95,7 +95,8 @@ func Launch(options Options) (*Cluster, error) {
 	if err != nil {
 		return nil, fmt.Errorf("building the scheme: %w", err)
 	}
-	if c.processes, err = supervise(options.binaries()); err != nil {
+	c.processes, err = supervise(options.binaries())
+	if err != nil {
 		return nil, err
 	}
 	err = c.startAPIServer(options)
@@ -130,9 +131,13 @@ func (c *Cluster) startAPIServer(options Options) error {
 		return err
 	}
 	defer output.Close()
-	c.env.ControlPlane.Etcd = &envtest.Etcd{Path: c.processes.command(etcd), DataDir: c.processes.path("data"), Err: output}
+	c.env.ControlPlane.Etcd = &envtest.Etcd{
+		Path: c.processes.command(etcd), DataDir: c.processes.path("data"), Err: output,
+	}
 	server := c.env.ControlPlane.GetAPIServer()
-	server.Path, server.CertDir, server.Err = c.processes.command(apiServer), c.processes.dir, output
+	server.Path = c.processes.command(apiServer)
+	server.CertDir = c.processes.dir
+	server.Err = output
 	server.Configure().Set("service-cluster-ip-range", "10.0.0.0/16")
 	for name, value := range options.APIServerFlags {
 		server.Configure().Set(name, value)

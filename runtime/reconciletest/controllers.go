@@ -36,9 +36,8 @@ func (c *Cluster) startControllers(controllers []string) error {
 		_ = os.Remove(c.processes.command(controllerManager) + ".pid") // The id may be given to another process.
 	}()
 
-	err = poll(ctx, startTimeout, func() error {
-		return c.Client.Get(ctx, client.ObjectKey{Namespace: metav1.NamespaceSystem, Name: controllerManager}, &coordinationv1.Lease{})
-	})
+	lease := client.ObjectKey{Namespace: metav1.NamespaceSystem, Name: controllerManager}
+	err = poll(ctx, startTimeout, func() error { return c.Client.Get(ctx, lease, &coordinationv1.Lease{}) })
 	if err == nil && runsController(controllers, "garbagecollector") {
 		err = c.awaitGarbageCollector(ctx)
 	}

@@ -19,7 +19,7 @@ const (
 // FailEachWrite runs scenario as a subtest for each write that it makes, twice: once
 // with that write refused, and once with it carried out but its answer lost. Either
 // way the manager sees an internal server error. It stops at the first subtest that
-// fails, or after one in which there was no write left to fail.
+// fails, or after a subtest in which there was no write left to fail.
 //
 // The scenario starts from fresh objects, gives fault to [User.Run], and asserts
 // the outcome. It must not call t.Parallel.
@@ -27,9 +27,11 @@ func FailEachWrite(t *testing.T, scenario func(t *testing.T, fault Option)) {
 	t.Helper()
 	for n := int64(1); n <= maxWrites; n++ {
 		for _, how := range []string{refused, answerLost} {
-			f, started, finished := &fault{nth: n, how: how}, false, false
+			f := &fault{nth: n, how: how}
+			var started, finished bool
 			t.Run(fmt.Sprintf("write %d %s", n, how), func(t *testing.T) {
-				started, f.log = true, t.Logf
+				started = true
+				f.log = t.Logf
 				scenario(t, Intercept(f.intercept))
 				finished = true
 			})
@@ -72,7 +74,8 @@ func (f *fault) intercept(r Request, send func() (*http.Response, error)) (*http
 
 // ServerError returns an internal server error for an [Interceptor] to answer with.
 func ServerError() *http.Response {
-	const body = `{"kind":"Status","apiVersion":"v1","status":"Failure","code":500,"reason":"InternalError","message":"injected failure"}`
+	const body = `{"kind":"Status","apiVersion":"v1","status":"Failure","code":500,` +
+		`"reason":"InternalError","message":"injected failure"}`
 	return &http.Response{
 		StatusCode: http.StatusInternalServerError,
 		Header:     http.Header{"Content-Type": {"application/json"}},

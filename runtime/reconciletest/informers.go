@@ -30,7 +30,9 @@ func (s *subscriptions) observe(options *cache.Options) {
 	if newInformer == nil {
 		newInformer = toolscache.NewSharedIndexInformer
 	}
-	options.NewInformer = func(lw toolscache.ListerWatcher, obj runtime.Object, resync time.Duration, indexers toolscache.Indexers) toolscache.SharedIndexInformer {
+	options.NewInformer = func(
+		lw toolscache.ListerWatcher, obj runtime.Object, resync time.Duration, indexers toolscache.Indexers,
+	) toolscache.SharedIndexInformer {
 		return observedInformer{newInformer(lw, obj, resync, indexers), s}
 	}
 }
@@ -52,15 +54,23 @@ type observedInformer struct {
 	subscriptions *subscriptions
 }
 
-func (i observedInformer) AddEventHandlerWithOptions(handler toolscache.ResourceEventHandler, options toolscache.HandlerOptions) (toolscache.ResourceEventHandlerRegistration, error) {
+func (i observedInformer) AddEventHandlerWithOptions(
+	handler toolscache.ResourceEventHandler, options toolscache.HandlerOptions,
+) (toolscache.ResourceEventHandlerRegistration, error) {
 	registration, err := i.SharedIndexInformer.AddEventHandlerWithOptions(handler, options)
-	// Those only fill a queue. Any other handler may rely on getting events one at a time and in order.
-	if from := reflect.Indirect(reflect.ValueOf(handler)).Type().PkgPath(); err == nil && strings.HasPrefix(from, "sigs.k8s.io/controller-runtime/") && strings.HasSuffix(from, "/source") {
+	if err == nil && isSourceHandler(handler) {
 		i.subscriptions.mu.Lock()
 		defer i.subscriptions.mu.Unlock()
 		i.subscriptions.active[registration] = subscription{i.GetStore(), handler}
 	}
 	return registration, err
+}
+
+// isSourceHandler reports whether handler belongs to one of controller-runtime's sources, which only
+// fill a queue. Any other handler may rely on getting events one at a time and in order.
+func isSourceHandler(handler toolscache.ResourceEventHandler) bool {
+	from := reflect.Indirect(reflect.ValueOf(handler)).Type().PkgPath()
+	return strings.HasPrefix(from, "sigs.k8s.io/controller-runtime/") && strings.HasSuffix(from, "/source")
 }
 
 func (i observedInformer) RemoveEventHandler(registration toolscache.ResourceEventHandlerRegistration) error {

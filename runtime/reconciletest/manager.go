@@ -143,7 +143,7 @@ func (m *Manager) build() (err error) {
 // Stop ends the manager and waits for it. It may be called again.
 func (m *Manager) Stop() { m.stop() }
 
-// Restart stops the manager and returns a new one, set up afresh, as after a restart of the process.
+// Restart stops the manager and returns a new manager, set up afresh, as after a restart of the process.
 func (m *Manager) Restart(t testing.TB) *Manager {
 	t.Helper()
 	m.Stop()

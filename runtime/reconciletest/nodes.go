@@ -8,7 +8,6 @@ import (
 	"testing"
 
 	"golang.org/x/sync/errgroup"
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -38,7 +37,7 @@ func PlayNodes(t testing.TB, c *Cluster, namespaces ...string) *Nodes {
 // the size that they ask for.
 //
 // A StatefulSet gets pods and claims from its templates, adopts orphaned pods, and
-// replaces outdated ones, all at once. Its claims are never deleted. Other workloads
+// replaces outdated pods, all at once. Its claims are never deleted. Other workloads
 // get only a status. A kind whose controller is among [Options.Controllers] is left
 // to that controller, and the Pods that it creates are played.
 type Nodes struct {
@@ -59,47 +58,6 @@ type rule struct {
 type playedObject struct {
 	kind *playedKind
 	key  client.ObjectKey
-}
-
-type playedKind struct {
-	newObject func() client.Object
-	// play sets the status of obj. It may write other objects.
-	play func(ctx context.Context, c client.Client, obj client.Object, healthy bool) error
-	// controller is the kube-controller-manager's name for the one that writes the kind's status.
-	controller string
-}
-
-var playedStatefulSets = &playedKind{
-	newObject: func() client.Object { return &appsv1.StatefulSet{} },
-	play: func(ctx context.Context, c client.Client, obj client.Object, healthy bool) error {
-		return playStatefulSet(ctx, c, obj.(*appsv1.StatefulSet), healthy)
-	},
-	controller: "statefulset",
-}
-
-var playedKinds = []*playedKind{
-	playedStatefulSets,
-	played("deployment", playDeployment),
-	played("daemonset", playDaemonSet),
-	played("replicaset", playReplicaSet),
-	played("replicationcontroller", playReplicationController),
-	played("job", playJob),
-	played("", playPod),
-	played("", playClaim),
-}
-
-func played[S any, T interface {
-	*S
-	client.Object
-}](controller string, play func(T, bool)) *playedKind {
-	return &playedKind{
-		newObject: func() client.Object { return T(new(S)) },
-		play: func(_ context.Context, _ client.Client, obj client.Object, healthy bool) error {
-			play(obj.(T), healthy)
-			return nil
-		},
-		controller: controller,
-	}
 }
 
 // NewNodes returns nodes that do nothing until [Nodes.Run]. It is for a program that
@@ -148,7 +106,9 @@ func (n *Nodes) editRules(edit func([]*rule) []*rule) {
 // Run plays the nodes until ctx ends, and then returns nil. It may be called once.
 func (n *Nodes) Run(ctx context.Context) error {
 	defer n.queue.ShutDown()
-	options := cache.Options{Scheme: n.cluster.scheme, Mapper: n.cluster.Client.RESTMapper(), DefaultNamespaces: inNamespaces(n.namespaces)}
+	options := cache.Options{
+		Scheme: n.cluster.scheme, Mapper: n.cluster.Client.RESTMapper(), DefaultNamespaces: inNamespaces(n.namespaces),
+	}
 	objects, err := cache.New(n.cluster.Config, options)
 	if err != nil {
 		return err
@@ -192,7 +152,8 @@ func (n *Nodes) enqueue(kind *playedKind, obj any) {
 	n.objects.Insert(object)
 	n.queue.Add(object)
 	if _, isPod := kind.newObject().(*corev1.Pod); isPod {
-		set := playedObject{playedStatefulSets, client.ObjectKey{Namespace: name.Namespace, Name: statefulSetOf(name.Name)}}
+		key := client.ObjectKey{Namespace: name.Namespace, Name: statefulSetOf(name.Name)}
+		set := playedObject{playedStatefulSets, key}
 		if n.objects.Has(set) {
 			n.queue.Add(set)
 		}
@@ -206,7 +167,8 @@ func (n *Nodes) work(ctx context.Context, objects client.Reader) error {
 		if ended {
 			return nil
 		}
-		switch err := client.IgnoreNotFound(n.play(ctx, objects, object)); {
+		err := client.IgnoreNotFound(n.play(ctx, objects, object))
+		switch {
 		case err == nil:
 			n.queue.Forget(object)
 		case apierrors.IsInvalid(err):
@@ -231,7 +193,9 @@ func (n *Nodes) play(ctx context.Context, objects client.Reader, object playedOb
 		return nil
 	}
 	before := obj.DeepCopyObject()
-	if err := object.kind.play(ctx, n.cluster.Client, obj, match < 0); err != nil || equality.Semantic.DeepEqual(before, obj) {
+	healthy := match < 0
+	err := object.kind.play(ctx, n.cluster.Client, obj, healthy)
+	if err != nil || equality.Semantic.DeepEqual(before, obj) {
 		return err
 	}
 	return updateStatus(ctx, n.cluster.Client, obj)

@@ -5,8 +5,8 @@ import (
 	"testing"
 )
 
-// RestartAPIServer kills the API server, and returns when a new one serves the same
-// data at the same address. Use it on a Cluster that no other test shares.
+// RestartAPIServer kills the API server, and returns when a new server serves the
+// same data at the same address. Use it on a Cluster that no other test shares.
 func (c *Cluster) RestartAPIServer(t testing.TB) {
 	t.Helper()
 	c.mu.Lock()

@@ -69,7 +69,10 @@ func (p *processes) install(name string) error {
 	// A child forked while the file is open would make it too busy to execute.
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
-	return errors.Join(os.Symlink(filepath.Join(p.assets, name), p.command(name)+".bin"), os.WriteFile(p.command(name), []byte(launcher), 0o700))
+	return errors.Join(
+		os.Symlink(filepath.Join(p.assets, name), p.command(name)+".bin"),
+		os.WriteFile(p.command(name), []byte(launcher), 0o700),
+	)
 }
 
 func (p *processes) path(name string) string { return filepath.Join(p.dir, name) }

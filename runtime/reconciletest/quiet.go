@@ -86,7 +86,8 @@ func (tr *traffic) intercept(r Request, send func() (*http.Response, error)) (*h
 	}
 	before := tr.fetch(r.Path)
 	response, err := send()
-	changes, _ := jsondiff.CompareJSON(before, tr.fetch(r.Path), jsondiff.Ignores("/metadata/resourceVersion", "/metadata/generation", "/metadata/managedFields"))
+	bookkeeping := jsondiff.Ignores("/metadata/resourceVersion", "/metadata/generation", "/metadata/managedFields")
+	changes, _ := jsondiff.CompareJSON(before, tr.fetch(r.Path), bookkeeping)
 	for _, change := range changes {
 		tr.note(r, change.Path)
 	}

@@ -142,7 +142,8 @@ func isDryDelete(req *http.Request) bool {
 	data, _ := io.ReadAll(body)
 	var options metav1.DeleteOptions
 	if json.Unmarshal(data, &options) != nil {
-		_ = runtime.DecodeInto(clientgoscheme.Codecs.UniversalDeserializer(), data, &options) // It is protobuf, or has no options.
+		// The body is protobuf, or has no options.
+		_ = runtime.DecodeInto(clientgoscheme.Codecs.UniversalDeserializer(), data, &options)
 	}
 	return len(options.DryRun) > 0
 }

@@ -24,7 +24,8 @@ var statefulSetKind = appsv1.SchemeGroupVersion.WithKind("StatefulSet")
 func playStatefulSet(ctx context.Context, c client.Client, set *appsv1.StatefulSet, healthy bool) error {
 	// Wait for the cache if it lags: the orphans of a set that is being deleted must not be adopted again.
 	var live appsv1.StatefulSet
-	if err := c.Get(ctx, client.ObjectKeyFromObject(set), &live); err != nil || live.ResourceVersion != set.ResourceVersion {
+	err := c.Get(ctx, client.ObjectKeyFromObject(set), &live)
+	if err != nil || live.ResourceVersion != set.ResourceVersion {
 		return err
 	}
 	revision, err := revisionOf(set)
@@ -35,7 +36,9 @@ func playStatefulSet(ctx context.Context, c client.Client, set *appsv1.StatefulS
 	if err != nil {
 		return err
 	}
-	status := appsv1.StatefulSetStatus{ObservedGeneration: set.Generation, CurrentRevision: revision, UpdateRevision: revision}
+	status := appsv1.StatefulSetStatus{
+		ObservedGeneration: set.Generation, CurrentRevision: revision, UpdateRevision: revision,
+	}
 	for ordinal := range *set.Spec.Replicas {
 		wanted, claims := replicaOf(set, revision, ordinal)
 		pod := surplus[wanted.Name]
@@ -43,13 +46,17 @@ func playStatefulSet(ctx context.Context, c client.Client, set *appsv1.StatefulS
 			err = errors.Join(err, createReplica(ctx, c, wanted, claims))
 			continue
 		}
-		if its := pod.Labels[appsv1.StatefulSetRevisionLabel]; its == revision {
+		if podRevision := pod.Labels[appsv1.StatefulSetRevisionLabel]; podRevision == revision {
 			status.UpdatedReplicas++
-		} else if status.CurrentRevision = its; rollsOut(set, ordinal) {
-			continue
+		} else {
+			status.CurrentRevision = podRevision
+			if rollsOut(set, ordinal) {
+				continue // The pod stays in surplus, and is deleted.
+			}
 		}
 		delete(surplus, pod.Name)
-		if status.Replicas++; healthy && isReady(pod) {
+		status.Replicas++
+		if healthy && isReady(pod) {
 			status.ReadyReplicas++
 		}
 	}
@@ -84,14 +91,15 @@ func isReady(pod *corev1.Pod) bool {
 	})
 }
 
-// adoptPods returns the set's pods by name, having adopted those that have no controller.
+// adoptPods returns the set's pods by name, having adopted the pods that have no controller.
 func adoptPods(ctx context.Context, c client.Client, set *appsv1.StatefulSet) (map[string]*corev1.Pod, error) {
 	selector, err := metav1.LabelSelectorAsSelector(set.Spec.Selector)
 	if err != nil {
 		return nil, err
 	}
 	var list corev1.PodList
-	if err := c.List(ctx, &list, client.InNamespace(set.Namespace), client.MatchingLabelsSelector{Selector: selector}); err != nil {
+	err = c.List(ctx, &list, client.InNamespace(set.Namespace), client.MatchingLabelsSelector{Selector: selector})
+	if err != nil {
 		return nil, err
 	}
 	pods := map[string]*corev1.Pod{}
@@ -122,18 +130,25 @@ func replicaOf(set *appsv1.StatefulSet, revision string, ordinal int32) (*corev1
 	if set.Spec.Ordinals != nil {
 		ordinal += set.Spec.Ordinals.Start
 	}
-	spec, name := set.Spec.DeepCopy(), fmt.Sprintf("%s-%d", set.Name, ordinal)
+	spec := set.Spec.DeepCopy()
+	name := fmt.Sprintf("%s-%d", set.Name, ordinal)
+	identity := labels.Set{appsv1.StatefulSetRevisionLabel: revision, appsv1.StatefulSetPodNameLabel: name}
 	pod := &corev1.Pod{Spec: spec.Template.Spec, ObjectMeta: metav1.ObjectMeta{
 		Namespace: set.Namespace, Name: name, Annotations: spec.Template.Annotations,
-		Labels:          labels.Merge(spec.Template.Labels, labels.Set{appsv1.StatefulSetRevisionLabel: revision, appsv1.StatefulSetPodNameLabel: name}),
+		Labels:          labels.Merge(spec.Template.Labels, identity),
 		OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(set, statefulSetKind)},
 	}}
 	for i := range spec.VolumeClaimTemplates {
 		claim := &spec.VolumeClaimTemplates[i]
 		volume := corev1.Volume{Name: claim.Name}
-		claim.Namespace, claim.Name, claim.Labels = set.Namespace, claim.Name+"-"+name, labels.Merge(claim.Labels, spec.Selector.MatchLabels)
+		claim.Namespace = set.Namespace
+		claim.Name += "-" + name
+		claim.Labels = labels.Merge(claim.Labels, spec.Selector.MatchLabels)
 		volume.PersistentVolumeClaim = &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim.Name}
-		pod.Spec.Volumes = append(slices.DeleteFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == volume.Name }), volume)
+		pod.Spec.Volumes = slices.DeleteFunc(pod.Spec.Volumes, func(other corev1.Volume) bool {
+			return other.Name == volume.Name
+		})
+		pod.Spec.Volumes = append(pod.Spec.Volumes, volume)
 	}
 	return pod, spec.VolumeClaimTemplates
 }

@@ -53,7 +53,8 @@ func (c *Cluster) addUser(name string, groups []string) (*User, error) {
 		return nil, err
 	}
 	_, err = file.Write(kubeconfig)
-	if err = errors.Join(err, file.Close()); err != nil {
+	err = errors.Join(err, file.Close())
+	if err != nil {
 		return nil, err
 	}
 	user := &User{Config: identity.Config(), Kubeconfig: file.Name(), cluster: c}
@@ -77,6 +78,7 @@ func (u *User) Kubectl(t testing.TB, args ...string) string {
 // KubectlCommand returns the command behind Kubectl, for giving it input or expecting it to fail.
 func (u *User) KubectlCommand(ctx context.Context, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, filepath.Join(u.cluster.processes.assets, kubectl), args...)
-	cmd.Env = append(os.Environ(), "KUBECONFIG="+u.Kubeconfig, "KUBECACHEDIR="+u.cluster.processes.path("kubectl-cache"), "KUBERC=off")
+	cmd.Env = append(os.Environ(),
+		"KUBECONFIG="+u.Kubeconfig, "KUBECACHEDIR="+u.cluster.processes.path("kubectl-cache"), "KUBERC=off")
 	return cmd
 }

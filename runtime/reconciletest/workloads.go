@@ -46,21 +46,27 @@ func setStatus[S any, T interface {
 
 func updateStatus(ctx context.Context, c client.Client, obj client.Object) error {
 	err := c.Status().Update(ctx, obj)
-	// Kubernetes 1.30 refuses the condition that later ones require.
+	// Kubernetes 1.30 refuses the condition that later versions require.
 	if job, ok := obj.(*batchv1.Job); ok && apierrors.IsInvalid(err) {
-		job.Status.Conditions = slices.DeleteFunc(job.Status.Conditions, func(c batchv1.JobCondition) bool { return c.Type == batchv1.JobSuccessCriteriaMet })
+		job.Status.Conditions = slices.DeleteFunc(job.Status.Conditions, func(c batchv1.JobCondition) bool {
+			return c.Type == batchv1.JobSuccessCriteriaMet
+		})
 		return c.Status().Update(ctx, job)
 	}
 	return err
 }
 
 // The funcs below set the status that an object would have if its pods were healthy,
-// or if they were failing. Those of long-running objects use no clock, so that a
-// second call changes nothing.
+// or if they were failing. The funcs for long-running objects use no clock, so
+// that a second call changes nothing.
 
 func playDeployment(d *appsv1.Deployment, healthy bool) {
 	n := *d.Spec.Replicas
-	available := appsv1.DeploymentCondition{Type: appsv1.DeploymentAvailable, Status: conditionStatus(healthy), LastTransitionTime: d.CreationTimestamp}
+	available := appsv1.DeploymentCondition{
+		Type:               appsv1.DeploymentAvailable,
+		Status:             conditionStatus(healthy),
+		LastTransitionTime: d.CreationTimestamp,
+	}
 	progressing := available
 	progressing.Type = appsv1.DeploymentProgressing
 	available.Reason, progressing.Reason = "MinimumReplicasAvailable", "NewReplicaSetAvailable"
@@ -69,9 +75,13 @@ func playDeployment(d *appsv1.Deployment, healthy bool) {
 	}
 	ready := readyOf(n, healthy)
 	d.Status = appsv1.DeploymentStatus{
-		ObservedGeneration: d.Generation,
-		Replicas:           n, UpdatedReplicas: n, ReadyReplicas: ready, AvailableReplicas: ready, UnavailableReplicas: n - ready,
-		Conditions: []appsv1.DeploymentCondition{available, progressing},
+		ObservedGeneration:  d.Generation,
+		Replicas:            n,
+		UpdatedReplicas:     n,
+		ReadyReplicas:       ready,
+		AvailableReplicas:   ready,
+		UnavailableReplicas: n - ready,
+		Conditions:          []appsv1.DeploymentCondition{available, progressing},
 	}
 }
 
@@ -88,13 +98,25 @@ func playDaemonSet(d *appsv1.DaemonSet, healthy bool) {
 func playReplicaSet(r *appsv1.ReplicaSet, healthy bool) {
 	n := *r.Spec.Replicas
 	ready := readyOf(n, healthy)
-	r.Status = appsv1.ReplicaSetStatus{ObservedGeneration: r.Generation, Replicas: n, FullyLabeledReplicas: n, ReadyReplicas: ready, AvailableReplicas: ready}
+	r.Status = appsv1.ReplicaSetStatus{
+		ObservedGeneration:   r.Generation,
+		Replicas:             n,
+		FullyLabeledReplicas: n,
+		ReadyReplicas:        ready,
+		AvailableReplicas:    ready,
+	}
 }
 
 func playReplicationController(r *corev1.ReplicationController, healthy bool) {
 	n := *r.Spec.Replicas
 	ready := readyOf(n, healthy)
-	r.Status = corev1.ReplicationControllerStatus{ObservedGeneration: r.Generation, Replicas: n, FullyLabeledReplicas: n, ReadyReplicas: ready, AvailableReplicas: ready}
+	r.Status = corev1.ReplicationControllerStatus{
+		ObservedGeneration:   r.Generation,
+		Replicas:             n,
+		FullyLabeledReplicas: n,
+		ReadyReplicas:        ready,
+		AvailableReplicas:    ready,
+	}
 }
 
 func playJob(job *batchv1.Job, healthy bool) {
@@ -106,15 +128,18 @@ func playJob(job *batchv1.Job, healthy bool) {
 	}
 }
 
-// finishJob sets two conditions, since the server refuses a final one without the one that leads to it.
+// finishJob sets two conditions, since the server refuses the final condition without the first.
 func finishJob(job *batchv1.Job, succeeded bool) {
-	now, status := metav1.Now(), &job.Status
+	now := metav1.Now()
+	status := &job.Status
 	if status.StartTime == nil {
 		status.StartTime = &now
 	}
-	reason, conditions := batchv1.JobReasonBackoffLimitExceeded, []batchv1.JobConditionType{batchv1.JobFailureTarget, batchv1.JobFailed}
+	reason := batchv1.JobReasonBackoffLimitExceeded
+	conditions := []batchv1.JobConditionType{batchv1.JobFailureTarget, batchv1.JobFailed}
 	if succeeded {
-		reason, conditions = batchv1.JobReasonCompletionsReached, []batchv1.JobConditionType{batchv1.JobSuccessCriteriaMet, batchv1.JobComplete}
+		reason = batchv1.JobReasonCompletionsReached
+		conditions = []batchv1.JobConditionType{batchv1.JobSuccessCriteriaMet, batchv1.JobComplete}
 		status.Succeeded, status.CompletionTime = 1, &now
 		if job.Spec.Completions != nil {
 			status.Succeeded = *job.Spec.Completions
@@ -124,25 +149,35 @@ func finishJob(job *batchv1.Job, succeeded bool) {
 	}
 	status.Active, status.Conditions = 0, nil
 	for _, condition := range conditions {
-		status.Conditions = append(status.Conditions, batchv1.JobCondition{Type: condition, Status: corev1.ConditionTrue, Reason: reason, LastTransitionTime: now})
+		status.Conditions = append(status.Conditions, batchv1.JobCondition{
+			Type:               condition,
+			Status:             corev1.ConditionTrue,
+			Reason:             reason,
+			LastTransitionTime: now,
+		})
 	}
 }
 
 // playPod lets a pod run to its end unless its restart policy is Always.
 func playPod(pod *corev1.Pod, healthy bool) {
-	if pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed || len(pod.Spec.SchedulingGates) > 0 {
+	finished := pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+	if finished || len(pod.Spec.SchedulingGates) > 0 {
 		return
 	}
 	var state corev1.ContainerState
 	switch policy := pod.Spec.RestartPolicy; {
 	case healthy && policy == corev1.RestartPolicyAlways:
-		pod.Status.Phase, state.Running = corev1.PodRunning, &corev1.ContainerStateRunning{StartedAt: pod.CreationTimestamp}
+		pod.Status.Phase = corev1.PodRunning
+		state.Running = &corev1.ContainerStateRunning{StartedAt: pod.CreationTimestamp}
 	case healthy:
-		pod.Status.Phase, state.Terminated = corev1.PodSucceeded, &corev1.ContainerStateTerminated{Reason: "Completed"}
+		pod.Status.Phase = corev1.PodSucceeded
+		state.Terminated = &corev1.ContainerStateTerminated{Reason: "Completed"}
 	case policy == corev1.RestartPolicyNever:
-		pod.Status.Phase, state.Terminated = corev1.PodFailed, &corev1.ContainerStateTerminated{Reason: "Error", ExitCode: 1}
+		pod.Status.Phase = corev1.PodFailed
+		state.Terminated = &corev1.ContainerStateTerminated{Reason: "Error", ExitCode: 1}
 	default:
-		pod.Status.Phase, state.Waiting = corev1.PodRunning, &corev1.ContainerStateWaiting{Reason: "CrashLoopBackOff"}
+		pod.Status.Phase = corev1.PodRunning
+		state.Waiting = &corev1.ContainerStateWaiting{Reason: "CrashLoopBackOff"}
 	}
 	ready := state.Running != nil
 	pod.Status.Conditions = []corev1.PodCondition{
@@ -151,14 +186,23 @@ func playPod(pod *corev1.Pod, healthy bool) {
 	}
 	pod.Status.ContainerStatuses = nil
 	for _, container := range pod.Spec.Containers {
-		pod.Status.ContainerStatuses = append(pod.Status.ContainerStatuses, corev1.ContainerStatus{Name: container.Name, Image: container.Image, Ready: ready, State: state})
+		pod.Status.ContainerStatuses = append(pod.Status.ContainerStatuses, corev1.ContainerStatus{
+			Name:  container.Name,
+			Image: container.Image,
+			Ready: ready,
+			State: state,
+		})
 	}
 }
 
 // playClaim leaves a failing claim as it is: pending, or at its old size.
 func playClaim(claim *corev1.PersistentVolumeClaim, healthy bool) {
 	if healthy {
-		claim.Status = corev1.PersistentVolumeClaimStatus{Phase: corev1.ClaimBound, AccessModes: claim.Spec.AccessModes, Capacity: claim.Spec.Resources.Requests}
+		claim.Status = corev1.PersistentVolumeClaimStatus{
+			Phase:       corev1.ClaimBound,
+			AccessModes: claim.Spec.AccessModes,
+			Capacity:    claim.Spec.Resources.Requests,
+		}
 	}
 }
 

@@ -1,6 +1,6 @@
-// Package dryrun finds out whether a client turns its writes into dry runs, as that
-// of a manager with Client.DryRun does. Writes that bypass the client, Events among
-// them, must then be held back too.
+// Package dryrun finds out whether a client turns its writes into dry runs, as the
+// client of a manager with Client.DryRun does. Writes that bypass the client, Events
+// among them, must then be held back too.
 package dryrun
 
 import (
@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// Enabled reports whether c makes dry runs only. kind is any that the cluster serves.
+// Enabled reports whether c makes dry runs only. kind is any kind that the cluster serves.
 //
 // A client does not reveal its options. So this starts a patch of an object with no
 // name, which client-go refuses to send, and looks at the options that it was given.

@@ -1,4 +1,4 @@
-// Package jsonpath names places in decoded JSON. It has the one notation that policies,
+// Package jsonpath names places in decoded JSON. It has the notation that policies,
 // our own tables, errors and plans use: spec.containers[name=app].image, or data[app.conf].
 package jsonpath
 

@@ -63,7 +63,8 @@ func (t *Table) applied(manager string) *row {
 		return t.rows[i]
 	}
 	added := &row{Entry: entry, header: metav1.ManagedFieldsEntry{
-		Manager: manager, Operation: metav1.ManagedFieldsOperationApply, APIVersion: t.apiVersion, FieldsType: "FieldsV1",
+		Manager: manager, Operation: metav1.ManagedFieldsOperationApply,
+		APIVersion: t.apiVersion, FieldsType: "FieldsV1",
 	}}
 	t.rows = append(t.rows, added)
 	return added

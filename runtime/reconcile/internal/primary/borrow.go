@@ -31,8 +31,8 @@ func (c borrowedCache) GetInformer(
 	return borrowedInformer{Informer: informer, removeLater: removeLater}, nil
 }
 
-// WaitForCacheSync does not wait. source.Kind goes on to wait for its own
-// informer, and another loop's, which may never sync, must not hold it up.
+// WaitForCacheSync does not wait. source.Kind goes on to wait for its own informer,
+// and another loop's informer, which may never sync, must not hold it up.
 func (borrowedCache) WaitForCacheSync(context.Context) bool { return true }
 
 type borrowedInformer struct {
