@@ -17,6 +17,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -38,7 +39,7 @@ import (
 //   - queued is still at version 1.
 func TestWhatTheSecondReleaseStoredIsTakenOver(t *testing.T) {
 	t.Parallel()
-	s, stored := restoreUpgradeFixture(t)
+	s, stored := restoreUpgradeFixture(t, "garbagecollector")
 	nodes := reconciletest.PlayNodes(t, s.Cluster, s.namespace)
 	nodes.Hold(reconciletest.Named("rolling", "database-backup", "blog-backup"))
 	changes := s.watchChanges(stored)
@@ -63,17 +64,26 @@ func TestWhatTheSecondReleaseStoredIsTakenOver(t *testing.T) {
 		return errors.Join(allReady("rolling", "queued"), changes.are("Deployment queued", "Job queued-migrate"))
 	})
 
-	t.Log("The delete hooks run first, and the data stays.")
+	t.Log("The delete hooks run first, even in the foreground, and the data stays with its password.")
 	for name, workload := range map[string]client.Object{"database": &appsv1.StatefulSet{}, "blog": &appsv1.Deployment{}} {
 		owner := &widget{}
 		s.must(s.get(name, owner))
-		s.must(s.Client.Delete(t.Context(), owner))
+		s.must(s.Client.Delete(t.Context(), owner, client.PropagationPolicy(metav1.DeletePropagationForeground)))
 		reconciletest.Eventually(t, s.exists(name+"-backup", &batchv1.Job{}))
 		s.must(s.get(name, workload))
+		if workload.GetDeletionTimestamp() != nil {
+			t.Errorf("%s is being deleted before its backup", name)
+		}
 		s.must(reconciletest.CompleteJob(t.Context(), s.Client, s.key(name+"-backup")))
 		reconciletest.Eventually(t, s.gone(owner))
 	}
-	s.must(s.get("data-database-0", &corev1.PersistentVolumeClaim{}))
+	s.create(&widget{ObjectMeta: named("database")})
+	reconciletest.Eventually(t, s.says("database", apply.ReasonReady, ""))
+	for _, name := range []string{"PersistentVolumeClaim data-database-0", "Secret database-password"} {
+		if slices.Contains(changes.list(), name) {
+			t.Errorf("%s did not outlast its owner", name)
+		}
+	}
 }
 
 // A build that dropped the stored sums would restart nothing at an upgrade, but would also miss these edits.
@@ -106,7 +116,7 @@ func TestWhatChangedDuringAnUpgradeIsActedOn(t *testing.T) {
 
 // restoreUpgradeFixture starts a control plane that holds the stored objects. It writes them straight
 // to etcd, because the API server would give them new UIDs, on which sums and hook runs depend.
-func restoreUpgradeFixture(t *testing.T) (space, []unstructured.Unstructured) {
+func restoreUpgradeFixture(t *testing.T, controllers ...string) (space, []unstructured.Unstructured) {
 	etcd := &envtest.Etcd{Path: filepath.Join(reconciletest.Assets(t), "etcd"), DataDir: t.TempDir()}
 	if err := etcd.Start(); err != nil {
 		t.Fatal(err)
@@ -115,6 +125,7 @@ func restoreUpgradeFixture(t *testing.T) (space, []unstructured.Unstructured) {
 	cluster := reconciletest.Start(t, reconciletest.Options{
 		AddToScheme:    []func(*runtime.Scheme) error{upgradedOperator("").AddToScheme},
 		CRDPaths:       []string{"internal/fixture/config/test.example.com_widgets.yaml"},
+		Controllers:    controllers,
 		APIServerFlags: map[string]string{"etcd-servers": etcd.URL.String()},
 	})
 	s := space{cluster, t, upgradeNamespace}
@@ -203,11 +214,15 @@ func (c *storedChanges) note(event watch.Event) {
 	}
 }
 
-func (c *storedChanges) are(want ...string) error {
+func (c *storedChanges) list() []string {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	return sets.List(c.changed)
+}
+
+func (c *storedChanges) are(want ...string) error {
 	slices.Sort(want)
-	if got := sets.List(c.changed); !slices.Equal(got, want) {
+	if got := c.list(); !slices.Equal(got, want) {
 		return fmt.Errorf("%q have changed, want %q", got, want)
 	}
 	return nil
