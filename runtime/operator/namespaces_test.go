@@ -19,6 +19,7 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/operator"
 	testv1 "github.com/reconcilergen/reconciler-gen/runtime/operator/internal/fixture/api/v1"
 	"github.com/reconcilergen/reconciler-gen/runtime/operator/internal/fixture/generated/testv1ctrl"
+	"github.com/reconcilergen/reconciler-gen/runtime/reconcile"
 	"github.com/reconcilergen/reconciler-gen/runtime/reconciletest"
 )
 
@@ -108,6 +109,26 @@ func TestForbiddenNamespaceHoldsUpNoOtherAndIsServedOnceItCanBe(t *testing.T) {
 
 	y.grant(y.other)
 	y.other.isServed("c")
+}
+
+func TestReferenceWakesItsOwnerBesideAForbiddenNamespace(t *testing.T) {
+	t.Parallel()
+	y := newTenancy(t, sharedCluster(t))
+	namespaces := []string{y.served.namespace, y.other.namespace}
+	options := operator.Options{Apply: apply.Options{Namespaces: namespaces}}
+	options.Loop.References = []reconcile.Reference{reconcile.RefersTo(&corev1.Secret{}, func(*widget) []client.ObjectKey {
+		return []client.ObjectKey{{Name: "input"}}
+	})}
+	var r render = func(ctx context.Context, w *widget, _ reader) (objects, error) {
+		var input corev1.Secret
+		err := y.served.Client.Get(ctx, y.served.key("input"), &input) // Only the reference follows this read.
+		return objects{ConfigMaps: []*corev1.ConfigMap{configMap(w.Name, string(input.Data["password"]))}}, err
+	}
+	mgr := y.user.Run(t, testv1ctrl.NewWidgetController(r, options).Setup, reconciletest.InNamespaces(namespaces...))
+	reconciletest.Eventually(t, y.served.says("w", apply.ReasonReady, ""))
+	mgr.Resync(t)
+	y.served.patch(secret("input", ""), `{"stringData": {"password": "b"}}`)
+	reconciletest.Eventually(t, y.served.holds("w", "b"))
 }
 
 func TestRolloutsArePacedBesideAForbiddenNamespace(t *testing.T) {

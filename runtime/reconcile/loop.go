@@ -154,7 +154,7 @@ func (r *reconciler[T]) sources() []source.Source {
 		sources = append(sources, r.Dependents.Source(r.kind.GroupKind()))
 	}
 	for _, reference := range r.references {
-		sources = append(sources, reference.source(r.Cluster.GetCache()))
+		sources = append(sources, reference.source(r.Cluster))
 	}
 	return append(sources, r.Sources...)
 }

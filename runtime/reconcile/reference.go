@@ -8,15 +8,15 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
+	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
-	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/inputs"
+	"github.com/reconcilergen/reconciler-gen/runtime/reconcile/internal/primary"
 )
 
 // A Reference says which objects of another kind a loop's objects name.
@@ -52,7 +52,8 @@ func checkReferences[T client.Object](c cluster.Cluster, references []Reference)
 	checked := make([]*reference[T], len(references))
 	for i, given := range references {
 		var err error
-		if checked[i], err = checkReference[T](c, given); err != nil {
+		checked[i], err = checkReference[T](c, given)
+		if err != nil {
 			return nil, fmt.Errorf("entry %d of Options.References: %w", i, err)
 		}
 	}
@@ -75,13 +76,27 @@ func checkReference[T client.Object](c cluster.Cluster, given Reference) (*refer
 	}, err
 }
 
-// source takes its events from c. A watch of our own may be ahead of c,
-// and a handler that read from c would then miss the change for good.
-func (r *reference[T]) source(c cache.Cache) source.Source {
-	target := &metav1.PartialObjectMetadata{}
-	target.SetGroupVersionKind(r.kind)
-	events := handler.EnqueueRequestsFromMapFunc(r.referrersOf)
-	return Watch[client.Object](c, target, events, predicate.ResourceVersionChangedPredicate{})
+// source takes its events from the cache of c. A watch of our own may be ahead of
+// the cache, and a handler that read from the cache would then miss the change for good.
+func (r *reference[T]) source(c cluster.Cluster) source.Source {
+	newTarget := func() *metav1.PartialObjectMetadata {
+		target := &metav1.PartialObjectMetadata{}
+		target.SetGroupVersionKind(r.kind)
+		return target
+	}
+	wake := handler.EnqueueRequestsFromMapFunc(r.referrersOf)
+	events := handler.Funcs{
+		CreateFunc: wake.Create,
+		DeleteFunc: wake.Delete,
+		UpdateFunc: func(ctx context.Context, e event.UpdateEvent, q queue) {
+			if e.ObjectOld.GetResourceVersion() != e.ObjectNew.GetResourceVersion() {
+				wake.Update(ctx, e, q)
+			}
+		},
+	}
+	return &primary.Source[*metav1.PartialObjectMetadata]{
+		Cluster: c, Kind: r.kind, NewObject: newTarget, Events: events,
+	}
 }
 
 func (r *reference[T]) referrersOf(ctx context.Context, changed client.Object) []Request {

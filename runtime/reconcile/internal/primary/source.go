@@ -1,4 +1,4 @@
-// Package primary watches the kind that a loop reconciles, through the manager's cache.
+// Package primary watches, through the manager's cache, the kind that a loop reconciles and the kinds that it names.
 //
 // A typed informer fails as a whole if one object does not fit the Go type, and never returns
 // from parsing a quantity such as 1e-999999999. The API server keeps such values out of
@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	toolscache "k8s.io/client-go/tools/cache"
@@ -43,7 +44,8 @@ type Source[T client.Object] struct {
 	Kind      schema.GroupVersionKind
 	NewObject func() T
 	Events    handler.EventHandler
-	Store     Store[T]
+	// Store may be nil if T is the metadata of the kind.
+	Store Store[T]
 
 	subscription *subscription
 }
@@ -55,7 +57,7 @@ type subscription struct {
 	synced <-chan struct{}
 }
 
-func (s *Source[T]) String() string { return fmt.Sprintf("kind source: %T", s.NewObject()) }
+func (s *Source[T]) String() string { return "kind source: " + s.Kind.GroupKind().String() }
 
 // Start implements source.Source.
 func (s *Source[T]) Start(ctx context.Context, q queue) (err error) {
@@ -84,8 +86,10 @@ func (s *Source[T]) subscribe(ctx context.Context, q queue) (*subscription, erro
 
 // cachedObject returns an empty object of the Go type in which the cache is to hold the kind.
 func (s *Source[T]) cachedObject() client.Object {
-	if strings.HasPrefix(reflect.TypeFor[T]().Elem().PkgPath(), "k8s.io/api/") {
-		return s.NewObject()
+	var obj client.Object = s.NewObject()
+	_, isMetadata := obj.(*metav1.PartialObjectMetadata)
+	if isMetadata || strings.HasPrefix(reflect.TypeOf(obj).Elem().PkgPath(), "k8s.io/api/") {
+		return obj
 	}
 	untyped := &unstructured.Unstructured{}
 	untyped.SetGroupVersionKind(s.Kind)
