@@ -43,6 +43,9 @@ func declare(
 		code, role := templates.Controller{Operator: cfg.Operator.Value, For: owner}, manifests.Controller{}
 		code.Owns, role.Owns = d.findAll(c.Owns)
 		code.Reads, role.Reads = d.findAll(c.Reads)
+		code.Patches, role.Patches = d.findAll(c.Patches)
+		code.StatusPatches, role.StatusPatches = d.findAll(c.StatusPatches)
+		code.Deletes, role.Deletes = d.findAll(c.Deletes)
 		switch line, repeated := lines[catalog.GroupKind(owner)]; {
 		case !ok:
 		case repeated:

@@ -19,8 +19,10 @@ type Controller struct {
 	Name string
 	// For is one of the kinds of the [Package].
 	For Type
-	// Owns and Reads may overlap. Neither lists a type twice.
+	// The lists may overlap. None has a type twice.
 	Owns, Reads []Type
+	// Patches, StatusPatches and Deletes are what the controller's actions may change.
+	Patches, StatusPatches, Deletes []Type
 }
 
 // controllerAPI describes what is generated for one controller.
@@ -29,8 +31,8 @@ type controllerAPI struct {
 	// inputs are the types that the reader gets: those owned, then those only read.
 	inputs []namedType
 
-	render, observe, finalizerName, finalize method
-	reader, renderer, observing, finalizing  iface
+	render, observe, finalizerName, finalize, actions method
+	reader, renderer, observing, finalizing, actor    iface
 
 	objects, rendererFunc, newController, newReader, readerImpl, declaration string
 }
@@ -55,15 +57,11 @@ func (p Package) describeController(c Controller) controllerAPI {
 
 	a.reader = iface{
 		name: expand("{Kind}Reader"),
-		doc: expand("gets the objects that a {Kind}'s dependents are made from. A key with no\n" +
-			"namespace is in the {Kind}'s. The {Kind} is rendered again when what it read changes."),
+		doc: expand("gets and lists the objects that a {Kind}'s dependents are made from. A key or a list with\n" +
+			"no namespace is in the {Kind}'s. The {Kind} is rendered again when what it read changes."),
 	}
 	for _, input := range a.inputs {
-		a.reader.methods = append(a.reader.methods, method{
-			name:    input.getter,
-			params:  []param{ctxParam, {name: "key", typ: jen.Qual(clientPath, "ObjectKey")}},
-			results: []jen.Code{input.pointer(), jen.Error()},
-		})
+		a.reader.methods = append(a.reader.methods, input.getMethod(), input.listMethod())
 	}
 
 	a.render = method{
@@ -96,11 +94,23 @@ func (p Package) describeController(c Controller) controllerAPI {
 		embeds:  []iface{a.renderer},
 		methods: loop.finalizer.methods,
 	}
+
+	a.actions = method{
+		name:    expand("{Kind}Actions"),
+		params:  a.render.params,
+		results: []jen.Code{jen.Index().Qual(operatorPath, "Action"), jen.Error()},
+	}
+	a.actor = iface{
+		name: expand("{Kind}Actor"),
+		doc: "is what a renderer also implements to act beyond its objects. The method is called after those\n" +
+			"were applied, or failed to be. It must have no side effects, apart from setting obj.Status.",
+		methods: []method{a.actions},
+	}
 	return a
 }
 
 func (a controllerAPI) interfaces() []iface {
-	return []iface{a.reader, a.renderer, a.observing, a.finalizing}
+	return []iface{a.reader, a.renderer, a.observing, a.finalizing, a.actor}
 }
 
 // No kind has a dot in its name, so no kind's file is called the same.

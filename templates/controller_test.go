@@ -36,21 +36,29 @@ func members(t *testing.T, files []templates.File, name string) string {
 
 func TestEveryOwnedKindGetsNamesOfItsOwn(t *testing.T) {
 	for _, test := range []struct{ owns, fields, methods string }{
-		{"", "Manifests", "GetSecret"},
+		{"", "Manifests", "GetSecret ListSecrets"},
 		{
 			"Ingress.a NetworkPolicy.a Gateway.a Endpoints Prometheus.a",
 			"Ingresses NetworkPolicies Gateways Endpoints Prometheuses Manifests",
-			"GetIngress GetNetworkPolicy GetGateway GetEndpoints GetPrometheus GetSecret",
+			"GetIngress ListIngresses GetNetworkPolicy ListNetworkPolicies GetGateway ListGateways " +
+				"GetEndpoints ListEndpoints GetPrometheus ListPrometheuses GetSecret ListSecrets",
 		},
-		{"Service Service.serving.knative.dev", "Services ServingServices Manifests", "GetService GetServingService GetSecret"},
-		{"Secret.3scale.net", "ScaleSecrets Manifests", "GetScaleSecret GetSecret"},
+		{
+			"Service Service.serving.knative.dev", "Services ServingServices Manifests",
+			"GetService ListServices GetServingService ListServingServices GetSecret ListSecrets",
+		},
+		{"Secret.3scale.net", "ScaleSecrets Manifests", "GetScaleSecret ListScaleSecrets GetSecret ListSecrets"},
 		{
 			"Gateway.networking.istio.io Gateway.networking.x-k8s.io",
 			"NetworkingIstioIoGateways NetworkingXK8sIoGateways Manifests",
-			"GetNetworkingIstioIoGateway GetNetworkingXK8sIoGateway GetSecret",
+			"GetNetworkingIstioIoGateway ListNetworkingIstioIoGateways " +
+				"GetNetworkingXK8sIoGateway ListNetworkingXK8sIoGateways GetSecret ListSecrets",
 		},
-		{"Manifest.work.io", "WorkManifests Manifests", "GetWorkManifest GetSecret"},
-		{"Setting.a Settings.a", "Setting_1s Settings_2s Manifests", "GetSetting_1 GetSettings_2 GetSecret"},
+		{"Manifest.work.io", "WorkManifests Manifests", "GetWorkManifest ListWorkManifests GetSecret ListSecrets"},
+		{
+			"Setting.a Settings.a", "Setting_1s Settings_2s Manifests",
+			"GetSetting_1 ListSetting_1s GetSettings_2 ListSettings_2s GetSecret ListSecrets",
+		},
 	} {
 		var owns []templates.Type
 		for name := range strings.FieldsSeq(test.owns) {
@@ -67,9 +75,9 @@ func TestEveryOwnedKindGetsNamesOfItsOwn(t *testing.T) {
 	}
 }
 
-func TestAKindThatIsOwnedAndReadHasOneMethod(t *testing.T) {
+func TestAKindThatIsOwnedAndReadHasItsMethodsOnce(t *testing.T) {
 	files := render(t, withControllers(describe("Website"), secret, deployment))
-	if got, want := members(t, files, "WebsiteReader"), "GetSecret GetDeployment"; got != want {
+	if got, want := members(t, files, "WebsiteReader"), "GetSecret ListSecrets GetDeployment ListDeployments"; got != want {
 		t.Errorf("the methods are %q, want %q", got, want)
 	}
 }

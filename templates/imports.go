@@ -10,14 +10,15 @@ import (
 )
 
 const (
-	reconcilePath = "github.com/reconcilergen/reconciler-gen/runtime/reconcile"
-	bindingPath   = "github.com/reconcilergen/reconciler-gen/runtime/operator/binding"
-	operatorPath  = "github.com/reconcilergen/reconciler-gen/runtime/operator"
-	applyPath     = "github.com/reconcilergen/reconciler-gen/runtime/apply"
-	clientPath    = "sigs.k8s.io/controller-runtime/pkg/client"
-	managerPath   = "sigs.k8s.io/controller-runtime/pkg/manager"
-	predicatePath = "sigs.k8s.io/controller-runtime/pkg/predicate"
-	gomockPath    = "go.uber.org/mock/gomock"
+	reconcilePath    = "github.com/reconcilergen/reconciler-gen/runtime/reconcile"
+	bindingPath      = "github.com/reconcilergen/reconciler-gen/runtime/operator/binding"
+	operatorPath     = "github.com/reconcilergen/reconciler-gen/runtime/operator"
+	applyPath        = "github.com/reconcilergen/reconciler-gen/runtime/apply"
+	unstructuredPath = "k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	clientPath       = "sigs.k8s.io/controller-runtime/pkg/client"
+	managerPath      = "sigs.k8s.io/controller-runtime/pkg/manager"
+	predicatePath    = "sigs.k8s.io/controller-runtime/pkg/predicate"
+	gomockPath       = "go.uber.org/mock/gomock"
 )
 
 // newFile starts a file of the generated package called name. The file may refer
@@ -25,11 +26,16 @@ const (
 func (p Package) newFile(name string, types ...Type) *jen.File {
 	f := jen.NewFilePathName(path.Join(p.OutputPath, name), name)
 	f.HeaderComment("//go:build " + HiddenFromGoGenerate)
-	for _, importPath := range []string{reconcilePath, operatorPath, bindingPath, applyPath, clientPath, managerPath, predicatePath, gomockPath, p.ctrlPath()} {
+	for _, importPath := range []string{
+		reconcilePath, operatorPath, bindingPath, applyPath, p.ctrlPath(),
+		unstructuredPath, clientPath, managerPath, predicatePath, gomockPath,
+	} {
 		f.ImportName(importPath, path.Base(importPath))
 	}
 	for _, t := range types {
-		f.ImportAlias(t.APIPath, t.alias()) // jennifer numbers aliases that are the same.
+		if !t.Untyped() {
+			f.ImportAlias(t.APIPath, t.alias()) // jennifer numbers aliases that are the same.
+		}
 	}
 	f.ImportAlias(p.APIPath, importAlias(p.Name))
 	return f

@@ -40,29 +40,34 @@ func emitRendererFunc(f *jen.File, a controllerAPI) {
 // emitNewController emits the constructor, which hands the renderer's method names to the generic runtime.
 func emitNewController(f *jen.File, a controllerAPI) {
 	r := param{name: "r", typ: jen.Id(a.renderer.name)}
-	ctx, obj := a.render.params[0], a.render.params[1]
-	untyped := method{
-		params:  []param{r, ctx, obj, {name: "read", typ: jen.Qual(bindingPath, "Reader")}},
-		results: a.render.results,
-	}
-	typedReader := jen.Id(a.readerImpl).Call(jen.Id("read"))
 	handler := jen.Qual(bindingPath, "Bind").Custom(oneToALine("(", ")"),
 		jen.Id(r.name),
-		jen.Func().Add(untyped.signature()).Block(
-			jen.Return(jen.Id(r.name).Dot(a.render.name).Call(jen.Id(ctx.name), jen.Id(obj.name), typedReader)),
-		),
+		a.withUntypedReader(a.renderer, a.render),
 		jen.Id(a.objects).Dot(listMethod),
-		lookupByName(a.observe, a.finalizerName, a.finalize),
+		lookupByName(a.observe, a.finalizerName, a.finalize, a.actions),
 		jen.Qual(bindingPath, "Observer").Call(withContext(a.observing, a.observe)),
 		jen.Qual(bindingPath, "Finalizer").Call(
 			jen.Id(a.finalizing.name).Dot(a.finalizerName.name), withContext(a.finalizing, a.finalize),
 		),
+		jen.Qual(bindingPath, "Actor").Call(a.withUntypedReader(a.actor, a.actions)),
 	)
 
-	emitDoc(f, "%s returns the controller that applies what r renders.\nr may also be a [%s], a [%s] or both.",
-		a.newController, a.observing.name, a.finalizing.name)
-	f.Func().Id(a.newController).Params(r.declaration(), jen.Id("options").Qual(operatorPath, "Options")).Qual(operatorPath, "Controller").Block(
-		jen.Return(jen.Qual(operatorPath, "NewController").Call(jen.Id(a.declaration), jen.Id("options"), handler)),
+	emitDoc(f, "%s returns the controller that applies what r renders.\nr may also be a [%s], a [%s] and a [%s].",
+		a.newController, a.observing.name, a.finalizing.name, a.actor.name)
+	f.Func().Id(a.newController).
+		Params(r.declaration(), jen.Id("options").Qual(operatorPath, "Options")).
+		Qual(operatorPath, "Controller").
+		Block(jen.Return(jen.Qual(operatorPath, "NewController").Call(jen.Id(a.declaration), jen.Id("options"), handler)))
+}
+
+// withUntypedReader returns a func that calls m of i, and takes the runtime's reader in place of the typed one.
+func (a controllerAPI) withUntypedReader(i iface, m method) jen.Code {
+	r, ctx, obj := param{name: "r", typ: jen.Id(i.name)}, m.params[0], m.params[1]
+	read := param{name: "read", typ: jen.Qual(bindingPath, "Reader")}
+	untyped := method{params: []param{r, ctx, obj, read}, results: m.results}
+	typedReader := jen.Id(a.readerImpl).Call(jen.Id(read.name))
+	return jen.Func().Add(untyped.signature()).Block(
+		jen.Return(jen.Id(r.name).Dot(m.name).Call(jen.Id(ctx.name), jen.Id(obj.name), typedReader)),
 	)
 }
 
@@ -76,39 +81,25 @@ func lookupByName(methods ...method) jen.Code {
 	})...)
 }
 
-// emitReader emits the typed reader over the runtime's untyped one, and its constructor for tests.
-func emitReader(f *jen.File, a controllerAPI) {
-	emitDoc(f, "%s returns a reader for unit tests, which finds objects and nothing else.\nAn object or a key with no namespace is in owner's.", a.newReader)
-	f.Func().Id(a.newReader).Params(jen.Id("owner").Add(a.For.pointer()), jen.Id("objects").Op("...").Add(objectType)).Id(a.reader.name).Block(
-		jen.Return(jen.Id(a.readerImpl).Call(jen.Id(a.declaration).Dot("InMemoryReader").Call(jen.Id("owner"), jen.Id("objects")))),
-	)
-
-	untyped := jen.Qual(bindingPath, "Reader")
-	f.Line()
-	f.Type().Id(a.readerImpl).Add(untyped)
-	for i, get := range a.reader.methods {
-		f.Line()
-		f.Func().Params(jen.Id("r").Id(a.readerImpl)).Id(get.name).Add(get.signature()).Block(
-			jen.Return(jen.Qual(bindingPath, "Get").Types(a.inputs[i].object()).Call(jen.Id("ctx"), jen.Add(untyped).Call(jen.Id("r")), jen.Id("key"))),
-		)
-	}
-}
-
 func emitDeclaration(f *jen.File, a controllerAPI) {
-	kindOf := func(t Type) jen.Code {
-		return jen.Qual(bindingPath, "KindOf").Types(t.object(), t.list()).Call(jen.Lit(t.Group), jen.Lit(t.Version))
-	}
-	kinds := func(types []Type) jen.Code {
-		return jen.Index().Qual(bindingPath, "Kind").Custom(oneToALine("{", "}"), each(types, kindOf)...)
-	}
-	f.Line()
-	f.Var().Id(a.declaration).Op("=").Qual(bindingPath, "Declaration").Custom(oneToALine("{", "}"),
+	fields := []jen.Code{
 		jen.Id("Operator").Op(":").Lit(a.Operator),
 		jen.Id("Name").Op(":").Lit(a.Name),
-		jen.Id("For").Op(":").Add(kindOf(a.For)),
-		jen.Id("Owns").Op(":").Add(kinds(a.Owns)),
-		jen.Id("Reads").Op(":").Add(kinds(a.Reads)),
-	)
+		jen.Id("For").Op(":").Add(a.For.kind()),
+	}
+	addKinds := func(name string, types []Type) {
+		if len(types) > 0 {
+			kinds := jen.Index().Qual(bindingPath, "Kind").Custom(oneToALine("{", "}"), each(types, Type.kind)...)
+			fields = append(fields, jen.Id(name).Op(":").Add(kinds))
+		}
+	}
+	addKinds("Owns", a.Owns)
+	addKinds("Reads", a.Reads)
+	addKinds("Patches", a.Patches)
+	addKinds("StatusPatches", a.StatusPatches)
+	addKinds("Deletes", a.Deletes)
+	f.Line()
+	f.Var().Id(a.declaration).Op("=").Qual(bindingPath, "Declaration").Custom(oneToALine("{", "}"), fields...)
 }
 
 func oneToALine(opening, closing string) jen.Options {

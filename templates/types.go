@@ -12,13 +12,37 @@ import (
 // A Type is a kind as both Go and the cluster know it.
 type Type struct {
 	// APIPath is the import path of the package that declares Kind and its List type.
+	// It is empty for a kind with no Go type, whose objects are unstructured.
 	APIPath string
 	// Group is empty for the core group.
 	Group, Version string
 	Kind           Kind
+	// ClusterScoped is set for a kind that is known to have no namespace.
+	ClusterScoped bool
 }
 
-func (t Type) object() jen.Code  { return jen.Qual(t.APIPath, string(t.Kind)) }
+// Untyped reports whether the kind has no Go type.
+func (t Type) Untyped() bool { return t.APIPath == "" }
+
+func (t Type) object() jen.Code {
+	if t.Untyped() {
+		return jen.Qual(unstructuredPath, "Unstructured")
+	}
+	return jen.Qual(t.APIPath, string(t.Kind))
+}
+
+// kind returns the expression for the type's binding.Kind.
+func (t Type) kind() jen.Code {
+	kind := jen.Qual(bindingPath, "KindOf").Types(t.object(), t.list()).Call(jen.Lit(t.Group), jen.Lit(t.Version))
+	if t.Untyped() {
+		kind = jen.Qual(bindingPath, "UntypedKind").Call(jen.Lit(t.Group), jen.Lit(t.Version), jen.Lit(string(t.Kind)))
+	}
+	if t.ClusterScoped {
+		kind.Dot("WithoutNamespace").Call()
+	}
+	return kind
+}
+
 func (t Type) list() jen.Code    { return jen.Qual(t.APIPath, string(t.Kind)+"List") }
 func (t Type) pointer() jen.Code { return jen.Op("*").Add(t.object()) }
 
@@ -33,10 +57,15 @@ func (t Type) alias() string {
 	return importAlias(stem + strings.Join(word.FindAllString(t.Version, -1), ""))
 }
 
-// inputTypes returns the owned types, followed by those that are only read.
+// inputTypes returns the owned types, followed by those that are only read, patched or deleted.
 func (c Controller) inputTypes() []Type {
-	onlyRead := slices.DeleteFunc(slices.Clone(c.Reads), func(t Type) bool { return slices.Contains(c.Owns, t) })
-	return slices.Concat(c.Owns, onlyRead)
+	var types []Type
+	for _, t := range slices.Concat(c.Owns, c.Reads, c.Patches, c.StatusPatches, c.Deletes) {
+		if !slices.Contains(types, t) {
+			types = append(types, t)
+		}
+	}
+	return types
 }
 
 // A namedType is a type with the names of its field in Objects and its method in Reader.

@@ -60,6 +60,7 @@ func NewDeclared(
 		return nil, nil, fmt.Errorf("apply: %w", err)
 	}
 	config.Declared, config.ListOnce, config.DeleteHooksInSet = declared.Owns, declared.PlansOnly, declared.RendersDeleteHooks
+	config.External = declared.External
 	a := &Applier{finalizers: []string{config.Manager.Finalizer}}
 	for _, previous := range config.Previous {
 		if !slices.Contains(a.finalizers, previous.Finalizer) {
@@ -129,8 +130,14 @@ func (a *Applier) Protect(ctx context.Context, owner client.Object) error {
 // for an owner that has [Applier.FinalizerName], and removes that when it is done.
 func (a *Applier) Teardown(ctx context.Context, owner client.Object) (done bool, err error) {
 	named := a.engine.NamedSets(owner)
-	if len(named) > 0 && a.engine.HasDeleteHooks() {
+	external := a.engine.ExternalOf(owner)
+	if (len(named) > 0 || external != nil) && a.engine.HasDeleteHooks() {
 		if done, err := a.Set("").tearDown(ctx, owner, engine.PreDeleteHooks); !done {
+			return false, err
+		}
+	}
+	if external != nil && owner.GetDeletionTimestamp() != nil {
+		if done, err := a.Set("").removeExternal(ctx, owner, external); !done {
 			return false, err
 		}
 	}
@@ -143,6 +150,23 @@ func (a *Applier) Teardown(ctx context.Context, owner client.Object) (done bool,
 	}
 	done, err = a.Set("").tearDown(ctx, owner, extent)
 	return done && extent == engine.Whole, terminal.Join(append(errs, err)...)
+}
+
+func (a *Applier) removeExternal(ctx context.Context, owner client.Object, external pass.External) (done bool, err error) {
+	p, err := a.engine.Begin(ctx, owner, a.setName, engine.Write)
+	if err != nil {
+		return false, err
+	}
+	cascades, present, err := p.Cascades(ctx)
+	p.End()
+	switch {
+	case !present:
+		return err == nil, err
+	case cascades:
+		return external.Remove(ctx, owner)
+	}
+	external.Leave(ctx, owner)
+	return true, nil
 }
 
 func (a *Applier) tearDown(ctx context.Context, owner client.Object, extent engine.Extent) (done bool, err error) {

@@ -11,11 +11,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/inputs"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/pass"
 	"github.com/reconcilergen/reconciler-gen/runtime/operator/binding"
+	"github.com/reconcilergen/reconciler-gen/runtime/operator/internal/action"
 	"github.com/reconcilergen/reconciler-gen/runtime/reconcile"
 )
 
@@ -55,27 +57,29 @@ type core struct {
 	// readable is the declaration, as the inputs of each pass take it.
 	readable *inputs.Declaration
 	options  Options
-	renderer func(ctx context.Context, owner client.Object, read binding.Reader) ([]client.Object, error)
+	handler  binding.Funcs
+	rights   action.Rights
 	// namespaces are those of the command line, or empty for all.
 	namespaces []string
 	// err is a mistake in the constructor's arguments.
 	err error
 }
 
-type controller[S any, T binding.Object[S]] struct {
-	shared  core
-	handler binding.Handler[T]
-}
+type controller[S any, T binding.Object[S]] struct{ shared core }
 
 // NewController is for generated code. It returns the controller of the kind whose Go type
 // is S. Setup and the commands of [Main] report any mistake in its arguments.
 func NewController[S any, T binding.Object[S]](d binding.Declaration, options Options, handler binding.Handler[T]) Controller {
-	return &controller[S, T]{handler: handler, shared: core{
+	return &controller[S, T]{shared: core{
 		Declaration: d,
 		readable:    d.ForInputs(),
 		options:     options,
-		renderer: func(ctx context.Context, owner client.Object, read binding.Reader) ([]client.Object, error) {
-			return handler.Render(ctx, owner.(T), read)
+		handler:     handler.Funcs,
+		rights: action.Rights{
+			Owner:         d.For.GVK.GroupKind(),
+			Patches:       binding.GroupKinds(d.Patches),
+			StatusPatches: binding.GroupKinds(d.StatusPatches),
+			Deletes:       binding.GroupKinds(d.Deletes),
 		},
 		err: errors.Join(handler.Err, options.check(d)),
 	}}
@@ -114,25 +118,37 @@ func (c *controller[S, T]) setup(ctx context.Context, mgr manager.Manager) error
 		return errors.New("the manager is nil")
 	}
 	target := c.shared.clusterOr(mgr)
-	for _, kind := range append(c.shared.Readable(), c.shared.For) {
+	for _, kind := range c.shared.Typed() {
 		if !target.GetScheme().Recognizes(kind.GVK) {
 			return fmt.Errorf("%s is not in the manager's scheme: call the controller's AddToScheme", kind.GVK.GroupKind())
 		}
 	}
-	applier, _, err := c.shared.newApplier(target, pass.Declaration{})
-	if err != nil {
+	r := &reconciler{core: &c.shared, ledger: action.NewLedger()}
+	var err error
+	if r.applier, _, err = c.shared.newApplier(target, pass.Declaration{External: r}); err != nil {
 		return err
 	}
-	r := &reconciler[T]{core: &c.shared, handler: c.handler, applier: applier}
 	options, defaults := c.shared.options.Loop, mgr.GetControllerOptions()
 	options.Dependents = r
 	options.Controller.MaxConcurrentReconciles = c.shared.workers(
 		defaults.GroupKindConcurrency[c.shared.For.GVK.GroupKind().String()], defaults.MaxConcurrentReconciles)
-	handler := reconcile.Handler[T]{Reconcile: r.reconcile}
-	if c.handler.Finalize != nil {
-		handler.FinalizerName, handler.Finalize = c.handler.FinalizerName, r.finalize
+	var predicates []predicate.Predicate
+	if r.handler.Actions != nil {
+		r.ledger.Join(ctx)
+		predicates = append(predicates, followNotes(r.ledger))
 	}
-	return reconcile.NewLoop[S, T](c.shared.Name, mgr, options).Run(ctx, handler)
+	return reconcile.NewLoop[S, T](c.shared.Name, mgr, options).Run(ctx, loopHandler[T](r), predicates...)
+}
+
+func loopHandler[T client.Object](r *reconciler) reconcile.Handler[T] {
+	handler := reconcile.Handler[T]{
+		Reconcile: func(ctx context.Context, owner T) (reconcile.Result, error) { return r.reconcile(ctx, owner) },
+	}
+	if r.handler.Finalize != nil {
+		handler.FinalizerName = r.handler.FinalizerName
+		handler.Finalize = func(ctx context.Context, owner T) error { return r.finalize(ctx, owner) }
+	}
+	return handler
 }
 
 func (c *core) wrap(err error) error { return fmt.Errorf("controller for %s: %w", c.For.GVK.Kind, err) }
@@ -191,7 +207,7 @@ func (c *core) deleteHooks(ctx context.Context, owner client.Object) ([]client.O
 // render returns the owner's dependents, none of them nil, or else an error.
 func (c *core) render(ctx context.Context, owner client.Object) (objects []client.Object, err error) {
 	err = recovering(ctx, "the renderer", func() error {
-		objects, err = c.renderer(ctx, owner, c.reader(ctx))
+		objects, err = c.handler.Render(ctx, owner, c.reader(ctx))
 		return err
 	})
 	if err != nil {

@@ -14,7 +14,7 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/pass"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/retry"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/terminal"
-	"github.com/reconcilergen/reconciler-gen/runtime/operator/binding"
+	"github.com/reconcilergen/reconciler-gen/runtime/operator/internal/action"
 	"github.com/reconcilergen/reconciler-gen/runtime/operator/internal/rights"
 	"github.com/reconcilergen/reconciler-gen/runtime/reconcile"
 )
@@ -25,81 +25,96 @@ import (
 var ErrNoDependents = errors.New("the owner has no dependents")
 
 // A reconciler is a controller that has been set up. It is also its loop's Dependents.
-type reconciler[T client.Object] struct {
+type reconciler struct {
 	*core
-	handler binding.Handler[T]
 	applier *apply.Applier
+	ledger  *action.Ledger
 }
 
-// reconcile is one pass: render, apply, and say in the status how that went.
-func (r *reconciler[T]) reconcile(ctx context.Context, owner T) (reconcile.Result, error) {
-	state := r.statusOf(owner)
-	defer state.KeepTransitionTime()
+// reconcile is one pass: render, apply, act, and say in the status how that went.
+func (r *reconciler) reconcile(ctx context.Context, owner client.Object) (reconcile.Result, error) {
+	p := r.begin(ctx, owner)
+	defer p.end()
 
+	err := p.applyObjects(ctx)
+	if r.handler.Actions == nil || apply.Paused(owner) || p.outdated {
+		return reconcile.Result{}, err
+	}
+	_, actionErr := p.act(ctx)
+	return reconcile.Result{}, terminal.Join(err, actionErr)
+}
+
+// applyObjects renders and applies, and sets Ready from the result.
+func (p *ownerPass) applyObjects(ctx context.Context) (err error) {
 	var objects []client.Object
-	var err error
-	if !apply.Paused(owner) { // The applier would ignore the objects, and a renderer's failure would hide the pause.
-		objects, err = r.render(ctx, owner)
+	if !apply.Paused(p.owner) { // The applier would ignore the objects, and a renderer's failure would hide the pause.
+		objects, err = p.render(ctx, p.owner)
 	}
 	var result apply.Result
 	switch {
 	case err == nil:
-		result, err = r.applier.Apply(ctx, owner, objects...)
+		result, err = p.applier.Apply(ctx, p.owner, objects...)
 	case isNoDependents(err):
-		result, err = r.applier.Delete(ctx, owner)
+		result, err = p.applier.Delete(ctx, p.owner)
 	case inputs.IsMissing(err):
 		log.FromContext(ctx).Info("Waiting for an input", "cause", err.Error())
-		state.Set(notReady(owner, ReasonInputMissing, err))
-		return reconcile.Result{}, r.applier.Protect(ctx, owner)
+		p.setFailed(ReasonInputMissing, err)
+		return p.applier.Protect(ctx, p.owner)
 	default:
-		r.fail(ctx, owner, ReasonRenderFailed, err)
-		return reconcile.Result{}, terminal.Join(err, r.applier.Protect(ctx, owner))
+		return terminal.Join(p.fail(ctx, ReasonRenderFailed, err), p.applier.Protect(ctx, p.owner))
 	}
 	if err == nil && pass.From(ctx).Inputs.Outdated() {
-		return reconcile.Result{}, nil // The owner is rendered again at once, and that pass sets the status.
+		p.outdated = true // The owner is rendered again at once, and that pass sets the status.
+		p.keepWarnings()
+		return nil
 	}
 
 	result.Err = explain(err)
-	state.Set(result.Condition())
-	return reconcile.Result{}, terminal.Join(result.Err, r.observe(ctx, owner, result))
+	p.status.Set(result.Condition())
+	p.failed = result.Err != nil
+	return terminal.Join(result.Err, p.observe(ctx, result))
 }
 
-func (r *reconciler[T]) observe(ctx context.Context, owner T, result apply.Result) error {
-	var err error
-	if r.handler.Observe != nil {
-		err = recovering(ctx, "the observer", func() error { return r.handler.Observe(ctx, owner, result) })
+func (p *ownerPass) observe(ctx context.Context, result apply.Result) error {
+	if p.handler.Observe == nil {
+		return nil
 	}
-	switch {
-	case err == nil:
-		endWarning(ctx)
-	case result.Err == nil: // Otherwise Ready has the applier's failure, which may well be the cause.
-		r.fail(ctx, owner, ReasonObserveFailed, err)
+	err := recovering(ctx, "the observer", func() error { return p.handler.Observe(ctx, p.owner, result) })
+	if err == nil || p.failed { // Ready then keeps the applier's failure, which may well be the cause.
+		return err
 	}
-	return err
+	return p.fail(ctx, ReasonObserveFailed, err)
 }
 
-func (r *reconciler[T]) finalize(ctx context.Context, owner T) error {
+func (r *reconciler) finalize(ctx context.Context, owner client.Object) error {
+	p := r.begin(ctx, owner)
+	defer p.end()
 	err := recovering(ctx, "the finalizer", func() error { return r.handler.Finalize(ctx, owner) })
-	if _, unfinished := retry.Delay(err); err != nil && !unfinished {
-		r.fail(ctx, owner, ReasonFinalizeFailed, err)
+	if _, unfinished := retry.Delay(err); err == nil || unfinished {
+		return err
 	}
-	return err
+	return p.fail(ctx, ReasonFinalizeFailed, err)
 }
 
-// Teardown implements reconcile.Dependents. The applier records the Event for a failure.
-func (r *reconciler[T]) Teardown(ctx context.Context, owner client.Object) (done bool, err error) {
+// Teardown implements reconcile.Dependents. The applier records the Event for a failure of its own.
+func (r *reconciler) Teardown(ctx context.Context, owner client.Object) (done bool, err error) {
 	done, err = r.applier.Teardown(ctx, owner)
-	if err != nil {
+	if _, reported := errors.AsType[reportedError](err); err != nil && !reported {
 		r.statusOf(owner).Set(apply.Result{Generation: owner.GetGeneration(), Err: err}.Condition())
 	}
 	return done, err
 }
 
+// A reportedError is already in the owner's status.
+type reportedError struct{ error }
+
+func (e reportedError) Unwrap() error { return e.error }
+
 // FinalizerName implements reconcile.Dependents.
-func (r *reconciler[T]) FinalizerName() string { return r.applier.FinalizerName() }
+func (r *reconciler) FinalizerName() string { return r.applier.FinalizerName() }
 
 // Source implements reconcile.Dependents.
-func (r *reconciler[T]) Source(owner schema.GroupKind) source.Source { return r.applier.Source(owner) }
+func (r *reconciler) Source(owner schema.GroupKind) source.Source { return r.applier.Source(owner) }
 
 // isNoDependents does not unwrap, so that no report of a failure can delete anything.
 func isNoDependents(err error) bool { return err == ErrNoDependents } //nolint:errorlint // See above.

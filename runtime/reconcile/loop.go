@@ -23,6 +23,7 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/pass"
 	"github.com/reconcilergen/reconciler-gen/runtime/reconcile/internal/primary"
 	"github.com/reconcilergen/reconciler-gen/runtime/reconcile/internal/sharing"
+	"github.com/reconcilergen/reconciler-gen/runtime/reconcile/internal/workers"
 )
 
 // A Loop reconciles the objects of one kind.
@@ -60,16 +61,21 @@ func (l *Loop[T]) register(ctx context.Context, handler Handler[T], filter predi
 	if err != nil {
 		return err
 	}
-	ctrl, err := controller.NewUnmanaged(l.name, l.controllerOptions(r))
+	options := l.controllerOptions(r)
+	r.workers = workers.NewPool(options.MaxConcurrentReconciles)
+	ctrl, err := controller.NewUnmanaged(l.name, options)
 	if err != nil {
 		return err
 	}
-	for _, src := range r.sources() {
+	for _, src := range r.sources(ctrl) {
 		if err := ctrl.Watch(src); err != nil {
 			return err
 		}
 	}
-	runner := &runner{Controller: ctrl, name: loopName{l.mgr, l.name}, remote: l.options.Cluster != nil, nextPasses: r.store.nextPasses}
+	runner := &runner{
+		Controller: ctrl, name: loopName{l.mgr, l.name}, remote: l.options.Cluster != nil,
+		nextPasses: r.store.nextPasses, workers: r.workers,
+	}
 	sourceScope := &pass.Scope{Cluster: r.Cluster, Registry: r.finalizers}
 	if err := runner.add(pass.With(ctx, sourceScope), r.sharing.Join); err != nil {
 		return err
@@ -144,9 +150,16 @@ func (l *Loop[T]) controllerOptions(r *reconciler[T]) controller.Options {
 	return options
 }
 
-func (r *reconciler[T]) sources() []source.Source {
+func (r *reconciler[T]) sources(ctrl controller.Controller) []source.Source {
 	own := &primary.Source[T]{Cluster: r.Cluster, Kind: r.kind, NewObject: r.newObject, Events: r.events(), Store: r.store}
-	sources := []source.Source{own, source.Func(r.startWakeUps)}
+	// wakeUps is the source of the passes that the loop asks for itself, those for changed inputs among them.
+	wakeUps := source.Func(func(ctx context.Context, q queue) error {
+		r.queue.Store(&q)
+		r.inputs.Start(ctx, r.wake)
+		r.workers.Start(ctx, q, ctrl)
+		return nil
+	})
+	sources := []source.Source{own, wakeUps}
 	if r.Optional {
 		sources[0] = &primary.Optional[T]{Source: own}
 	}
@@ -157,13 +170,6 @@ func (r *reconciler[T]) sources() []source.Source {
 		sources = append(sources, reference.source(r.Cluster))
 	}
 	return append(sources, r.Sources...)
-}
-
-// startWakeUps is the source of the passes that the loop asks for itself, those for changed inputs among them.
-func (r *reconciler[T]) startWakeUps(ctx context.Context, q queue) error { //nolint:unparam // It is a source.Func.
-	r.queue.Store(&q)
-	r.inputs.Start(ctx, r.wake)
-	return nil
 }
 
 // servedKind returns the kind of obj, and an error unless the cluster serves it. The

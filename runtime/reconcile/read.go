@@ -6,10 +6,11 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/inputs"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/pass"
 )
 
-// ErrOutsidePass is what [Read] returns if its context does not come from a loop.
+// ErrOutsidePass is what [Read] and [List] return if their context does not come from a loop.
 var ErrOutsidePass = errors.New("reconcile.Read needs the context that a loop gave to its handler")
 
 // Read gets an object into obj, and makes it an input of the object being
@@ -36,4 +37,21 @@ func Read(ctx context.Context, key client.ObjectKey, obj client.Object) error {
 		return ErrOutsidePass
 	}
 	return in.Get(ctx, key, obj)
+}
+
+// AllNamespaces has [List] find objects in every namespace of the manager's cache.
+var AllNamespaces client.ListOption = inputs.AllNamespaces{}
+
+// List gets the objects that match label selectors into list, sorted by namespace and name, and makes
+// the result an input as [Read] does. An object that enters the result, changes in it or leaves it wakes
+// the object being reconciled, and no other object does.
+//
+// Without [AllNamespaces], or client.InNamespace with a name, the list is of the namespace of the object being
+// reconciled. Field selectors and limits are errors. So is a list that cannot be made: it never passes for an empty one.
+func List(ctx context.Context, list client.ObjectList, opts ...client.ListOption) error {
+	in := pass.From(ctx).Inputs
+	if in == nil {
+		return ErrOutsidePass
+	}
+	return in.List(ctx, list, opts...)
 }

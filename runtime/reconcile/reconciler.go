@@ -20,6 +20,7 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/retry"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/terminal"
 	"github.com/reconcilergen/reconciler-gen/runtime/reconcile/internal/sharing"
+	"github.com/reconcilergen/reconciler-gen/runtime/reconcile/internal/workers"
 )
 
 // watchLagLimit is how long a pass waits for the watch to show the loop's last
@@ -40,6 +41,7 @@ type reconciler[T client.Object] struct {
 	inputs     *inputs.Watcher
 	memories   pass.Memories
 	sharing    *sharing.Loop
+	workers    *workers.Pool
 	// These slow down the writes that another writer keeps undoing.
 	statusBackoff, finalizerBackoff backoff
 
@@ -51,6 +53,8 @@ type reconciler[T client.Object] struct {
 // Reconcile runs one pass.
 func (r *reconciler[T]) Reconcile(ctx context.Context, req Request) (Result, error) {
 	r.running.Store(true)
+	slot := r.workers.Acquire()
+	defer slot.Release()
 	r.store.beginPass(req)
 	defer func() {
 		if r.store.endPass(req) {
@@ -59,8 +63,8 @@ func (r *reconciler[T]) Reconcile(ctx context.Context, req Request) (Result, err
 	}()
 	first := r.store.get(ctx, req, watchLagLimit)
 	p := &objectPass[T]{loop: r, req: req, stored: first.object, first: first}
-	scope, endInputs := r.newScope(p)
-	defer endInputs(first.present)
+	scope, endInputs := r.newScope(p, slot)
+	defer endInputs()
 
 	result, err := p.run(pass.With(ctx, scope))
 	mayHaveAppliers := r.Dependents != nil || len(r.Sources) > 0
@@ -81,19 +85,26 @@ func (r *reconciler[T]) Reconcile(ctx context.Context, req Request) (Result, err
 }
 
 // newScope returns the scope of a pass, and the func that ends its reads.
-func (r *reconciler[T]) newScope(p *objectPass[T]) (scope *pass.Scope, endInputs func(ownerExists bool)) {
+func (r *reconciler[T]) newScope(p *objectPass[T], slot *workers.Slot) (scope *pass.Scope, endInputs func()) {
 	scope = &pass.Scope{Cluster: r.Cluster, Loop: p}
-	var dependents []inputs.Dependents
-	if p.first.present {
-		scope.Memory = r.memories.Of(p.req.NamespacedName, p.first.object.GetUID())
-		for _, applier := range r.finalizers.registered() {
-			if applier.Dependents != nil {
-				dependents = append(dependents, applier.Dependents(p.first.object))
-			}
+	reads := inputs.Pass{Owner: p.req.NamespacedName, YieldWorker: slot.Yield}
+	if owner := p.first.object; p.first.present {
+		scope.Memory = r.memories.Of(p.req.NamespacedName, owner.GetUID())
+		reads.UID, reads.Generation = owner.GetUID(), owner.GetGeneration()
+		reads.Dependents = r.dependentsOf(owner)
+	}
+	scope.Inputs, endInputs = r.inputs.Begin(reads)
+	return scope, endInputs
+}
+
+func (r *reconciler[T]) dependentsOf(owner T) inputs.Dependents {
+	var views []inputs.Dependents
+	for _, applier := range r.finalizers.registered() {
+		if applier.Dependents != nil {
+			views = append(views, applier.Dependents(owner))
 		}
 	}
-	scope.Inputs, endInputs = r.inputs.Begin(p.req.NamespacedName, inputs.JoinDependents(dependents...))
-	return scope, endInputs
+	return inputs.JoinDependents(views...)
 }
 
 // wake queues a pass. Before the loop has started it does nothing, since every object gets one then.

@@ -10,14 +10,17 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"github.com/reconcilergen/reconciler-gen/runtime/reconcile/internal/workers"
 )
 
 // A runner stands in for a controller on the manager, so that the controller can
 // end, or fail, while the manager goes on.
 type runner struct {
 	controller.Controller
-	name   loopName
-	remote bool
+	name    loopName
+	remote  bool
+	workers *workers.Pool
 	// nextPasses is that of the loop's store.
 	nextPasses func() map[Request]<-chan struct{}
 
@@ -103,6 +106,7 @@ func (r *runner) Start(ctx context.Context) error {
 	if r.life.Err() != nil {
 		return nil
 	}
+	defer r.workers.Wait()
 	return r.contain(r.Controller.Start(r.life))
 }
 

@@ -53,6 +53,8 @@ type Resource struct {
 type Controller struct {
 	For         Text
 	Owns, Reads []Text
+	// StatusPatches are the entries of the key patches that end in /status, without that.
+	Patches, StatusPatches, Deletes []Text
 }
 
 // Text is a string and where it was written.

@@ -2,6 +2,7 @@ package config
 
 import (
 	"regexp"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -34,9 +35,11 @@ func (d *decoder) controllers(list *yaml.Node) []Controller {
 		var c Controller
 		var hasKind bool
 		d.mapping(entry, "an entry of controllers", []string{"for"}, fields{
-			"for":   func(n *yaml.Node) { c.For, hasKind = d.qualifiedKind(n, "for") },
-			"owns":  func(n *yaml.Node) { c.Owns = d.qualifiedKinds(n) },
-			"reads": func(n *yaml.Node) { c.Reads = d.qualifiedKinds(n) },
+			"for":     func(n *yaml.Node) { c.For, hasKind = d.qualifiedKind(n, "for") },
+			"owns":    func(n *yaml.Node) { c.Owns = d.qualifiedKinds(n) },
+			"reads":   func(n *yaml.Node) { c.Reads = d.qualifiedKinds(n) },
+			"patches": func(n *yaml.Node) { c.Patches, c.StatusPatches = d.patchedKinds(n) },
+			"deletes": func(n *yaml.Node) { c.Deletes = d.qualifiedKinds(n) },
 		})
 		if hasKind {
 			controllers = append(controllers, c)
@@ -58,12 +61,38 @@ func (d *decoder) qualifiedKinds(list *yaml.Node) []Text {
 	return kinds
 }
 
+// patchedKinds reads entries such as Pod and Pod/status.
+func (d *decoder) patchedKinds(list *yaml.Node) (kinds, statuses []Text) {
+	if isNull(list) {
+		return nil, nil
+	}
+	for item := range d.items(list) {
+		entry, ok := d.text(item, "a kind")
+		name, subresource, isSubresource := strings.Cut(entry.Value, "/")
+		kind := Text{Value: name, Position: entry.Position}
+		switch {
+		case !ok || !d.checkQualifiedKind(kind):
+		case !isSubresource:
+			kinds = append(kinds, kind)
+		case strings.EqualFold(subresource, "status"):
+			statuses = append(statuses, kind)
+		default:
+			d.Errorf(entry.Position, "%q cannot be patched; write %s or %s/status", entry.Value, name, name)
+		}
+	}
+	return kinds, statuses
+}
+
 func (d *decoder) qualifiedKind(n *yaml.Node, what string) (Text, bool) {
 	kind, ok := d.text(n, what)
-	if ok && !validQualifiedKind.MatchString(kind.Value) {
+	return kind, ok && d.checkQualifiedKind(kind)
+}
+
+func (d *decoder) checkQualifiedKind(kind Text) bool {
+	valid := validQualifiedKind.MatchString(kind.Value)
+	if !valid {
 		d.Errorf(kind.Position,
 			"kind %q must look like Deployment or Deployment.apps; write several as [Secret, ConfigMap]", kind.Value)
-		return kind, false
 	}
-	return kind, ok
+	return valid
 }

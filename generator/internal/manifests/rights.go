@@ -11,6 +11,8 @@ type Controller struct {
 	For         schema.GroupResource
 	HasStatus   bool
 	Owns, Reads []schema.GroupResource
+	// StatusPatches are the resources whose status may be patched.
+	Patches, StatusPatches, Deletes []schema.GroupResource
 }
 
 // A right is something that the runtime does on behalf of a controller.
@@ -52,10 +54,24 @@ var rights = []right{
 		resources: func(c Controller) []schema.GroupResource { return c.Owns },
 	},
 	{
-		subject:   "Each kind in `reads`",
-		reason:    "To read an object, and to see it change",
-		verbs:     []string{"get", "list", "watch"},
-		resources: func(c Controller) []schema.GroupResource { return c.Reads },
+		subject: "Each kind in `reads`, `patches` or `deletes`",
+		reason:  "To read an object, and to see it change",
+		verbs:   []string{"get", "list", "watch"},
+		resources: func(c Controller) []schema.GroupResource {
+			return slices.Concat(c.Reads, c.Patches, c.StatusPatches, c.Deletes)
+		},
+	},
+	{
+		subject:   "Each entry of `patches`",
+		reason:    "For `operator.Patch`",
+		verbs:     []string{"patch"},
+		resources: patchedResources,
+	},
+	{
+		subject:   "Each kind in `deletes`",
+		reason:    "For `operator.Delete`",
+		verbs:     []string{"delete"},
+		resources: func(c Controller) []schema.GroupResource { return c.Deletes },
 	},
 	{
 		subject:   "`pods`, if `owns` has StatefulSet",
@@ -87,6 +103,14 @@ func leaseRules(operator string) []Rule {
 		{Groups: groups, Resources: resources, Verbs: []string{"create"}},
 		{Groups: groups, Resources: resources, Verbs: []string{"get", "update"}, ResourceNames: []string{operator}},
 	}
+}
+
+func patchedResources(c Controller) []schema.GroupResource {
+	resources := slices.Clone(c.Patches)
+	for _, resource := range c.StatusPatches {
+		resources = append(resources, subresource(resource, "status"))
+	}
+	return resources
 }
 
 func withStatefulSets(resource schema.GroupResource) func(Controller) []schema.GroupResource {

@@ -15,6 +15,8 @@ type Declaration struct {
 	// Owner is the kind that the controller is for.
 	Owner    string
 	Readable []schema.GroupKind
+	// ClusterScoped are the declared kinds that are known to have no namespace.
+	ClusterScoped []schema.GroupKind
 }
 
 // Declare says that the pass belongs to a declared controller.

@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"sync"
 	"time"
 
@@ -18,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
@@ -37,6 +39,10 @@ type source interface {
 	lastChange(ctx context.Context, of *discovery.Resource) (time.Time, error)
 	// invalidate has the next read of an object come from the server.
 	invalidate(kind schema.GroupKind, key client.ObjectKey)
+	// replaced reports whether an object that the pass has read is known to have gone since.
+	replaced(ctx context.Context, read *Object) (bool, error)
+	// answers returns what the owner's polls have answered, or nil if nothing may be polled.
+	answers() *answers
 }
 
 // Inputs reads for one pass over one owner. It is safe for concurrent use.
@@ -47,13 +53,22 @@ type Inputs struct {
 	namespace string
 	// dependents may be nil.
 	dependents Dependents
+	// number tells the passes of one loop apart, and yieldWorker is [Pass.YieldWorker]. Both are zero outside a loop.
+	number      uint64
+	yieldWorker func() (resume func())
 
 	mu          sync.Mutex
 	declaration *Declaration
 	views       map[objectID]*view
 	requests    []Request
-	outdated    bool
-	ended       bool
+	now         time.Time
+	alarm       alarm
+	// answers is nil until the first poll, and polled has the keys that the pass has used.
+	answers  *answers
+	polled   sets.Set[string]
+	acting   *acting
+	outdated bool
+	ended    bool
 }
 
 var errPassOver = errors.New("the pass is over")
@@ -140,7 +155,11 @@ func (in *Inputs) resource(ctx context.Context, kind schema.GroupVersionKind, na
 	if ended {
 		return nil, errPassOver
 	}
-	return in.source.resource(ctx, kind)
+	resource, err := in.source.resource(ctx, kind)
+	if d := in.declared(); d != nil && in.Offline() {
+		resource.Namespaced = !slices.Contains(d.ClusterScoped, kind.GroupKind())
+	}
+	return resource, err
 }
 
 // namespaceOf returns the namespace that a read of resource stands for, given the one that it names.

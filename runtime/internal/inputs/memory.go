@@ -7,6 +7,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -35,14 +36,14 @@ func InMemory(memory Memory, ownerNamespace string) *Inputs {
 
 type memorySource struct{ *Memory }
 
-// resource takes every kind for namespaced, since only a cluster knows. Objects and keys that
-// name no namespace have the same default, so a cluster-scoped object is still found.
+// resource takes every kind for namespaced, until a declaration says otherwise. Objects and keys that
+// name no namespace have the same default, so an object of another cluster-scoped kind is still found.
 func (memorySource) resource(_ context.Context, kind schema.GroupVersionKind) (*discovery.Resource, error) {
 	return &discovery.Resource{GroupVersionResource: kind.GroupVersion().WithResource(""), Kind: kind.Kind, Namespaced: true}, nil
 }
 
 func (m memorySource) get(_ context.Context, of *discovery.Resource, key client.ObjectKey, _ *Object) (*Object, error) {
-	given := m.ofKind(of.GroupKind())[key]
+	given := m.ofKind(of)[key]
 	if given == nil {
 		return nil, nil
 	}
@@ -51,7 +52,7 @@ func (m memorySource) get(_ context.Context, of *discovery.Resource, key client.
 
 func (m memorySource) list(_ context.Context, of *discovery.Resource, q Query) ([]*Object, error) {
 	var selected []*Object
-	for key, given := range m.ofKind(of.GroupKind()) {
+	for key, given := range m.ofKind(of) {
 		if q.matches(key, labels.Set(given.GetLabels())) {
 			selected = append(selected, objectOf(of, key, given))
 		}
@@ -59,7 +60,7 @@ func (m memorySource) list(_ context.Context, of *discovery.Resource, q Query) (
 	return selected, nil
 }
 
-func (m memorySource) ofKind(kind schema.GroupKind) map[client.ObjectKey]client.Object {
+func (m memorySource) ofKind(of *discovery.Resource) map[client.ObjectKey]client.Object {
 	found := map[client.ObjectKey]client.Object{}
 	for _, given := range m.Objects {
 		if given == nil || reflect.ValueOf(given).IsNil() {
@@ -69,8 +70,12 @@ func (m memorySource) ofKind(kind schema.GroupKind) map[client.ObjectKey]client.
 		if err != nil {
 			its = given.GetObjectKind().GroupVersionKind()
 		}
-		if its.GroupKind() == kind {
-			found[client.ObjectKey{Namespace: cmp.Or(given.GetNamespace(), m.Namespace), Name: given.GetName()}] = given
+		key := client.ObjectKey{Name: given.GetName()}
+		if of.Namespaced {
+			key.Namespace = cmp.Or(given.GetNamespace(), m.Namespace)
+		}
+		if its.GroupKind() == of.GroupKind() {
+			found[key] = given
 		}
 	}
 	return found
@@ -82,14 +87,21 @@ func (memorySource) lastChange(context.Context, *discovery.Resource) (time.Time,
 
 func (memorySource) invalidate(schema.GroupKind, client.ObjectKey) {}
 
+func (memorySource) replaced(context.Context, *Object) (bool, error) { return false, nil }
+
+func (memorySource) answers() *answers { return nil }
+
 func objectOf(of *discovery.Resource, key client.ObjectKey, given client.Object) *Object {
 	return &Object{
 		Kind: of.GroupVersionKind(), Key: key, UID: given.GetUID(), Version: given.GetResourceVersion(),
-		Content: givenContent{given},
+		Content: givenContent{given, key.Namespace},
 	}
 }
 
-type givenContent struct{ object client.Object }
+type givenContent struct {
+	object    client.Object
+	namespace string
+}
 
 func (c givenContent) Into(obj runtime.Object) error {
 	if reflect.TypeOf(obj) == reflect.TypeOf(c.object) { // JSON would round times to seconds.
@@ -97,6 +109,7 @@ func (c givenContent) Into(obj runtime.Object) error {
 	} else if err := convert.Into(c.object, obj); err != nil {
 		return err
 	}
+	obj.(metav1.Object).SetNamespace(c.namespace)
 	if secret, ok := obj.(*corev1.Secret); ok {
 		mergeStringData(secret)
 	}

@@ -26,6 +26,8 @@ type Object struct {
 
 	// labels are set for an object that comes from the server.
 	labels metawatch.Labels
+	// isLastContent marks an object that is gone, and is being created again.
+	isLastContent bool
 }
 
 // Content is the whole of an Object.

@@ -23,6 +23,8 @@ type ServerOptions struct {
 	// ListOnce says to list each kind when it is first asked for, and to answer every read from
 	// that list. Requests then do not grow with the number of owners.
 	ListOnce bool
+	// NoPolls has every poll return [ErrNotPolled].
+	NoPolls bool
 }
 
 // A Server is the source that asks the API server, and wakes nobody. It is safe for concurrent use.
@@ -143,3 +145,12 @@ func (*Server) lastChange(context.Context, *discovery.Resource) (time.Time, erro
 }
 
 func (*Server) invalidate(schema.GroupKind, client.ObjectKey) {}
+
+func (*Server) replaced(context.Context, *Object) (bool, error) { return false, nil }
+
+func (s *Server) answers() *answers {
+	if s.options.NoPolls {
+		return nil
+	}
+	return &answers{}
+}

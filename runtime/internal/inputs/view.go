@@ -49,7 +49,7 @@ func (in *Inputs) read(ctx context.Context, of *discovery.Resource, key client.O
 		return nil, err
 	}
 	object, err := in.source.get(ctx, of, key, applied)
-	if object != nil || err != nil {
+	if object != nil || err != nil || in.isActing() {
 		return object, err
 	}
 	// A renderer that took the object for missing would make up new values for it.
@@ -57,7 +57,7 @@ func (in *Inputs) read(ctx context.Context, of *discovery.Resource, key client.O
 	if last == nil {
 		return nil, err
 	}
-	return &Object{Kind: of.GroupVersionKind(), Key: key, Content: last}, nil
+	return &Object{Kind: of.GroupVersionKind(), Key: key, Content: last, isLastContent: true}, nil
 }
 
 func (in *Inputs) seen(id objectID, kind schema.GroupVersionKind) (object *Object, seen bool) {

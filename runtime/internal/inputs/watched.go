@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -18,8 +19,10 @@ import (
 
 // A watchedSource is a Watcher during one pass over one owner.
 type watchedSource struct {
-	watcher *Watcher
-	owner   client.ObjectKey
+	watcher    *Watcher
+	owner      client.ObjectKey
+	uid        types.UID
+	generation int64
 
 	mu     sync.Mutex // taken before the index's
 	inputs sets.Set[input]
@@ -128,6 +131,30 @@ func (s *watchedSource) invalidate(kind schema.GroupKind, key client.ObjectKey) 
 	defer s.mu.Unlock()
 	s.written = append(s.written, id)
 	s.watcher.index.invalidate(s.owner, id)
+}
+
+// replaced asks the server only about an object that the watch shows in another version.
+func (s *watchedSource) replaced(ctx context.Context, read *Object) (bool, error) {
+	kind, err := s.kind(ctx, read.Kind)
+	if err != nil {
+		return false, err
+	}
+	watch, err := s.watcher.watchFor(ctx, kind, read.Key.Namespace)
+	if err != nil || watch.State(read.Key).Version == read.Version {
+		return false, err
+	}
+	now, err := s.watcher.client.get(ctx, kind.resource, read.Key)
+	return err == nil && (now == nil || now.UID != read.UID), err
+}
+
+func (s *watchedSource) answers() *answers {
+	w := s.watcher
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if kept := w.answers[s.owner]; kept == nil || kept.uid != s.uid || kept.generation != s.generation {
+		w.answers[s.owner] = &answers{uid: s.uid, generation: s.generation}
+	}
+	return w.answers[s.owner]
 }
 
 func (s *watchedSource) end(ownerExists bool) {

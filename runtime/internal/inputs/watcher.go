@@ -3,8 +3,11 @@ package inputs
 import (
 	"context"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
@@ -24,6 +27,7 @@ type Watcher struct {
 	client   apiClient
 	metadata *metawatch.Client
 	index    index
+	passes   atomic.Uint64
 
 	// Start sets these before any pass.
 	life  context.Context //nolint:containedctx // It is the lifetime of watches that passes start.
@@ -33,6 +37,9 @@ type Watcher struct {
 	kinds map[schema.GroupVersionKind]*watchedKind
 	// awaited are the kinds that were read and are not served.
 	awaited sets.Set[schema.GroupVersionKind]
+	// timers and answers have only the owners whose last pass waits for the clock, or has polled.
+	timers  map[client.ObjectKey]*time.Timer
+	answers map[client.ObjectKey]*answers
 }
 
 // NewWatcher returns a Watcher of objects in c. It sends no request.
@@ -52,24 +59,58 @@ func NewWatcher(c cluster.Cluster) (*Watcher, error) {
 		index:    newIndex(),
 		kinds:    map[schema.GroupVersionKind]*watchedKind{},
 		awaited:  sets.New[schema.GroupVersionKind](),
+		timers:   map[client.ObjectKey]*time.Timer{},
+		answers:  map[client.ObjectKey]*answers{},
 	}, nil
 }
 
 // Start has the watcher queue passes until ctx ends. It logs the cause of each with the logger of ctx.
 func (w *Watcher) Start(ctx context.Context, queue func(owner client.ObjectKey)) {
 	w.life, w.queue = ctx, queue
+	context.AfterFunc(ctx, w.stopTimers)
 }
 
-// Begin starts a pass over an owner. dependents may be nil. The caller must call end when the pass
-// is over, which drops the inputs that only earlier passes had or, if the owner is gone, all of them.
-func (w *Watcher) Begin(owner client.ObjectKey, dependents Dependents) (in *Inputs, end func(ownerExists bool)) {
-	source := &watchedSource{watcher: w, owner: owner}
-	in = &Inputs{source: source, scheme: w.cluster.GetScheme(), namespace: owner.Namespace, dependents: dependents}
-	return in, func(ownerExists bool) {
+// A Pass describes one pass of a loop.
+type Pass struct {
+	Owner client.ObjectKey
+	// UID is empty if the owner is gone.
+	UID        types.UID
+	Generation int64
+	// Dependents may be nil.
+	Dependents Dependents
+	// YieldWorker lets other passes work until resume is called.
+	YieldWorker func() (resume func())
+}
+
+// Begin starts a pass. The caller must call end when the pass is over, which drops the inputs
+// that only earlier passes had or, if the owner is gone, all of them.
+func (w *Watcher) Begin(p Pass) (in *Inputs, end func()) {
+	source := &watchedSource{watcher: w, owner: p.Owner, uid: p.UID, generation: p.Generation}
+	in = &Inputs{
+		source: source, scheme: w.cluster.GetScheme(), namespace: p.Owner.Namespace, dependents: p.Dependents,
+		number: w.passes.Add(1), yieldWorker: p.YieldWorker,
+	}
+	return in, func() {
 		in.mu.Lock()
 		in.ended = true
+		next, polled := in.alarm, in.polled
 		in.mu.Unlock()
-		source.end(ownerExists)
+		if p.UID == "" {
+			next, polled = alarm{}, nil
+		}
+		source.end(p.UID != "")
+		w.retainAnswers(p.Owner, polled)
+		w.setTimer(p.Owner, next)
+	}
+}
+
+func (w *Watcher) retainAnswers(owner client.ObjectKey, keys sets.Set[string]) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if len(keys) == 0 {
+		delete(w.answers, owner)
+	} else {
+		w.answers[owner].retain(keys)
 	}
 }
 

@@ -2,6 +2,7 @@ package pass
 
 import (
 	"context"
+	"errors"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -17,7 +18,14 @@ type Loop interface {
 	// Applies notes that this loop applies a set for the owner, and says whether another
 	// loop does too. finalizer identifies the field manager.
 	Applies(finalizer, set string) Sharing
+	// Commit stores the status of owner, which is the handler's copy, and has the server confirm that
+	// the owner is as the handler got it. owner then has the status that the server has. The error
+	// is [ErrOutdated] if the owner has changed or gone, and then another pass follows.
+	Commit(ctx context.Context, owner client.Object) error
 }
+
+// ErrOutdated says that what was derived from the owner no longer holds.
+var ErrOutdated = errors.New("the owner has changed since it was read")
 
 // A Write took the object with UID from one resourceVersion to the next. It was
 // locked on From, so it hides no change by anyone else.
@@ -61,7 +69,20 @@ type Declaration struct {
 	// RendersDeleteHooks says that Options.DeleteHooks returns what Apply is given, so a
 	// set that has no delete hook need not hold its owner.
 	RendersDeleteHooks bool
+	// External is nil unless the controller may keep resources outside the cluster.
+	External External
 	// PlansOnly is for an applier that only plans, with no Source. It lists each kind
 	// once, and answers every later call from that list.
 	PlansOnly bool
+}
+
+// External is how an applier holds an owner for its resources outside the cluster. Those go after
+// the owner's PreDelete hooks have run, and before its dependents go.
+type External interface {
+	// HasResources must send no request.
+	HasResources(owner client.Object) bool
+	// Remove deletes the resources of a terminating owner. If it is not done, it sees to another pass.
+	Remove(ctx context.Context, owner client.Object) (done bool, err error)
+	// Leave gives them up instead.
+	Leave(ctx context.Context, owner client.Object)
 }

@@ -2,6 +2,8 @@
 // They are stored in clusters, so none may change.
 package wellknown
 
+import "strings"
+
 // Domain prefixes every label, annotation and finalizer that the applier stores.
 const Domain = "reconciler-gen.dev"
 
@@ -63,3 +65,6 @@ const (
 
 // ExplicitAnnotation vouches for the policy that a helper or Decode set. It is never stored.
 const ExplicitAnnotation = Domain + "/explicit"
+
+// IsRecord reports whether an annotation is an applier's record on an owner.
+func IsRecord(key string) bool { return strings.Contains(key, "."+Domain+"/") }

@@ -21,23 +21,43 @@ type Declaration struct {
 	Name        string
 	For         Kind
 	Owns, Reads []Kind
+	// Patches, StatusPatches and Deletes are what the controller's actions may change.
+	Patches, StatusPatches, Deletes []Kind
 }
 
 // Readable returns the kinds that the controller's reader can get. It may repeat a kind.
-func (d Declaration) Readable() []Kind { return slices.Concat(d.Owns, d.Reads) }
+func (d Declaration) Readable() []Kind {
+	return slices.Concat(d.Owns, d.Reads, d.Patches, d.StatusPatches, d.Deletes)
+}
 
 // ForInputs returns what the inputs of a pass need to know of d.
 func (d Declaration) ForInputs() *inputs.Declaration {
-	declared := &inputs.Declaration{Owner: d.For.GVK.Kind}
-	for _, kind := range d.Readable() {
-		declared.Readable = append(declared.Readable, kind.GVK.GroupKind())
+	declared := &inputs.Declaration{Owner: d.For.GVK.Kind, Readable: GroupKinds(d.Readable())}
+	for _, kind := range append(d.Readable(), d.For) {
+		if kind.clusterScoped {
+			declared.ClusterScoped = append(declared.ClusterScoped, kind.GVK.GroupKind())
+		}
 	}
 	return declared
 }
 
+// GroupKinds returns kinds without their versions and Go types.
+func GroupKinds(kinds []Kind) []schema.GroupKind {
+	plain := make([]schema.GroupKind, len(kinds))
+	for i, kind := range kinds {
+		plain[i] = kind.GVK.GroupKind()
+	}
+	return plain
+}
+
+// Typed returns all the kinds in d that have a Go type.
+func (d Declaration) Typed() []Kind {
+	return slices.DeleteFunc(append(d.Readable(), d.For), func(k Kind) bool { return k.object == nil })
+}
+
 // AddToScheme registers the Go types of all the kinds in d.
 func (d Declaration) AddToScheme(scheme *runtime.Scheme) error {
-	for _, k := range append(d.Readable(), d.For) {
+	for _, k := range d.Typed() {
 		// The scheme would panic.
 		if other, ok := scheme.AllKnownTypes()[k.GVK]; ok && other != k.object {
 			return fmt.Errorf("the scheme has %s from %s, but the controller is generated for %s",
@@ -53,8 +73,10 @@ func (d Declaration) AddToScheme(scheme *runtime.Scheme) error {
 
 // A Kind is a kind of the cluster, and its Go types.
 type Kind struct {
-	GVK          schema.GroupVersionKind
-	object, list reflect.Type
+	GVK schema.GroupVersionKind
+	// object and list are nil for a kind with no Go type.
+	object, list  reflect.Type
+	clusterScoped bool
 }
 
 // Object is a pointer to the struct S, which is a kind's Go type.
@@ -78,7 +100,18 @@ func KindOf[S, L any, _ Object[S], _ listOf[L]](group, version string) Kind {
 	}
 }
 
-// New returns an empty object of the kind.
+// UntypedKind returns a kind that has no Go type.
+func UntypedKind(group, version, kind string) Kind {
+	return Kind{GVK: schema.GroupVersionKind{Group: group, Version: version, Kind: kind}}
+}
+
+// WithoutNamespace returns k as a cluster-scoped kind. That matters only where there is no cluster to ask.
+func (k Kind) WithoutNamespace() Kind {
+	k.clusterScoped = true
+	return k
+}
+
+// New returns an empty object of a kind that has a Go type.
 func (k Kind) New() client.Object { return reflect.New(k.object).Interface().(client.Object) }
 
 // Matches reports whether obj, typed or unstructured, is of the kind in any version.

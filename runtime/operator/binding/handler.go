@@ -10,16 +10,21 @@ import (
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/methods"
+	"github.com/reconcilergen/reconciler-gen/runtime/operator/internal/action"
 )
 
-// A Handler is a renderer, without the names that are particular to its kind. The func of an
-// optional method is nil if the renderer lacks that method.
-type Handler[T client.Object] struct {
+// A Handler is the renderer of owners whose Go type is T.
+type Handler[T client.Object] struct{ Funcs }
+
+// Funcs are a renderer's methods, without the names and types that are particular to its kind.
+// The func of an optional method is nil if the renderer lacks that method.
+type Funcs struct {
 	// Render returns no nil object.
-	Render        func(ctx context.Context, owner T, read Reader) ([]client.Object, error)
-	Observe       func(ctx context.Context, owner T, result apply.Result) error
+	Render        func(ctx context.Context, owner client.Object, read Reader) ([]client.Object, error)
+	Observe       func(ctx context.Context, owner client.Object, result apply.Result) error
 	FinalizerName string
-	Finalize      func(ctx context.Context, owner T) error
+	Finalize      func(ctx context.Context, owner client.Object) error
+	Actions       func(ctx context.Context, owner client.Object, read Reader) ([]action.Action, error)
 	// Err says what is wrong with the renderer.
 	Err error
 }
@@ -40,11 +45,11 @@ func Bind[T client.Object, R, Objects any](
 	optional ...Optional[T],
 ) Handler[T] {
 	if isNil(r) {
-		return Handler[T]{Err: errors.New("the renderer is nil")}
+		return Handler[T]{Funcs{Err: errors.New("the renderer is nil")}}
 	}
 	var h Handler[T]
-	h.Render = func(ctx context.Context, owner T, read Reader) ([]client.Object, error) {
-		objects, err := render(r, ctx, owner, read)
+	h.Render = func(ctx context.Context, owner client.Object, read Reader) ([]client.Object, error) {
+		objects, err := render(r, ctx, owner.(T), read)
 		return slices.DeleteFunc(list(objects), isNil), err
 	}
 	for _, add := range optional {
@@ -67,8 +72,8 @@ func optional[I any, T client.Object](add func(*Handler[T], I)) Optional[T] {
 // Observer binds the method that sets status from the applier's result.
 func Observer[I any, T client.Object](observe func(I, context.Context, T, apply.Result) error) Optional[T] {
 	return optional(func(h *Handler[T], observer I) {
-		h.Observe = func(ctx context.Context, owner T, result apply.Result) error {
-			return observe(observer, ctx, owner, result)
+		h.Observe = func(ctx context.Context, owner client.Object, result apply.Result) error {
+			return observe(observer, ctx, owner.(T), result)
 		}
 	})
 }
@@ -77,7 +82,16 @@ func Observer[I any, T client.Object](observe func(I, context.Context, T, apply.
 func Finalizer[I any, T client.Object](name func(I) string, finalize func(I, context.Context, T) error) Optional[T] {
 	return optional(func(h *Handler[T], finalizer I) {
 		h.FinalizerName = name(finalizer)
-		h.Finalize = func(ctx context.Context, owner T) error { return finalize(finalizer, ctx, owner) }
+		h.Finalize = func(ctx context.Context, owner client.Object) error { return finalize(finalizer, ctx, owner.(T)) }
+	})
+}
+
+// Actor binds the method that returns an owner's actions.
+func Actor[I any, T client.Object](actions func(I, context.Context, T, Reader) ([]action.Action, error)) Optional[T] {
+	return optional(func(h *Handler[T], actor I) {
+		h.Actions = func(ctx context.Context, owner client.Object, read Reader) ([]action.Action, error) {
+			return actions(actor, ctx, owner.(T), read)
+		}
 	})
 }
 

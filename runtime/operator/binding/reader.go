@@ -3,6 +3,7 @@ package binding
 import (
 	"context"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -27,13 +28,49 @@ func (d Declaration) InMemoryReader(owner client.Object, objects []client.Object
 
 // Get returns the object whose Go type is S, or nil and an error.
 func Get[S any, T Object[S]](ctx context.Context, read Reader, key client.ObjectKey) (T, error) {
+	obj := T(new(S))
+	if err := read.get(ctx, key, obj); err != nil {
+		return nil, err
+	}
+	return obj, nil
+}
+
+// GetUntyped is [Get] for a kind that has no Go type.
+func GetUntyped(ctx context.Context, read Reader, kind Kind, key client.ObjectKey) (*unstructured.Unstructured, error) {
+	obj := &unstructured.Unstructured{}
+	obj.SetGroupVersionKind(kind.GVK)
+	if err := read.get(ctx, key, obj); err != nil {
+		return nil, err
+	}
+	return obj, nil
+}
+
+func (read Reader) get(ctx context.Context, key client.ObjectKey, obj client.Object) error {
+	in, err := read()
+	if err != nil {
+		return err
+	}
+	return in.Get(ctx, key, obj)
+}
+
+// List returns the objects whose Go type is S, as reconcile.List finds them.
+func List[S any, T Object[S]](ctx context.Context, read Reader, opts []client.ListOption) ([]T, error) {
+	return list(ctx, read, opts, func() T { return new(S) })
+}
+
+// ListUntyped is [List] for a kind that has no Go type.
+func ListUntyped(ctx context.Context, read Reader, kind Kind, opts []client.ListOption) ([]*unstructured.Unstructured, error) {
+	return list(ctx, read, opts, func() *unstructured.Unstructured {
+		obj := &unstructured.Unstructured{}
+		obj.SetGroupVersionKind(kind.GVK)
+		return obj
+	})
+}
+
+func list[T client.Object](ctx context.Context, read Reader, opts []client.ListOption, newItem func() T) ([]T, error) {
 	in, err := read()
 	if err != nil {
 		return nil, err
 	}
-	obj := T(new(S))
-	if err := in.Get(ctx, key, obj); err != nil {
-		return nil, err
-	}
-	return obj, nil
+	return inputs.ListItems(ctx, in, newItem, opts)
 }

@@ -40,14 +40,19 @@ func (o CacheObjects) list() []client.Object {
 	)
 }
 
-// CacheReader gets the objects that a Cache's dependents are made from. A key with no
-// namespace is in the Cache's. The Cache is rendered again when what it read changes.
+// CacheReader gets and lists the objects that a Cache's dependents are made from. A key or a list with
+// no namespace is in the Cache's. The Cache is rendered again when what it read changes.
 type CacheReader interface {
 	GetDeployment(ctx context.Context, key client.ObjectKey) (*appsv1.Deployment, error)
+	ListDeployments(ctx context.Context, opts ...client.ListOption) ([]*appsv1.Deployment, error)
 	GetJob(ctx context.Context, key client.ObjectKey) (*batchv1.Job, error)
+	ListJobs(ctx context.Context, opts ...client.ListOption) ([]*batchv1.Job, error)
 	GetSecret(ctx context.Context, key client.ObjectKey) (*corev1.Secret, error)
+	ListSecrets(ctx context.Context, opts ...client.ListOption) ([]*corev1.Secret, error)
 	GetService(ctx context.Context, key client.ObjectKey) (*corev1.Service, error)
+	ListServices(ctx context.Context, opts ...client.ListOption) ([]*corev1.Service, error)
 	GetCustomResourceDefinition(ctx context.Context, key client.ObjectKey) (*apiextensionsv1.CustomResourceDefinition, error)
+	ListCustomResourceDefinitions(ctx context.Context, opts ...client.ListOption) ([]*apiextensionsv1.CustomResourceDefinition, error)
 }
 
 // CacheRenderer returns all that must exist for a Cache; what it no longer returns is pruned.
@@ -70,6 +75,12 @@ type CacheFinalizingRenderer interface {
 	FinalizeCache(ctx context.Context, obj *cachev1.Cache) error
 }
 
+// CacheActor is what a renderer also implements to act beyond its objects. The method is called after those
+// were applied, or failed to be. It must have no side effects, apart from setting obj.Status.
+type CacheActor interface {
+	CacheActions(ctx context.Context, obj *cachev1.Cache, read CacheReader) ([]operator.Action, error)
+}
+
 // CacheRendererFunc makes a [CacheRenderer] of a function.
 type CacheRendererFunc func(ctx context.Context, obj *cachev1.Cache, read CacheReader) (CacheObjects, error)
 
@@ -79,7 +90,7 @@ func (f CacheRendererFunc) RenderCache(ctx context.Context, obj *cachev1.Cache, 
 }
 
 // NewCacheController returns the controller that applies what r renders.
-// r may also be a [CacheObservingRenderer], a [CacheFinalizingRenderer] or both.
+// r may also be a [CacheObservingRenderer], a [CacheFinalizingRenderer] and a [CacheActor].
 func NewCacheController(r CacheRenderer, options operator.Options) operator.Controller {
 	return operator.NewController(declarationOfCache, options, binding.Bind(
 		r,
@@ -91,9 +102,13 @@ func NewCacheController(r CacheRenderer, options operator.Options) operator.Cont
 			found(t.MethodByName("ObserveCache"))
 			found(t.MethodByName("CacheFinalizerName"))
 			found(t.MethodByName("FinalizeCache"))
+			found(t.MethodByName("CacheActions"))
 		},
 		binding.Observer(CacheObservingRenderer.ObserveCache),
 		binding.Finalizer(CacheFinalizingRenderer.CacheFinalizerName, CacheFinalizingRenderer.FinalizeCache),
+		binding.Actor(func(r CacheActor, ctx context.Context, obj *cachev1.Cache, read binding.Reader) ([]operator.Action, error) {
+			return r.CacheActions(ctx, obj, readerOfCache(read))
+		}),
 	))
 }
 
@@ -109,20 +124,40 @@ func (r readerOfCache) GetDeployment(ctx context.Context, key client.ObjectKey) 
 	return binding.Get[appsv1.Deployment](ctx, binding.Reader(r), key)
 }
 
+func (r readerOfCache) ListDeployments(ctx context.Context, opts ...client.ListOption) ([]*appsv1.Deployment, error) {
+	return binding.List[appsv1.Deployment](ctx, binding.Reader(r), opts)
+}
+
 func (r readerOfCache) GetJob(ctx context.Context, key client.ObjectKey) (*batchv1.Job, error) {
 	return binding.Get[batchv1.Job](ctx, binding.Reader(r), key)
+}
+
+func (r readerOfCache) ListJobs(ctx context.Context, opts ...client.ListOption) ([]*batchv1.Job, error) {
+	return binding.List[batchv1.Job](ctx, binding.Reader(r), opts)
 }
 
 func (r readerOfCache) GetSecret(ctx context.Context, key client.ObjectKey) (*corev1.Secret, error) {
 	return binding.Get[corev1.Secret](ctx, binding.Reader(r), key)
 }
 
+func (r readerOfCache) ListSecrets(ctx context.Context, opts ...client.ListOption) ([]*corev1.Secret, error) {
+	return binding.List[corev1.Secret](ctx, binding.Reader(r), opts)
+}
+
 func (r readerOfCache) GetService(ctx context.Context, key client.ObjectKey) (*corev1.Service, error) {
 	return binding.Get[corev1.Service](ctx, binding.Reader(r), key)
 }
 
+func (r readerOfCache) ListServices(ctx context.Context, opts ...client.ListOption) ([]*corev1.Service, error) {
+	return binding.List[corev1.Service](ctx, binding.Reader(r), opts)
+}
+
 func (r readerOfCache) GetCustomResourceDefinition(ctx context.Context, key client.ObjectKey) (*apiextensionsv1.CustomResourceDefinition, error) {
 	return binding.Get[apiextensionsv1.CustomResourceDefinition](ctx, binding.Reader(r), key)
+}
+
+func (r readerOfCache) ListCustomResourceDefinitions(ctx context.Context, opts ...client.ListOption) ([]*apiextensionsv1.CustomResourceDefinition, error) {
+	return binding.List[apiextensionsv1.CustomResourceDefinition](ctx, binding.Reader(r), opts)
 }
 
 var declarationOfCache = binding.Declaration{

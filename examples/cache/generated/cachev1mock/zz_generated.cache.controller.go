@@ -11,6 +11,7 @@ import (
 	cachev1 "github.com/reconcilergen/reconciler-gen/examples/cache/api/v1"
 	"github.com/reconcilergen/reconciler-gen/examples/cache/generated/cachev1ctrl"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply"
+	"github.com/reconcilergen/reconciler-gen/runtime/operator"
 	"go.uber.org/mock/gomock"
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
@@ -55,6 +56,21 @@ func (r *MockCacheReaderMockRecorder) GetDeployment(ctx any, key any) *MockCache
 // MockCacheReaderGetDeploymentCall is a [gomock.Call] with typed Return, Do and DoAndReturn.
 type MockCacheReaderGetDeploymentCall = call2[func(ctx context.Context, key client.ObjectKey) (*appsv1.Deployment, error), *appsv1.Deployment, error]
 
+// ListDeployments answers as the matching expected call says.
+func (m *MockCacheReader) ListDeployments(ctx context.Context, opts ...client.ListOption) ([]*appsv1.Deployment, error) {
+	m.ctrl.T.Helper()
+	return results2[[]*appsv1.Deployment, error](m.ctrl.Call(m, "ListDeployments", flatten([]any{ctx}, opts)...))
+}
+
+// ListDeployments expects a call with matching arguments.
+func (r *MockCacheReaderMockRecorder) ListDeployments(ctx any, opts ...any) *MockCacheReaderListDeploymentsCall {
+	r.mock.ctrl.T.Helper()
+	return &MockCacheReaderListDeploymentsCall{r.mock.ctrl.RecordCallWithMethodType(r.mock, "ListDeployments", reflect.TypeOf(r.mock.ListDeployments), flatten([]any{ctx}, opts)...)}
+}
+
+// MockCacheReaderListDeploymentsCall is a [gomock.Call] with typed Return, Do and DoAndReturn.
+type MockCacheReaderListDeploymentsCall = call2[func(ctx context.Context, opts ...client.ListOption) ([]*appsv1.Deployment, error), []*appsv1.Deployment, error]
+
 // GetJob answers as the matching expected call says.
 func (m *MockCacheReader) GetJob(ctx context.Context, key client.ObjectKey) (*batchv1.Job, error) {
 	m.ctrl.T.Helper()
@@ -69,6 +85,21 @@ func (r *MockCacheReaderMockRecorder) GetJob(ctx any, key any) *MockCacheReaderG
 
 // MockCacheReaderGetJobCall is a [gomock.Call] with typed Return, Do and DoAndReturn.
 type MockCacheReaderGetJobCall = call2[func(ctx context.Context, key client.ObjectKey) (*batchv1.Job, error), *batchv1.Job, error]
+
+// ListJobs answers as the matching expected call says.
+func (m *MockCacheReader) ListJobs(ctx context.Context, opts ...client.ListOption) ([]*batchv1.Job, error) {
+	m.ctrl.T.Helper()
+	return results2[[]*batchv1.Job, error](m.ctrl.Call(m, "ListJobs", flatten([]any{ctx}, opts)...))
+}
+
+// ListJobs expects a call with matching arguments.
+func (r *MockCacheReaderMockRecorder) ListJobs(ctx any, opts ...any) *MockCacheReaderListJobsCall {
+	r.mock.ctrl.T.Helper()
+	return &MockCacheReaderListJobsCall{r.mock.ctrl.RecordCallWithMethodType(r.mock, "ListJobs", reflect.TypeOf(r.mock.ListJobs), flatten([]any{ctx}, opts)...)}
+}
+
+// MockCacheReaderListJobsCall is a [gomock.Call] with typed Return, Do and DoAndReturn.
+type MockCacheReaderListJobsCall = call2[func(ctx context.Context, opts ...client.ListOption) ([]*batchv1.Job, error), []*batchv1.Job, error]
 
 // GetSecret answers as the matching expected call says.
 func (m *MockCacheReader) GetSecret(ctx context.Context, key client.ObjectKey) (*corev1.Secret, error) {
@@ -85,6 +116,21 @@ func (r *MockCacheReaderMockRecorder) GetSecret(ctx any, key any) *MockCacheRead
 // MockCacheReaderGetSecretCall is a [gomock.Call] with typed Return, Do and DoAndReturn.
 type MockCacheReaderGetSecretCall = call2[func(ctx context.Context, key client.ObjectKey) (*corev1.Secret, error), *corev1.Secret, error]
 
+// ListSecrets answers as the matching expected call says.
+func (m *MockCacheReader) ListSecrets(ctx context.Context, opts ...client.ListOption) ([]*corev1.Secret, error) {
+	m.ctrl.T.Helper()
+	return results2[[]*corev1.Secret, error](m.ctrl.Call(m, "ListSecrets", flatten([]any{ctx}, opts)...))
+}
+
+// ListSecrets expects a call with matching arguments.
+func (r *MockCacheReaderMockRecorder) ListSecrets(ctx any, opts ...any) *MockCacheReaderListSecretsCall {
+	r.mock.ctrl.T.Helper()
+	return &MockCacheReaderListSecretsCall{r.mock.ctrl.RecordCallWithMethodType(r.mock, "ListSecrets", reflect.TypeOf(r.mock.ListSecrets), flatten([]any{ctx}, opts)...)}
+}
+
+// MockCacheReaderListSecretsCall is a [gomock.Call] with typed Return, Do and DoAndReturn.
+type MockCacheReaderListSecretsCall = call2[func(ctx context.Context, opts ...client.ListOption) ([]*corev1.Secret, error), []*corev1.Secret, error]
+
 // GetService answers as the matching expected call says.
 func (m *MockCacheReader) GetService(ctx context.Context, key client.ObjectKey) (*corev1.Service, error) {
 	m.ctrl.T.Helper()
@@ -100,6 +146,21 @@ func (r *MockCacheReaderMockRecorder) GetService(ctx any, key any) *MockCacheRea
 // MockCacheReaderGetServiceCall is a [gomock.Call] with typed Return, Do and DoAndReturn.
 type MockCacheReaderGetServiceCall = call2[func(ctx context.Context, key client.ObjectKey) (*corev1.Service, error), *corev1.Service, error]
 
+// ListServices answers as the matching expected call says.
+func (m *MockCacheReader) ListServices(ctx context.Context, opts ...client.ListOption) ([]*corev1.Service, error) {
+	m.ctrl.T.Helper()
+	return results2[[]*corev1.Service, error](m.ctrl.Call(m, "ListServices", flatten([]any{ctx}, opts)...))
+}
+
+// ListServices expects a call with matching arguments.
+func (r *MockCacheReaderMockRecorder) ListServices(ctx any, opts ...any) *MockCacheReaderListServicesCall {
+	r.mock.ctrl.T.Helper()
+	return &MockCacheReaderListServicesCall{r.mock.ctrl.RecordCallWithMethodType(r.mock, "ListServices", reflect.TypeOf(r.mock.ListServices), flatten([]any{ctx}, opts)...)}
+}
+
+// MockCacheReaderListServicesCall is a [gomock.Call] with typed Return, Do and DoAndReturn.
+type MockCacheReaderListServicesCall = call2[func(ctx context.Context, opts ...client.ListOption) ([]*corev1.Service, error), []*corev1.Service, error]
+
 // GetCustomResourceDefinition answers as the matching expected call says.
 func (m *MockCacheReader) GetCustomResourceDefinition(ctx context.Context, key client.ObjectKey) (*apiextensionsv1.CustomResourceDefinition, error) {
 	m.ctrl.T.Helper()
@@ -114,6 +175,21 @@ func (r *MockCacheReaderMockRecorder) GetCustomResourceDefinition(ctx any, key a
 
 // MockCacheReaderGetCustomResourceDefinitionCall is a [gomock.Call] with typed Return, Do and DoAndReturn.
 type MockCacheReaderGetCustomResourceDefinitionCall = call2[func(ctx context.Context, key client.ObjectKey) (*apiextensionsv1.CustomResourceDefinition, error), *apiextensionsv1.CustomResourceDefinition, error]
+
+// ListCustomResourceDefinitions answers as the matching expected call says.
+func (m *MockCacheReader) ListCustomResourceDefinitions(ctx context.Context, opts ...client.ListOption) ([]*apiextensionsv1.CustomResourceDefinition, error) {
+	m.ctrl.T.Helper()
+	return results2[[]*apiextensionsv1.CustomResourceDefinition, error](m.ctrl.Call(m, "ListCustomResourceDefinitions", flatten([]any{ctx}, opts)...))
+}
+
+// ListCustomResourceDefinitions expects a call with matching arguments.
+func (r *MockCacheReaderMockRecorder) ListCustomResourceDefinitions(ctx any, opts ...any) *MockCacheReaderListCustomResourceDefinitionsCall {
+	r.mock.ctrl.T.Helper()
+	return &MockCacheReaderListCustomResourceDefinitionsCall{r.mock.ctrl.RecordCallWithMethodType(r.mock, "ListCustomResourceDefinitions", reflect.TypeOf(r.mock.ListCustomResourceDefinitions), flatten([]any{ctx}, opts)...)}
+}
+
+// MockCacheReaderListCustomResourceDefinitionsCall is a [gomock.Call] with typed Return, Do and DoAndReturn.
+type MockCacheReaderListCustomResourceDefinitionsCall = call2[func(ctx context.Context, opts ...client.ListOption) ([]*apiextensionsv1.CustomResourceDefinition, error), []*apiextensionsv1.CustomResourceDefinition, error]
 
 // MockCacheRenderer is a mock of [cachev1ctrl.CacheRenderer].
 type MockCacheRenderer struct {
@@ -267,3 +343,39 @@ func (r *MockCacheFinalizingRendererMockRecorder) FinalizeCache(ctx any, obj any
 
 // MockCacheFinalizingRendererFinalizeCacheCall is a [gomock.Call] with typed Return, Do and DoAndReturn.
 type MockCacheFinalizingRendererFinalizeCacheCall = call1[func(ctx context.Context, obj *cachev1.Cache) error, error]
+
+// MockCacheActor is a mock of [cachev1ctrl.CacheActor].
+type MockCacheActor struct {
+	ctrl     *gomock.Controller
+	isgomock struct{}
+}
+
+// NewMockCacheActor returns a mock that reports to ctrl.
+func NewMockCacheActor(ctrl *gomock.Controller) *MockCacheActor {
+	return &MockCacheActor{ctrl: ctrl}
+}
+
+// MockCacheActorMockRecorder records the calls that a [MockCacheActor] expects.
+type MockCacheActorMockRecorder struct {
+	mock *MockCacheActor
+}
+
+// EXPECT returns the recorder of expected calls.
+func (m *MockCacheActor) EXPECT() *MockCacheActorMockRecorder {
+	return &MockCacheActorMockRecorder{m}
+}
+
+// CacheActions answers as the matching expected call says.
+func (m *MockCacheActor) CacheActions(ctx context.Context, obj *cachev1.Cache, read cachev1ctrl.CacheReader) ([]operator.Action, error) {
+	m.ctrl.T.Helper()
+	return results2[[]operator.Action, error](m.ctrl.Call(m, "CacheActions", ctx, obj, read))
+}
+
+// CacheActions expects a call with matching arguments.
+func (r *MockCacheActorMockRecorder) CacheActions(ctx any, obj any, read any) *MockCacheActorCacheActionsCall {
+	r.mock.ctrl.T.Helper()
+	return &MockCacheActorCacheActionsCall{r.mock.ctrl.RecordCallWithMethodType(r.mock, "CacheActions", reflect.TypeOf(r.mock.CacheActions), ctx, obj, read)}
+}
+
+// MockCacheActorCacheActionsCall is a [gomock.Call] with typed Return, Do and DoAndReturn.
+type MockCacheActorCacheActionsCall = call2[func(ctx context.Context, obj *cachev1.Cache, read cachev1ctrl.CacheReader) ([]operator.Action, error), []operator.Action, error]

@@ -41,14 +41,19 @@ func (o DatabaseObjects) list() []client.Object {
 	)
 }
 
-// DatabaseReader gets the objects that a Database's dependents are made from. A key with no
-// namespace is in the Database's. The Database is rendered again when what it read changes.
+// DatabaseReader gets and lists the objects that a Database's dependents are made from. A key or a list with
+// no namespace is in the Database's. The Database is rendered again when what it read changes.
 type DatabaseReader interface {
 	GetConfigMap(ctx context.Context, key client.ObjectKey) (*corev1.ConfigMap, error)
+	ListConfigMaps(ctx context.Context, opts ...client.ListOption) ([]*corev1.ConfigMap, error)
 	GetSecret(ctx context.Context, key client.ObjectKey) (*corev1.Secret, error)
+	ListSecrets(ctx context.Context, opts ...client.ListOption) ([]*corev1.Secret, error)
 	GetService(ctx context.Context, key client.ObjectKey) (*corev1.Service, error)
+	ListServices(ctx context.Context, opts ...client.ListOption) ([]*corev1.Service, error)
 	GetStatefulSet(ctx context.Context, key client.ObjectKey) (*appsv1.StatefulSet, error)
+	ListStatefulSets(ctx context.Context, opts ...client.ListOption) ([]*appsv1.StatefulSet, error)
 	GetPodDisruptionBudget(ctx context.Context, key client.ObjectKey) (*policyv1.PodDisruptionBudget, error)
+	ListPodDisruptionBudgets(ctx context.Context, opts ...client.ListOption) ([]*policyv1.PodDisruptionBudget, error)
 }
 
 // DatabaseRenderer returns all that must exist for a Database; what it no longer returns is pruned.
@@ -71,6 +76,12 @@ type DatabaseFinalizingRenderer interface {
 	FinalizeDatabase(ctx context.Context, obj *dbv1.Database) error
 }
 
+// DatabaseActor is what a renderer also implements to act beyond its objects. The method is called after those
+// were applied, or failed to be. It must have no side effects, apart from setting obj.Status.
+type DatabaseActor interface {
+	DatabaseActions(ctx context.Context, obj *dbv1.Database, read DatabaseReader) ([]operator.Action, error)
+}
+
 // DatabaseRendererFunc makes a [DatabaseRenderer] of a function.
 type DatabaseRendererFunc func(ctx context.Context, obj *dbv1.Database, read DatabaseReader) (DatabaseObjects, error)
 
@@ -80,7 +91,7 @@ func (f DatabaseRendererFunc) RenderDatabase(ctx context.Context, obj *dbv1.Data
 }
 
 // NewDatabaseController returns the controller that applies what r renders.
-// r may also be a [DatabaseObservingRenderer], a [DatabaseFinalizingRenderer] or both.
+// r may also be a [DatabaseObservingRenderer], a [DatabaseFinalizingRenderer] and a [DatabaseActor].
 func NewDatabaseController(r DatabaseRenderer, options operator.Options) operator.Controller {
 	return operator.NewController(declarationOfDatabase, options, binding.Bind(
 		r,
@@ -92,9 +103,13 @@ func NewDatabaseController(r DatabaseRenderer, options operator.Options) operato
 			found(t.MethodByName("ObserveDatabase"))
 			found(t.MethodByName("DatabaseFinalizerName"))
 			found(t.MethodByName("FinalizeDatabase"))
+			found(t.MethodByName("DatabaseActions"))
 		},
 		binding.Observer(DatabaseObservingRenderer.ObserveDatabase),
 		binding.Finalizer(DatabaseFinalizingRenderer.DatabaseFinalizerName, DatabaseFinalizingRenderer.FinalizeDatabase),
+		binding.Actor(func(r DatabaseActor, ctx context.Context, obj *dbv1.Database, read binding.Reader) ([]operator.Action, error) {
+			return r.DatabaseActions(ctx, obj, readerOfDatabase(read))
+		}),
 	))
 }
 
@@ -110,20 +125,40 @@ func (r readerOfDatabase) GetConfigMap(ctx context.Context, key client.ObjectKey
 	return binding.Get[corev1.ConfigMap](ctx, binding.Reader(r), key)
 }
 
+func (r readerOfDatabase) ListConfigMaps(ctx context.Context, opts ...client.ListOption) ([]*corev1.ConfigMap, error) {
+	return binding.List[corev1.ConfigMap](ctx, binding.Reader(r), opts)
+}
+
 func (r readerOfDatabase) GetSecret(ctx context.Context, key client.ObjectKey) (*corev1.Secret, error) {
 	return binding.Get[corev1.Secret](ctx, binding.Reader(r), key)
+}
+
+func (r readerOfDatabase) ListSecrets(ctx context.Context, opts ...client.ListOption) ([]*corev1.Secret, error) {
+	return binding.List[corev1.Secret](ctx, binding.Reader(r), opts)
 }
 
 func (r readerOfDatabase) GetService(ctx context.Context, key client.ObjectKey) (*corev1.Service, error) {
 	return binding.Get[corev1.Service](ctx, binding.Reader(r), key)
 }
 
+func (r readerOfDatabase) ListServices(ctx context.Context, opts ...client.ListOption) ([]*corev1.Service, error) {
+	return binding.List[corev1.Service](ctx, binding.Reader(r), opts)
+}
+
 func (r readerOfDatabase) GetStatefulSet(ctx context.Context, key client.ObjectKey) (*appsv1.StatefulSet, error) {
 	return binding.Get[appsv1.StatefulSet](ctx, binding.Reader(r), key)
 }
 
+func (r readerOfDatabase) ListStatefulSets(ctx context.Context, opts ...client.ListOption) ([]*appsv1.StatefulSet, error) {
+	return binding.List[appsv1.StatefulSet](ctx, binding.Reader(r), opts)
+}
+
 func (r readerOfDatabase) GetPodDisruptionBudget(ctx context.Context, key client.ObjectKey) (*policyv1.PodDisruptionBudget, error) {
 	return binding.Get[policyv1.PodDisruptionBudget](ctx, binding.Reader(r), key)
+}
+
+func (r readerOfDatabase) ListPodDisruptionBudgets(ctx context.Context, opts ...client.ListOption) ([]*policyv1.PodDisruptionBudget, error) {
+	return binding.List[policyv1.PodDisruptionBudget](ctx, binding.Reader(r), opts)
 }
 
 var declarationOfDatabase = binding.Declaration{
@@ -137,5 +172,4 @@ var declarationOfDatabase = binding.Declaration{
 		binding.KindOf[appsv1.StatefulSet, appsv1.StatefulSetList]("apps", "v1"),
 		binding.KindOf[policyv1.PodDisruptionBudget, policyv1.PodDisruptionBudgetList]("policy", "v1"),
 	},
-	Reads: []binding.Kind{},
 }

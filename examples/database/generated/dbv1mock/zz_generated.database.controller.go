@@ -11,6 +11,7 @@ import (
 	dbv1 "github.com/reconcilergen/reconciler-gen/examples/database/api/v1"
 	"github.com/reconcilergen/reconciler-gen/examples/database/generated/dbv1ctrl"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply"
+	"github.com/reconcilergen/reconciler-gen/runtime/operator"
 	"go.uber.org/mock/gomock"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -54,6 +55,21 @@ func (r *MockDatabaseReaderMockRecorder) GetConfigMap(ctx any, key any) *MockDat
 // MockDatabaseReaderGetConfigMapCall is a [gomock.Call] with typed Return, Do and DoAndReturn.
 type MockDatabaseReaderGetConfigMapCall = call2[func(ctx context.Context, key client.ObjectKey) (*corev1.ConfigMap, error), *corev1.ConfigMap, error]
 
+// ListConfigMaps answers as the matching expected call says.
+func (m *MockDatabaseReader) ListConfigMaps(ctx context.Context, opts ...client.ListOption) ([]*corev1.ConfigMap, error) {
+	m.ctrl.T.Helper()
+	return results2[[]*corev1.ConfigMap, error](m.ctrl.Call(m, "ListConfigMaps", flatten([]any{ctx}, opts)...))
+}
+
+// ListConfigMaps expects a call with matching arguments.
+func (r *MockDatabaseReaderMockRecorder) ListConfigMaps(ctx any, opts ...any) *MockDatabaseReaderListConfigMapsCall {
+	r.mock.ctrl.T.Helper()
+	return &MockDatabaseReaderListConfigMapsCall{r.mock.ctrl.RecordCallWithMethodType(r.mock, "ListConfigMaps", reflect.TypeOf(r.mock.ListConfigMaps), flatten([]any{ctx}, opts)...)}
+}
+
+// MockDatabaseReaderListConfigMapsCall is a [gomock.Call] with typed Return, Do and DoAndReturn.
+type MockDatabaseReaderListConfigMapsCall = call2[func(ctx context.Context, opts ...client.ListOption) ([]*corev1.ConfigMap, error), []*corev1.ConfigMap, error]
+
 // GetSecret answers as the matching expected call says.
 func (m *MockDatabaseReader) GetSecret(ctx context.Context, key client.ObjectKey) (*corev1.Secret, error) {
 	m.ctrl.T.Helper()
@@ -68,6 +84,21 @@ func (r *MockDatabaseReaderMockRecorder) GetSecret(ctx any, key any) *MockDataba
 
 // MockDatabaseReaderGetSecretCall is a [gomock.Call] with typed Return, Do and DoAndReturn.
 type MockDatabaseReaderGetSecretCall = call2[func(ctx context.Context, key client.ObjectKey) (*corev1.Secret, error), *corev1.Secret, error]
+
+// ListSecrets answers as the matching expected call says.
+func (m *MockDatabaseReader) ListSecrets(ctx context.Context, opts ...client.ListOption) ([]*corev1.Secret, error) {
+	m.ctrl.T.Helper()
+	return results2[[]*corev1.Secret, error](m.ctrl.Call(m, "ListSecrets", flatten([]any{ctx}, opts)...))
+}
+
+// ListSecrets expects a call with matching arguments.
+func (r *MockDatabaseReaderMockRecorder) ListSecrets(ctx any, opts ...any) *MockDatabaseReaderListSecretsCall {
+	r.mock.ctrl.T.Helper()
+	return &MockDatabaseReaderListSecretsCall{r.mock.ctrl.RecordCallWithMethodType(r.mock, "ListSecrets", reflect.TypeOf(r.mock.ListSecrets), flatten([]any{ctx}, opts)...)}
+}
+
+// MockDatabaseReaderListSecretsCall is a [gomock.Call] with typed Return, Do and DoAndReturn.
+type MockDatabaseReaderListSecretsCall = call2[func(ctx context.Context, opts ...client.ListOption) ([]*corev1.Secret, error), []*corev1.Secret, error]
 
 // GetService answers as the matching expected call says.
 func (m *MockDatabaseReader) GetService(ctx context.Context, key client.ObjectKey) (*corev1.Service, error) {
@@ -84,6 +115,21 @@ func (r *MockDatabaseReaderMockRecorder) GetService(ctx any, key any) *MockDatab
 // MockDatabaseReaderGetServiceCall is a [gomock.Call] with typed Return, Do and DoAndReturn.
 type MockDatabaseReaderGetServiceCall = call2[func(ctx context.Context, key client.ObjectKey) (*corev1.Service, error), *corev1.Service, error]
 
+// ListServices answers as the matching expected call says.
+func (m *MockDatabaseReader) ListServices(ctx context.Context, opts ...client.ListOption) ([]*corev1.Service, error) {
+	m.ctrl.T.Helper()
+	return results2[[]*corev1.Service, error](m.ctrl.Call(m, "ListServices", flatten([]any{ctx}, opts)...))
+}
+
+// ListServices expects a call with matching arguments.
+func (r *MockDatabaseReaderMockRecorder) ListServices(ctx any, opts ...any) *MockDatabaseReaderListServicesCall {
+	r.mock.ctrl.T.Helper()
+	return &MockDatabaseReaderListServicesCall{r.mock.ctrl.RecordCallWithMethodType(r.mock, "ListServices", reflect.TypeOf(r.mock.ListServices), flatten([]any{ctx}, opts)...)}
+}
+
+// MockDatabaseReaderListServicesCall is a [gomock.Call] with typed Return, Do and DoAndReturn.
+type MockDatabaseReaderListServicesCall = call2[func(ctx context.Context, opts ...client.ListOption) ([]*corev1.Service, error), []*corev1.Service, error]
+
 // GetStatefulSet answers as the matching expected call says.
 func (m *MockDatabaseReader) GetStatefulSet(ctx context.Context, key client.ObjectKey) (*appsv1.StatefulSet, error) {
 	m.ctrl.T.Helper()
@@ -99,6 +145,21 @@ func (r *MockDatabaseReaderMockRecorder) GetStatefulSet(ctx any, key any) *MockD
 // MockDatabaseReaderGetStatefulSetCall is a [gomock.Call] with typed Return, Do and DoAndReturn.
 type MockDatabaseReaderGetStatefulSetCall = call2[func(ctx context.Context, key client.ObjectKey) (*appsv1.StatefulSet, error), *appsv1.StatefulSet, error]
 
+// ListStatefulSets answers as the matching expected call says.
+func (m *MockDatabaseReader) ListStatefulSets(ctx context.Context, opts ...client.ListOption) ([]*appsv1.StatefulSet, error) {
+	m.ctrl.T.Helper()
+	return results2[[]*appsv1.StatefulSet, error](m.ctrl.Call(m, "ListStatefulSets", flatten([]any{ctx}, opts)...))
+}
+
+// ListStatefulSets expects a call with matching arguments.
+func (r *MockDatabaseReaderMockRecorder) ListStatefulSets(ctx any, opts ...any) *MockDatabaseReaderListStatefulSetsCall {
+	r.mock.ctrl.T.Helper()
+	return &MockDatabaseReaderListStatefulSetsCall{r.mock.ctrl.RecordCallWithMethodType(r.mock, "ListStatefulSets", reflect.TypeOf(r.mock.ListStatefulSets), flatten([]any{ctx}, opts)...)}
+}
+
+// MockDatabaseReaderListStatefulSetsCall is a [gomock.Call] with typed Return, Do and DoAndReturn.
+type MockDatabaseReaderListStatefulSetsCall = call2[func(ctx context.Context, opts ...client.ListOption) ([]*appsv1.StatefulSet, error), []*appsv1.StatefulSet, error]
+
 // GetPodDisruptionBudget answers as the matching expected call says.
 func (m *MockDatabaseReader) GetPodDisruptionBudget(ctx context.Context, key client.ObjectKey) (*policyv1.PodDisruptionBudget, error) {
 	m.ctrl.T.Helper()
@@ -113,6 +174,21 @@ func (r *MockDatabaseReaderMockRecorder) GetPodDisruptionBudget(ctx any, key any
 
 // MockDatabaseReaderGetPodDisruptionBudgetCall is a [gomock.Call] with typed Return, Do and DoAndReturn.
 type MockDatabaseReaderGetPodDisruptionBudgetCall = call2[func(ctx context.Context, key client.ObjectKey) (*policyv1.PodDisruptionBudget, error), *policyv1.PodDisruptionBudget, error]
+
+// ListPodDisruptionBudgets answers as the matching expected call says.
+func (m *MockDatabaseReader) ListPodDisruptionBudgets(ctx context.Context, opts ...client.ListOption) ([]*policyv1.PodDisruptionBudget, error) {
+	m.ctrl.T.Helper()
+	return results2[[]*policyv1.PodDisruptionBudget, error](m.ctrl.Call(m, "ListPodDisruptionBudgets", flatten([]any{ctx}, opts)...))
+}
+
+// ListPodDisruptionBudgets expects a call with matching arguments.
+func (r *MockDatabaseReaderMockRecorder) ListPodDisruptionBudgets(ctx any, opts ...any) *MockDatabaseReaderListPodDisruptionBudgetsCall {
+	r.mock.ctrl.T.Helper()
+	return &MockDatabaseReaderListPodDisruptionBudgetsCall{r.mock.ctrl.RecordCallWithMethodType(r.mock, "ListPodDisruptionBudgets", reflect.TypeOf(r.mock.ListPodDisruptionBudgets), flatten([]any{ctx}, opts)...)}
+}
+
+// MockDatabaseReaderListPodDisruptionBudgetsCall is a [gomock.Call] with typed Return, Do and DoAndReturn.
+type MockDatabaseReaderListPodDisruptionBudgetsCall = call2[func(ctx context.Context, opts ...client.ListOption) ([]*policyv1.PodDisruptionBudget, error), []*policyv1.PodDisruptionBudget, error]
 
 // MockDatabaseRenderer is a mock of [dbv1ctrl.DatabaseRenderer].
 type MockDatabaseRenderer struct {
@@ -266,3 +342,39 @@ func (r *MockDatabaseFinalizingRendererMockRecorder) FinalizeDatabase(ctx any, o
 
 // MockDatabaseFinalizingRendererFinalizeDatabaseCall is a [gomock.Call] with typed Return, Do and DoAndReturn.
 type MockDatabaseFinalizingRendererFinalizeDatabaseCall = call1[func(ctx context.Context, obj *dbv1.Database) error, error]
+
+// MockDatabaseActor is a mock of [dbv1ctrl.DatabaseActor].
+type MockDatabaseActor struct {
+	ctrl     *gomock.Controller
+	isgomock struct{}
+}
+
+// NewMockDatabaseActor returns a mock that reports to ctrl.
+func NewMockDatabaseActor(ctrl *gomock.Controller) *MockDatabaseActor {
+	return &MockDatabaseActor{ctrl: ctrl}
+}
+
+// MockDatabaseActorMockRecorder records the calls that a [MockDatabaseActor] expects.
+type MockDatabaseActorMockRecorder struct {
+	mock *MockDatabaseActor
+}
+
+// EXPECT returns the recorder of expected calls.
+func (m *MockDatabaseActor) EXPECT() *MockDatabaseActorMockRecorder {
+	return &MockDatabaseActorMockRecorder{m}
+}
+
+// DatabaseActions answers as the matching expected call says.
+func (m *MockDatabaseActor) DatabaseActions(ctx context.Context, obj *dbv1.Database, read dbv1ctrl.DatabaseReader) ([]operator.Action, error) {
+	m.ctrl.T.Helper()
+	return results2[[]operator.Action, error](m.ctrl.Call(m, "DatabaseActions", ctx, obj, read))
+}
+
+// DatabaseActions expects a call with matching arguments.
+func (r *MockDatabaseActorMockRecorder) DatabaseActions(ctx any, obj any, read any) *MockDatabaseActorDatabaseActionsCall {
+	r.mock.ctrl.T.Helper()
+	return &MockDatabaseActorDatabaseActionsCall{r.mock.ctrl.RecordCallWithMethodType(r.mock, "DatabaseActions", reflect.TypeOf(r.mock.DatabaseActions), ctx, obj, read)}
+}
+
+// MockDatabaseActorDatabaseActionsCall is a [gomock.Call] with typed Return, Do and DoAndReturn.
+type MockDatabaseActorDatabaseActionsCall = call2[func(ctx context.Context, obj *dbv1.Database, read dbv1ctrl.DatabaseReader) ([]operator.Action, error), []operator.Action, error]

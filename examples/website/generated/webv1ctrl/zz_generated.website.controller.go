@@ -44,15 +44,21 @@ func (o WebsiteObjects) list() []client.Object {
 	)
 }
 
-// WebsiteReader gets the objects that a Website's dependents are made from. A key with no
-// namespace is in the Website's. The Website is rendered again when what it read changes.
+// WebsiteReader gets and lists the objects that a Website's dependents are made from. A key or a list with
+// no namespace is in the Website's. The Website is rendered again when what it read changes.
 type WebsiteReader interface {
 	GetConfigMap(ctx context.Context, key client.ObjectKey) (*corev1.ConfigMap, error)
+	ListConfigMaps(ctx context.Context, opts ...client.ListOption) ([]*corev1.ConfigMap, error)
 	GetSecret(ctx context.Context, key client.ObjectKey) (*corev1.Secret, error)
+	ListSecrets(ctx context.Context, opts ...client.ListOption) ([]*corev1.Secret, error)
 	GetService(ctx context.Context, key client.ObjectKey) (*corev1.Service, error)
+	ListServices(ctx context.Context, opts ...client.ListOption) ([]*corev1.Service, error)
 	GetDeployment(ctx context.Context, key client.ObjectKey) (*appsv1.Deployment, error)
+	ListDeployments(ctx context.Context, opts ...client.ListOption) ([]*appsv1.Deployment, error)
 	GetJob(ctx context.Context, key client.ObjectKey) (*batchv1.Job, error)
+	ListJobs(ctx context.Context, opts ...client.ListOption) ([]*batchv1.Job, error)
 	GetIngress(ctx context.Context, key client.ObjectKey) (*networkingv1.Ingress, error)
+	ListIngresses(ctx context.Context, opts ...client.ListOption) ([]*networkingv1.Ingress, error)
 }
 
 // WebsiteRenderer returns all that must exist for a Website; what it no longer returns is pruned.
@@ -75,6 +81,12 @@ type WebsiteFinalizingRenderer interface {
 	FinalizeWebsite(ctx context.Context, obj *webv1.Website) error
 }
 
+// WebsiteActor is what a renderer also implements to act beyond its objects. The method is called after those
+// were applied, or failed to be. It must have no side effects, apart from setting obj.Status.
+type WebsiteActor interface {
+	WebsiteActions(ctx context.Context, obj *webv1.Website, read WebsiteReader) ([]operator.Action, error)
+}
+
 // WebsiteRendererFunc makes a [WebsiteRenderer] of a function.
 type WebsiteRendererFunc func(ctx context.Context, obj *webv1.Website, read WebsiteReader) (WebsiteObjects, error)
 
@@ -84,7 +96,7 @@ func (f WebsiteRendererFunc) RenderWebsite(ctx context.Context, obj *webv1.Websi
 }
 
 // NewWebsiteController returns the controller that applies what r renders.
-// r may also be a [WebsiteObservingRenderer], a [WebsiteFinalizingRenderer] or both.
+// r may also be a [WebsiteObservingRenderer], a [WebsiteFinalizingRenderer] and a [WebsiteActor].
 func NewWebsiteController(r WebsiteRenderer, options operator.Options) operator.Controller {
 	return operator.NewController(declarationOfWebsite, options, binding.Bind(
 		r,
@@ -96,9 +108,13 @@ func NewWebsiteController(r WebsiteRenderer, options operator.Options) operator.
 			found(t.MethodByName("ObserveWebsite"))
 			found(t.MethodByName("WebsiteFinalizerName"))
 			found(t.MethodByName("FinalizeWebsite"))
+			found(t.MethodByName("WebsiteActions"))
 		},
 		binding.Observer(WebsiteObservingRenderer.ObserveWebsite),
 		binding.Finalizer(WebsiteFinalizingRenderer.WebsiteFinalizerName, WebsiteFinalizingRenderer.FinalizeWebsite),
+		binding.Actor(func(r WebsiteActor, ctx context.Context, obj *webv1.Website, read binding.Reader) ([]operator.Action, error) {
+			return r.WebsiteActions(ctx, obj, readerOfWebsite(read))
+		}),
 	))
 }
 
@@ -114,24 +130,48 @@ func (r readerOfWebsite) GetConfigMap(ctx context.Context, key client.ObjectKey)
 	return binding.Get[corev1.ConfigMap](ctx, binding.Reader(r), key)
 }
 
+func (r readerOfWebsite) ListConfigMaps(ctx context.Context, opts ...client.ListOption) ([]*corev1.ConfigMap, error) {
+	return binding.List[corev1.ConfigMap](ctx, binding.Reader(r), opts)
+}
+
 func (r readerOfWebsite) GetSecret(ctx context.Context, key client.ObjectKey) (*corev1.Secret, error) {
 	return binding.Get[corev1.Secret](ctx, binding.Reader(r), key)
+}
+
+func (r readerOfWebsite) ListSecrets(ctx context.Context, opts ...client.ListOption) ([]*corev1.Secret, error) {
+	return binding.List[corev1.Secret](ctx, binding.Reader(r), opts)
 }
 
 func (r readerOfWebsite) GetService(ctx context.Context, key client.ObjectKey) (*corev1.Service, error) {
 	return binding.Get[corev1.Service](ctx, binding.Reader(r), key)
 }
 
+func (r readerOfWebsite) ListServices(ctx context.Context, opts ...client.ListOption) ([]*corev1.Service, error) {
+	return binding.List[corev1.Service](ctx, binding.Reader(r), opts)
+}
+
 func (r readerOfWebsite) GetDeployment(ctx context.Context, key client.ObjectKey) (*appsv1.Deployment, error) {
 	return binding.Get[appsv1.Deployment](ctx, binding.Reader(r), key)
+}
+
+func (r readerOfWebsite) ListDeployments(ctx context.Context, opts ...client.ListOption) ([]*appsv1.Deployment, error) {
+	return binding.List[appsv1.Deployment](ctx, binding.Reader(r), opts)
 }
 
 func (r readerOfWebsite) GetJob(ctx context.Context, key client.ObjectKey) (*batchv1.Job, error) {
 	return binding.Get[batchv1.Job](ctx, binding.Reader(r), key)
 }
 
+func (r readerOfWebsite) ListJobs(ctx context.Context, opts ...client.ListOption) ([]*batchv1.Job, error) {
+	return binding.List[batchv1.Job](ctx, binding.Reader(r), opts)
+}
+
 func (r readerOfWebsite) GetIngress(ctx context.Context, key client.ObjectKey) (*networkingv1.Ingress, error) {
 	return binding.Get[networkingv1.Ingress](ctx, binding.Reader(r), key)
+}
+
+func (r readerOfWebsite) ListIngresses(ctx context.Context, opts ...client.ListOption) ([]*networkingv1.Ingress, error) {
+	return binding.List[networkingv1.Ingress](ctx, binding.Reader(r), opts)
 }
 
 var declarationOfWebsite = binding.Declaration{

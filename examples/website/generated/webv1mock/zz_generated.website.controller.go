@@ -11,6 +11,7 @@ import (
 	webv1 "github.com/reconcilergen/reconciler-gen/examples/website/api/v1"
 	"github.com/reconcilergen/reconciler-gen/examples/website/generated/webv1ctrl"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply"
+	"github.com/reconcilergen/reconciler-gen/runtime/operator"
 	"go.uber.org/mock/gomock"
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
@@ -55,6 +56,21 @@ func (r *MockWebsiteReaderMockRecorder) GetConfigMap(ctx any, key any) *MockWebs
 // MockWebsiteReaderGetConfigMapCall is a [gomock.Call] with typed Return, Do and DoAndReturn.
 type MockWebsiteReaderGetConfigMapCall = call2[func(ctx context.Context, key client.ObjectKey) (*corev1.ConfigMap, error), *corev1.ConfigMap, error]
 
+// ListConfigMaps answers as the matching expected call says.
+func (m *MockWebsiteReader) ListConfigMaps(ctx context.Context, opts ...client.ListOption) ([]*corev1.ConfigMap, error) {
+	m.ctrl.T.Helper()
+	return results2[[]*corev1.ConfigMap, error](m.ctrl.Call(m, "ListConfigMaps", flatten([]any{ctx}, opts)...))
+}
+
+// ListConfigMaps expects a call with matching arguments.
+func (r *MockWebsiteReaderMockRecorder) ListConfigMaps(ctx any, opts ...any) *MockWebsiteReaderListConfigMapsCall {
+	r.mock.ctrl.T.Helper()
+	return &MockWebsiteReaderListConfigMapsCall{r.mock.ctrl.RecordCallWithMethodType(r.mock, "ListConfigMaps", reflect.TypeOf(r.mock.ListConfigMaps), flatten([]any{ctx}, opts)...)}
+}
+
+// MockWebsiteReaderListConfigMapsCall is a [gomock.Call] with typed Return, Do and DoAndReturn.
+type MockWebsiteReaderListConfigMapsCall = call2[func(ctx context.Context, opts ...client.ListOption) ([]*corev1.ConfigMap, error), []*corev1.ConfigMap, error]
+
 // GetSecret answers as the matching expected call says.
 func (m *MockWebsiteReader) GetSecret(ctx context.Context, key client.ObjectKey) (*corev1.Secret, error) {
 	m.ctrl.T.Helper()
@@ -69,6 +85,21 @@ func (r *MockWebsiteReaderMockRecorder) GetSecret(ctx any, key any) *MockWebsite
 
 // MockWebsiteReaderGetSecretCall is a [gomock.Call] with typed Return, Do and DoAndReturn.
 type MockWebsiteReaderGetSecretCall = call2[func(ctx context.Context, key client.ObjectKey) (*corev1.Secret, error), *corev1.Secret, error]
+
+// ListSecrets answers as the matching expected call says.
+func (m *MockWebsiteReader) ListSecrets(ctx context.Context, opts ...client.ListOption) ([]*corev1.Secret, error) {
+	m.ctrl.T.Helper()
+	return results2[[]*corev1.Secret, error](m.ctrl.Call(m, "ListSecrets", flatten([]any{ctx}, opts)...))
+}
+
+// ListSecrets expects a call with matching arguments.
+func (r *MockWebsiteReaderMockRecorder) ListSecrets(ctx any, opts ...any) *MockWebsiteReaderListSecretsCall {
+	r.mock.ctrl.T.Helper()
+	return &MockWebsiteReaderListSecretsCall{r.mock.ctrl.RecordCallWithMethodType(r.mock, "ListSecrets", reflect.TypeOf(r.mock.ListSecrets), flatten([]any{ctx}, opts)...)}
+}
+
+// MockWebsiteReaderListSecretsCall is a [gomock.Call] with typed Return, Do and DoAndReturn.
+type MockWebsiteReaderListSecretsCall = call2[func(ctx context.Context, opts ...client.ListOption) ([]*corev1.Secret, error), []*corev1.Secret, error]
 
 // GetService answers as the matching expected call says.
 func (m *MockWebsiteReader) GetService(ctx context.Context, key client.ObjectKey) (*corev1.Service, error) {
@@ -85,6 +116,21 @@ func (r *MockWebsiteReaderMockRecorder) GetService(ctx any, key any) *MockWebsit
 // MockWebsiteReaderGetServiceCall is a [gomock.Call] with typed Return, Do and DoAndReturn.
 type MockWebsiteReaderGetServiceCall = call2[func(ctx context.Context, key client.ObjectKey) (*corev1.Service, error), *corev1.Service, error]
 
+// ListServices answers as the matching expected call says.
+func (m *MockWebsiteReader) ListServices(ctx context.Context, opts ...client.ListOption) ([]*corev1.Service, error) {
+	m.ctrl.T.Helper()
+	return results2[[]*corev1.Service, error](m.ctrl.Call(m, "ListServices", flatten([]any{ctx}, opts)...))
+}
+
+// ListServices expects a call with matching arguments.
+func (r *MockWebsiteReaderMockRecorder) ListServices(ctx any, opts ...any) *MockWebsiteReaderListServicesCall {
+	r.mock.ctrl.T.Helper()
+	return &MockWebsiteReaderListServicesCall{r.mock.ctrl.RecordCallWithMethodType(r.mock, "ListServices", reflect.TypeOf(r.mock.ListServices), flatten([]any{ctx}, opts)...)}
+}
+
+// MockWebsiteReaderListServicesCall is a [gomock.Call] with typed Return, Do and DoAndReturn.
+type MockWebsiteReaderListServicesCall = call2[func(ctx context.Context, opts ...client.ListOption) ([]*corev1.Service, error), []*corev1.Service, error]
+
 // GetDeployment answers as the matching expected call says.
 func (m *MockWebsiteReader) GetDeployment(ctx context.Context, key client.ObjectKey) (*appsv1.Deployment, error) {
 	m.ctrl.T.Helper()
@@ -99,6 +145,21 @@ func (r *MockWebsiteReaderMockRecorder) GetDeployment(ctx any, key any) *MockWeb
 
 // MockWebsiteReaderGetDeploymentCall is a [gomock.Call] with typed Return, Do and DoAndReturn.
 type MockWebsiteReaderGetDeploymentCall = call2[func(ctx context.Context, key client.ObjectKey) (*appsv1.Deployment, error), *appsv1.Deployment, error]
+
+// ListDeployments answers as the matching expected call says.
+func (m *MockWebsiteReader) ListDeployments(ctx context.Context, opts ...client.ListOption) ([]*appsv1.Deployment, error) {
+	m.ctrl.T.Helper()
+	return results2[[]*appsv1.Deployment, error](m.ctrl.Call(m, "ListDeployments", flatten([]any{ctx}, opts)...))
+}
+
+// ListDeployments expects a call with matching arguments.
+func (r *MockWebsiteReaderMockRecorder) ListDeployments(ctx any, opts ...any) *MockWebsiteReaderListDeploymentsCall {
+	r.mock.ctrl.T.Helper()
+	return &MockWebsiteReaderListDeploymentsCall{r.mock.ctrl.RecordCallWithMethodType(r.mock, "ListDeployments", reflect.TypeOf(r.mock.ListDeployments), flatten([]any{ctx}, opts)...)}
+}
+
+// MockWebsiteReaderListDeploymentsCall is a [gomock.Call] with typed Return, Do and DoAndReturn.
+type MockWebsiteReaderListDeploymentsCall = call2[func(ctx context.Context, opts ...client.ListOption) ([]*appsv1.Deployment, error), []*appsv1.Deployment, error]
 
 // GetJob answers as the matching expected call says.
 func (m *MockWebsiteReader) GetJob(ctx context.Context, key client.ObjectKey) (*batchv1.Job, error) {
@@ -115,6 +176,21 @@ func (r *MockWebsiteReaderMockRecorder) GetJob(ctx any, key any) *MockWebsiteRea
 // MockWebsiteReaderGetJobCall is a [gomock.Call] with typed Return, Do and DoAndReturn.
 type MockWebsiteReaderGetJobCall = call2[func(ctx context.Context, key client.ObjectKey) (*batchv1.Job, error), *batchv1.Job, error]
 
+// ListJobs answers as the matching expected call says.
+func (m *MockWebsiteReader) ListJobs(ctx context.Context, opts ...client.ListOption) ([]*batchv1.Job, error) {
+	m.ctrl.T.Helper()
+	return results2[[]*batchv1.Job, error](m.ctrl.Call(m, "ListJobs", flatten([]any{ctx}, opts)...))
+}
+
+// ListJobs expects a call with matching arguments.
+func (r *MockWebsiteReaderMockRecorder) ListJobs(ctx any, opts ...any) *MockWebsiteReaderListJobsCall {
+	r.mock.ctrl.T.Helper()
+	return &MockWebsiteReaderListJobsCall{r.mock.ctrl.RecordCallWithMethodType(r.mock, "ListJobs", reflect.TypeOf(r.mock.ListJobs), flatten([]any{ctx}, opts)...)}
+}
+
+// MockWebsiteReaderListJobsCall is a [gomock.Call] with typed Return, Do and DoAndReturn.
+type MockWebsiteReaderListJobsCall = call2[func(ctx context.Context, opts ...client.ListOption) ([]*batchv1.Job, error), []*batchv1.Job, error]
+
 // GetIngress answers as the matching expected call says.
 func (m *MockWebsiteReader) GetIngress(ctx context.Context, key client.ObjectKey) (*networkingv1.Ingress, error) {
 	m.ctrl.T.Helper()
@@ -129,6 +205,21 @@ func (r *MockWebsiteReaderMockRecorder) GetIngress(ctx any, key any) *MockWebsit
 
 // MockWebsiteReaderGetIngressCall is a [gomock.Call] with typed Return, Do and DoAndReturn.
 type MockWebsiteReaderGetIngressCall = call2[func(ctx context.Context, key client.ObjectKey) (*networkingv1.Ingress, error), *networkingv1.Ingress, error]
+
+// ListIngresses answers as the matching expected call says.
+func (m *MockWebsiteReader) ListIngresses(ctx context.Context, opts ...client.ListOption) ([]*networkingv1.Ingress, error) {
+	m.ctrl.T.Helper()
+	return results2[[]*networkingv1.Ingress, error](m.ctrl.Call(m, "ListIngresses", flatten([]any{ctx}, opts)...))
+}
+
+// ListIngresses expects a call with matching arguments.
+func (r *MockWebsiteReaderMockRecorder) ListIngresses(ctx any, opts ...any) *MockWebsiteReaderListIngressesCall {
+	r.mock.ctrl.T.Helper()
+	return &MockWebsiteReaderListIngressesCall{r.mock.ctrl.RecordCallWithMethodType(r.mock, "ListIngresses", reflect.TypeOf(r.mock.ListIngresses), flatten([]any{ctx}, opts)...)}
+}
+
+// MockWebsiteReaderListIngressesCall is a [gomock.Call] with typed Return, Do and DoAndReturn.
+type MockWebsiteReaderListIngressesCall = call2[func(ctx context.Context, opts ...client.ListOption) ([]*networkingv1.Ingress, error), []*networkingv1.Ingress, error]
 
 // MockWebsiteRenderer is a mock of [webv1ctrl.WebsiteRenderer].
 type MockWebsiteRenderer struct {
@@ -282,3 +373,39 @@ func (r *MockWebsiteFinalizingRendererMockRecorder) FinalizeWebsite(ctx any, obj
 
 // MockWebsiteFinalizingRendererFinalizeWebsiteCall is a [gomock.Call] with typed Return, Do and DoAndReturn.
 type MockWebsiteFinalizingRendererFinalizeWebsiteCall = call1[func(ctx context.Context, obj *webv1.Website) error, error]
+
+// MockWebsiteActor is a mock of [webv1ctrl.WebsiteActor].
+type MockWebsiteActor struct {
+	ctrl     *gomock.Controller
+	isgomock struct{}
+}
+
+// NewMockWebsiteActor returns a mock that reports to ctrl.
+func NewMockWebsiteActor(ctrl *gomock.Controller) *MockWebsiteActor {
+	return &MockWebsiteActor{ctrl: ctrl}
+}
+
+// MockWebsiteActorMockRecorder records the calls that a [MockWebsiteActor] expects.
+type MockWebsiteActorMockRecorder struct {
+	mock *MockWebsiteActor
+}
+
+// EXPECT returns the recorder of expected calls.
+func (m *MockWebsiteActor) EXPECT() *MockWebsiteActorMockRecorder {
+	return &MockWebsiteActorMockRecorder{m}
+}
+
+// WebsiteActions answers as the matching expected call says.
+func (m *MockWebsiteActor) WebsiteActions(ctx context.Context, obj *webv1.Website, read webv1ctrl.WebsiteReader) ([]operator.Action, error) {
+	m.ctrl.T.Helper()
+	return results2[[]operator.Action, error](m.ctrl.Call(m, "WebsiteActions", ctx, obj, read))
+}
+
+// WebsiteActions expects a call with matching arguments.
+func (r *MockWebsiteActorMockRecorder) WebsiteActions(ctx any, obj any, read any) *MockWebsiteActorWebsiteActionsCall {
+	r.mock.ctrl.T.Helper()
+	return &MockWebsiteActorWebsiteActionsCall{r.mock.ctrl.RecordCallWithMethodType(r.mock, "WebsiteActions", reflect.TypeOf(r.mock.WebsiteActions), ctx, obj, read)}
+}
+
+// MockWebsiteActorWebsiteActionsCall is a [gomock.Call] with typed Return, Do and DoAndReturn.
+type MockWebsiteActorWebsiteActionsCall = call2[func(ctx context.Context, obj *webv1.Website, read webv1ctrl.WebsiteReader) ([]operator.Action, error), []operator.Action, error]

@@ -10,6 +10,8 @@ import (
 type Teardown struct {
 	// OtherHooks says that the owner may have delete hooks that are not among the objects.
 	OtherHooks bool
+	// HasExternal says that the owner has resources outside the cluster, whose removal may need any dependent.
+	HasExternal bool
 	// LeavesData says that the set is known to leave data behind, whatever its objects are now.
 	LeavesData bool
 	// WasRead reports whether the renderer has read an object in this pass. It may be nil.
@@ -18,12 +20,12 @@ type Teardown struct {
 
 // needs tells what each object of a set is still needed by when the owner's deletion begins.
 type needs struct {
-	preDelete, postDelete, data bool
-	wasRead                     func(object.ID) bool
+	preDelete, postDelete, external, data bool
+	wasRead                               func(object.ID) bool
 }
 
 func needsOf(entries []Entry, known Teardown) needs {
-	n := needs{preDelete: known.OtherHooks, data: known.LeavesData, wasRead: known.WasRead}
+	n := needs{preDelete: known.OtherHooks, external: known.HasExternal, data: known.LeavesData, wasRead: known.WasRead}
 	for i := range entries {
 		e := &entries[i]
 		n.data = n.data || e.Applied() && e.Summary.LeavesData
@@ -41,6 +43,8 @@ func (n needs) of(s *Summary) object.Need {
 		return object.NeededByData
 	case n.preDelete, n.postDelete && s.Policy.OutlastsPostDelete():
 		return object.NeededByDeleteHooks
+	case n.external:
+		return object.NeededByActions
 	}
 	return ""
 }

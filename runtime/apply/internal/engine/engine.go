@@ -29,6 +29,7 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/convert"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/dryrun"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/inputs"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/pass"
 )
 
 // An Updater updates an object in place of a server-side apply, or returns false.
@@ -51,6 +52,8 @@ type Config struct {
 	MaxRollouts int
 	// Declared are kinds that are watched from the start, and searched for leftovers even with no record.
 	Declared []schema.GroupVersionKind
+	// External may be nil.
+	External pass.External
 	// ListOnce says to answer every pass from one list of each kind.
 	ListOnce bool
 }

@@ -97,7 +97,7 @@ func (p *Pass) equip(ctx context.Context, set ownership.Set) (err error) {
 func (p *Pass) openInventory(inv *inventory.Inventory, mode Mode) error {
 	options := inventory.Options{
 		Set: &p.memory.Set, Owner: p.owner, Previous: p.engine.config.Previous, Server: p.engine.owners,
-		DryRun: mode != Write,
+		DryRun: mode != Write, AlwaysHold: p.engine.ExternalOf(p.owner) != nil,
 	}
 	return inv.Open(options, p.memory.Inventory, p.began)
 }

@@ -36,9 +36,10 @@ type liveMember struct {
 // knownOfTeardown returns what the desired objects alone cannot say about the owner's deletion.
 func (p *Pass) knownOfTeardown(ctx context.Context) desired.Teardown {
 	return desired.Teardown{
-		OtherHooks: p.engine.HasDeleteHooks() && !p.engine.config.DeleteHooksInSet,
-		LeavesData: p.inventory.Record.LeavesData,
-		WasRead:    func(id object.ID) bool { return p.engine.wasRead(ctx, id) },
+		OtherHooks:  p.engine.HasDeleteHooks() && !p.engine.config.DeleteHooksInSet,
+		HasExternal: p.engine.ExternalOf(p.owner) != nil,
+		LeavesData:  p.inventory.Record.LeavesData,
+		WasRead:     func(id object.ID) bool { return p.engine.wasRead(ctx, id) },
 	}
 }
 
@@ -88,7 +89,7 @@ func (p *Pass) protectMembers(ctx context.Context) error {
 		edits[i] = decide.Protect(p.memory.Set, member.want, member.live)
 		needsFinalizer = needsFinalizer || !edits[i].Empty() || !ownership.Controlled(member.live, p.owner.GetUID())
 	}
-	if p.inventory.Erased && !needsFinalizer {
+	if p.inventory.Erased && !needsFinalizer && p.engine.ExternalOf(p.owner) == nil {
 		return nil
 	}
 	if err := p.inventory.Save(ctx, needsFinalizer); err != nil {

@@ -4,16 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
-	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/ownership"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/record"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/staleness"
 )
 
 // These say that the caller's owner is not the one that the server has. A newer pass follows each.
@@ -52,26 +48,10 @@ func (inv *Inventory) Confirm(ctx context.Context, since time.Time) error {
 			return err
 		}
 	}
-	if outdated(inv.given, inv.known) {
+	if staleness.Outdated(inv.given, inv.known) {
 		return errOutdated
 	}
 	return nil
-}
-
-// outdated reports whether now differs from read in anything that a desired set or a shard depends on.
-func outdated(read, now metav1.Object) bool {
-	if read.GetResourceVersion() == now.GetResourceVersion() {
-		return false
-	}
-	authored := func(owner metav1.Object) map[string]string {
-		annotations := maps.Clone(owner.GetAnnotations())
-		// Caches often strip kubectl's annotation, which only repeats the rest.
-		maps.DeleteFunc(annotations, func(key, _ string) bool { return object.IsRecord(key) || key == corev1.LastAppliedConfigAnnotation })
-		return annotations
-	}
-	// A kind with no generation, such as ConfigMap, shows a change of its content only in its resourceVersion.
-	return now.GetGeneration() == 0 || read.GetGeneration() != now.GetGeneration() ||
-		!maps.Equal(read.GetLabels(), now.GetLabels()) || !maps.Equal(authored(read), authored(now))
 }
 
 // refresh reads the owner, which must have the record that the pass began with, and be alive unless the caller knows better.

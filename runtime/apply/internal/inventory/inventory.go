@@ -59,9 +59,10 @@ type Inventory struct {
 	// Predecessors are the set under earlier names of its manager, while they still have a record.
 	Predecessors []ownership.Set
 
-	set    *ownership.Set
-	server *apiserver.Client
-	dryRun bool
+	set        *ownership.Set
+	server     *apiserver.Client
+	dryRun     bool
+	alwaysHold bool
 
 	mu     sync.Mutex
 	memory Memory
@@ -84,11 +85,13 @@ type Options struct {
 	Server   *apiserver.Client
 	// DryRun says to write nothing.
 	DryRun bool
+	// AlwaysHold says that the owner needs the finalizer, whatever its set is.
+	AlwaysHold bool
 }
 
 // Open reads the record into inv. It sends no request.
 func (inv *Inventory) Open(options Options, last Memory, now time.Time) error {
-	*inv = Inventory{set: options.Set, server: options.Server, dryRun: options.DryRun, memory: last, given: options.Owner, known: options.Owner}
+	*inv = Inventory{set: options.Set, server: options.Server, dryRun: options.DryRun, alwaysHold: options.AlwaysHold, memory: last, given: options.Owner, known: options.Owner}
 	inv.stored = inv.textOn(inv.given)
 	if latest := last.latest; latest != nil && now.Sub(latest.at) < trustFor && versions.Older(inv.given.GetResourceVersion(), latest.version) {
 		inv.lagging, inv.stored = true, latest.text
@@ -167,7 +170,7 @@ func (inv *Inventory) Update(ctx context.Context, hold bool, change func(*record
 		}
 	}
 	// A predecessor with a finalizer had members that only teardown removes.
-	hold = hold || slices.ContainsFunc(inv.Predecessors, func(old ownership.Set) bool { return slices.Contains(inv.known.GetFinalizers(), old.Manager.Finalizer) })
+	hold = hold || inv.alwaysHold || slices.ContainsFunc(inv.Predecessors, func(old ownership.Set) bool { return slices.Contains(inv.known.GetFinalizers(), old.Manager.Finalizer) })
 	if inv.given.GetDeletionTimestamp() != nil { // It takes no new finalizer, so those that it has must stay.
 		hold, inv.Predecessors = false, nil
 	}

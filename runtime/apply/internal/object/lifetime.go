@@ -14,6 +14,8 @@ type Need string
 const (
 	// NeededByDeleteHooks is for a dependent that must be there when a PreDelete or PostDelete hook runs.
 	NeededByDeleteHooks Need = "delete-hooks"
+	// NeededByActions is for a dependent that must be there until the owner's resources outside the cluster are gone.
+	NeededByActions Need = "actions"
 	// NeededByData is for a Secret whose values exist nowhere else, in a set whose data outlives the owner.
 	NeededByData Need = "data"
 )

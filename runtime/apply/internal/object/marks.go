@@ -20,6 +20,3 @@ var StoredPolicy = []string{
 
 // Ours reports whether a label or annotation describes its object to an applier.
 func Ours(key string) bool { return strings.HasPrefix(key, wellknown.Domain+"/") }
-
-// IsRecord reports whether an annotation is an applier's record on an owner.
-func IsRecord(key string) bool { return strings.Contains(key, "."+wellknown.Domain+"/") }

@@ -99,7 +99,7 @@ func takePolicy(content *unstructured.Unstructured, inherited map[string]string)
 	policy, err := intendedPolicy(annotations, inherited)
 	maps.DeleteFunc(annotations, func(key, _ string) bool {
 		// kubectl's annotation describes another object, and may hold a Secret's values.
-		return Ours(key) && !slices.Contains(StoredPolicy, key) || IsRecord(key) || key == corev1.LastAppliedConfigAnnotation
+		return Ours(key) && !slices.Contains(StoredPolicy, key) || wellknown.IsRecord(key) || key == corev1.LastAppliedConfigAnnotation
 	})
 	content.SetAnnotations(annotations)
 	return policy, err
@@ -115,7 +115,7 @@ func dropBookkeeping(value any, inherited map[string]string) (emptied bool) {
 		before := len(value)
 		for key, child := range value {
 			_, copied := inherited[key]
-			if copied || IsRecord(key) || slices.Contains(bookkeeping, key) || dropBookkeeping(child, inherited) && key != "metadata" {
+			if copied || wellknown.IsRecord(key) || slices.Contains(bookkeeping, key) || dropBookkeeping(child, inherited) && key != "metadata" {
 				delete(value, key)
 			}
 		}

@@ -13,7 +13,10 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/statusfield"
 )
 
-var conditionsType = reflect.TypeFor[*[]metav1.Condition]()
+var (
+	conditionsType = reflect.TypeFor[*[]metav1.Condition]()
+	externalType   = reflect.TypeFor[*map[string][]string]()
+)
 
 // A Status is the status of one object during one pass.
 type Status struct {
@@ -77,26 +80,58 @@ func (s Status) conditions() *[]metav1.Condition {
 	return field.Addr().Convert(conditionsType).Interface().(*[]metav1.Condition)
 }
 
+// External returns Status.External, in which an owner notes its resources outside the cluster, or nil if there is no such field.
+func (s Status) External() *map[string][]string {
+	field := s.field("External", externalType.Elem())
+	if !field.IsValid() {
+		return nil
+	}
+	return field.Addr().Convert(externalType).Interface().(*map[string][]string)
+}
+
+// ExternalOf returns the notes in Status.External. Unlike [Status.External] it never writes to obj, which may be a cache's.
+func ExternalOf(obj metav1.Object) map[string][]string {
+	object := reflect.ValueOf(obj).Elem()
+	path := pathTo(object.Type(), "External", externalType.Elem())
+	if path == nil {
+		return nil
+	}
+	field, err := object.FieldByIndexErr(path)
+	if err != nil || field.IsZero() {
+		return nil
+	}
+	return reflect.Indirect(field).Convert(externalType.Elem()).Interface().(map[string][]string)
+}
+
+// pathTo returns the index in t of the status's field that [Status.field] describes, or nil.
+func pathTo(t reflect.Type, name string, want reflect.Type) []int {
+	path := statusfield.Index(t)
+	if path == nil {
+		return nil
+	}
+	status := withoutPointer(t.FieldByIndex(path).Type)
+	if status.Kind() != reflect.Struct {
+		return nil
+	}
+	field, ok := status.FieldByName(name)
+	if !ok || !withoutPointer(field.Type).AssignableTo(want) {
+		return nil
+	}
+	return slices.Concat(path, field.Index)
+}
+
 // field returns the status's field of the given name, if it is of the wanted type or
 // is a pointer to that type, and otherwise the zero Value. It allocates the pointers on the way.
 func (s Status) field(name string, want reflect.Type) reflect.Value {
 	if !s.object.IsValid() {
 		return reflect.Value{}
 	}
-	path := statusfield.Index(s.object.Type())
+	path := pathTo(s.object.Type(), name, want)
 	if path == nil {
 		return reflect.Value{}
 	}
-	status := withoutPointer(s.object.Type().FieldByIndex(path).Type)
-	if status.Kind() != reflect.Struct {
-		return reflect.Value{}
-	}
-	field, ok := status.FieldByName(name)
-	if !ok || !withoutPointer(field.Type).AssignableTo(want) {
-		return reflect.Value{}
-	}
 	value := s.object
-	for _, i := range slices.Concat(path, field.Index) {
+	for _, i := range path {
 		value = value.Field(i)
 		if value.Kind() == reflect.Pointer && value.IsNil() {
 			value.Set(reflect.New(value.Type().Elem()))

@@ -1,4 +1,4 @@
-package inventory
+package staleness
 
 import (
 	"testing"
@@ -26,11 +26,11 @@ func TestOutdated(t *testing.T) {
 	} {
 		read, now := metav1.ObjectMeta{ResourceVersion: "1", Generation: 1}, metav1.ObjectMeta{ResourceVersion: "2", Generation: 1}
 		test.change(&now)
-		objecttest.Equal(t, reason, outdated(&read, &now), test.want)
+		objecttest.Equal(t, reason, Outdated(&read, &now), test.want)
 	}
 }
 
 func TestOwnerWithNoGenerationIsOutdatedByAnyWrite(t *testing.T) {
 	read := &metav1.ObjectMeta{ResourceVersion: "1"}
-	objecttest.Equal(t, "the same, a later one", []bool{outdated(read, read), outdated(read, &metav1.ObjectMeta{ResourceVersion: "2"})}, []bool{false, true})
+	objecttest.Equal(t, "the same, a later one", []bool{Outdated(read, read), outdated(read, &metav1.ObjectMeta{ResourceVersion: "2"})}, []bool{false, true})
 }
