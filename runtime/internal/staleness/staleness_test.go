@@ -5,8 +5,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
-	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/objecttest"
 )
 
 func TestOutdated(t *testing.T) {
@@ -16,7 +14,7 @@ func TestOutdated(t *testing.T) {
 	}{
 		"a new status":        {func(*metav1.ObjectMeta) {}, false},
 		"a finalizer":         {func(o *metav1.ObjectMeta) { o.Finalizers = []string{"a"} }, false},
-		"an applier's record": {func(o *metav1.ObjectMeta) { o.Annotations = map[string]string{objecttest.Set().RecordKey(): "{}"} }, false},
+		"an applier's record": {func(o *metav1.ObjectMeta) { o.Annotations = map[string]string{"op.reconciler-gen.dev/set": "{}"} }, false},
 		"kubectl's annotation": {func(o *metav1.ObjectMeta) {
 			o.Annotations = map[string]string{corev1.LastAppliedConfigAnnotation: "{}"}
 		}, false},
@@ -26,11 +24,15 @@ func TestOutdated(t *testing.T) {
 	} {
 		read, now := metav1.ObjectMeta{ResourceVersion: "1", Generation: 1}, metav1.ObjectMeta{ResourceVersion: "2", Generation: 1}
 		test.change(&now)
-		objecttest.Equal(t, reason, Outdated(&read, &now), test.want)
+		if got := Outdated(&read, &now); got != test.want {
+			t.Errorf("%s: got %t, want %t", reason, got, test.want)
+		}
 	}
 }
 
 func TestOwnerWithNoGenerationIsOutdatedByAnyWrite(t *testing.T) {
 	read := &metav1.ObjectMeta{ResourceVersion: "1"}
-	objecttest.Equal(t, "the same, a later one", []bool{Outdated(read, read), outdated(read, &metav1.ObjectMeta{ResourceVersion: "2"})}, []bool{false, true})
+	if same, later := Outdated(read, read), Outdated(read, &metav1.ObjectMeta{ResourceVersion: "2"}); same || !later {
+		t.Errorf("the same version is outdated: %t; a later one: %t", same, later)
+	}
 }
