@@ -61,6 +61,7 @@ func NewDeclared(
 	}
 	config.Declared, config.ListOnce, config.DeleteHooksInSet = declared.Owns, declared.PlansOnly, declared.RendersDeleteHooks
 	config.External = declared.External
+	config.Pacing.DeletesPods = declared.DeletesPods
 	a := &Applier{finalizers: []string{config.Manager.Finalizer}}
 	for _, previous := range config.Previous {
 		if !slices.Contains(a.finalizers, previous.Finalizer) {
@@ -190,7 +191,7 @@ func (a *Applier) run(ctx context.Context, owner client.Object, mode engine.Mode
 
 	err = work(pass)
 	result, troubled := newResult(owner.GetGeneration(), pass, err)
-	result.Paused, result.Rollout = pass.Paused, Rollout(pass.Rollout)
+	result.Paused, result.Rollout, result.RolloutInput = pass.Paused, Rollout(pass.Rollout), ID(pass.RolloutInput)
 	pass.Report(ctx)
 	switch {
 	case pass.Unclear != nil:
@@ -232,7 +233,7 @@ func (s ownerSource) forget(owner types.NamespacedName) {
 func (s ownerSource) Start(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
 	a := s.applier
 	if scope := pass.From(ctx); scope.Registry != nil {
-		registered := pass.Applier{Finalizers: a.finalizers, Teardown: a.Teardown, Forget: s.forget}
+		registered := pass.Applier{Finalizers: a.finalizers, Teardown: a.Teardown, Forget: s.forget, Reconciled: a.engine.Reconciled}
 		if scope.IsIn(a.engine.Cluster()) {
 			registered.Dependents = a.engine.Dependents
 		}

@@ -41,9 +41,14 @@ type Options struct {
 	DeleteHooks func(ctx context.Context, owner client.Object) ([]client.Object, error)
 	// MaxRollouts bounds how many owners at once have pods restarting for a cause other than
 	// their own spec, such as a new build of the operator. An owner keeps its place until
-	// those pods are healthy, so a bad release stops by itself. 0 is no limit.
+	// those pods are healthy, so a bad release stops by itself. The limit counts for each
+	// cause. Left at 0 it is the default: no limit for an Applier of your own, and 10 for a
+	// declared controller. A number, or [UnlimitedRollouts], means the same in both.
 	MaxRollouts int
 }
+
+// UnlimitedRollouts is the value of Options.MaxRollouts that turns pacing off.
+const UnlimitedRollouts = -1
 
 // An Updater brings an existing object up to desired, or returns false to leave
 // that to the applier. It is called when desired has changed, and not for drift.
@@ -74,10 +79,10 @@ func (o Options) config() (config engine.Config, err error) {
 			return config, fmt.Errorf("%q in Options.Namespaces is not the name of a namespace; leave the list empty for all", namespace)
 		}
 	}
-	if o.MaxRollouts < 0 {
-		return config, fmt.Errorf("the limit Options.MaxRollouts is %d; leave it 0 for none", o.MaxRollouts)
+	if o.MaxRollouts < UnlimitedRollouts {
+		return config, fmt.Errorf("the limit Options.MaxRollouts is %d; for no limit, use UnlimitedRollouts", o.MaxRollouts)
 	}
-	config.DeleteHooks, config.MaxRollouts = o.DeleteHooks, o.MaxRollouts
+	config.DeleteHooks, config.Pacing.Limit = o.DeleteHooks, max(0, o.MaxRollouts)
 	config.Namespaces, config.WatchStatus = sets.List(sets.New(o.Namespaces...)), slices.Clone(o.WatchStatus)
 	config.Updaters, config.Health = map[schema.GroupKind]engine.Updater{}, health.Rules{}
 	for kind, update := range o.Updaters {

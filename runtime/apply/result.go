@@ -70,6 +70,10 @@ type Outcome struct {
 	Message string
 	// Hook is the object's phase if it is a hook.
 	Hook Phase
+	// Step counts the waits, for a hook or a wave, that come before the action. Only [Applier.PlanAhead] sets it.
+	Step int
+	// RestartsPods says that the write replaces the running pods of one of Kubernetes' own workloads.
+	RestartsPods bool
 	// Changes lists the fields that an update or recreation changed.
 	Changes []Change
 	// ChangedBy names the field managers whose edits the write undid.
@@ -97,6 +101,8 @@ type Result struct {
 	Paused bool
 	// Rollout is empty unless the set has, or needs, a place under Options.MaxRollouts.
 	Rollout Rollout
+	// RolloutInput is the input of [Reload] for whose places the set asks. It is zero for those of a new build.
+	RolloutInput ID
 	// Err is the error that was returned with the Result.
 	Err error
 }
@@ -109,7 +115,7 @@ func newResult(generation int64, pass *engine.Pass, err error) (result Result, t
 		result.Objects = append(result.Objects, Outcome{})
 		to := &result.Objects[len(result.Objects)-1]
 		to.ID, to.Action, to.Health, to.Hook = ID(from.ID), Action(from.Action), Health(from.Health), Phase(from.Hook)
-		to.Message, to.ChangedBy = from.Message, from.ChangedBy
+		to.Message, to.ChangedBy, to.Step, to.RestartsPods = from.Message, from.ChangedBy, from.Step, from.RestartsPods
 		for _, change := range from.Changes {
 			to.Changes = append(to.Changes, Change(change))
 		}

@@ -35,7 +35,7 @@ type Options struct {
 }
 
 // UnlimitedRollouts is the value of Options.Apply.MaxRollouts that turns pacing off.
-const UnlimitedRollouts = -1
+const UnlimitedRollouts = apply.UnlimitedRollouts
 
 const defaultMaxRollouts = 10
 
@@ -186,11 +186,11 @@ func (c *core) newApplier(
 	return apply.NewDeclared(target, options, declared)
 }
 
-// maxRollouts returns the applier's limit, for which 0 is none.
+// maxRollouts returns the applier's limit. A controller that owns no workload has nothing to pace.
 func (c *core) maxRollouts() int {
 	limit := cmp.Or(c.options.Apply.MaxRollouts, defaultMaxRollouts)
-	if limit == UnlimitedRollouts || limit > 0 && len(c.workloads()) == 0 {
-		return 0
+	if limit > 0 && len(c.workloads()) == 0 {
+		return UnlimitedRollouts
 	}
 	return limit
 }

@@ -33,11 +33,6 @@ func (c *core) workloads() []binding.Kind {
 	})
 }
 
-// isPodInput reports whether kind is ConfigMap or Secret.
-func isPodInput(kind schema.GroupKind) bool {
-	return kind.Group == "" && (kind.Kind == "ConfigMap" || kind.Kind == "Secret")
-}
-
 // checkOwned refuses an object that the generated role gives no right to create.
 func (c *core) checkOwned(objects []client.Object) error {
 	for _, obj := range objects {

@@ -5,20 +5,16 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/inputs"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/pass"
-	"github.com/reconcilergen/reconciler-gen/runtime/internal/wellknown"
 	"github.com/reconcilergen/reconciler-gen/runtime/operator/internal/report"
 )
 
@@ -67,44 +63,8 @@ func (c *core) plan(ctx context.Context, target cluster.Cluster, progress *progr
 		return nil, err
 	}
 	plans = slices.DeleteFunc(plans, func(plan report.Owner) bool { return plan.State == "" })
-	return plans, p.markQueued(ctx, plans)
-}
-
-// markQueued gives the free places to the first owners that need one. The rest would wait.
-func (p *planner) markQueued(ctx context.Context, plans []report.Owner) error {
-	if !slices.ContainsFunc(plans, func(plan report.Owner) bool { return plan.Rollout == apply.RolloutStarting }) {
-		return nil
-	}
-	// The plans do not tell of every place: an owner that is paused, or cannot be rendered, keeps its own.
-	holders := sets.New[string]()
-	manager, _, _ := strings.Cut(p.applier.FinalizerName(), ".") // The operator's name, shortened to fit a label.
-	for _, kind := range p.workloads() {
-		rolling := &metav1.PartialObjectMetadataList{}
-		rolling.SetGroupVersionKind(kind.GVK)
-		namespaces := p.namespaces
-		if len(namespaces) == 0 {
-			namespaces = []string{metav1.NamespaceAll}
-		}
-		for _, namespace := range namespaces {
-			err := p.lists.Cluster().GetAPIReader().List(ctx, rolling, client.InNamespace(namespace), client.MatchingLabels{wellknown.ManagerLabel: manager}, client.HasLabels{wellknown.RolloutLabel})
-			if err != nil {
-				return err
-			}
-			for _, workload := range rolling.Items {
-				holders.Insert(workload.GetLabels()[wellknown.RolloutLabel])
-			}
-		}
-	}
-	free := p.maxRollouts() - holders.Len()
-	for i := range plans {
-		if plans[i].Rollout != apply.RolloutStarting {
-			continue
-		}
-		if free--; free < 0 {
-			plans[i].Rollout = apply.RolloutQueued
-		}
-	}
-	return nil
+	p.applier.Queue(report.Plans(plans))
+	return plans, nil
 }
 
 // planOwner returns the zero value for an owner that the loop does not manage.
@@ -133,21 +93,25 @@ func (p *planner) planOwner(ctx context.Context, listed *inputs.Object) report.O
 	case err != nil:
 		return report.Unplanned(id, report.Failed, err.Error())
 	}
-	return report.Planned(id, p.steps(ctx, owner, objects))
+	plan, err := p.planSet(ctx, owner, objects...)
+	plan.Err = explain(err)
+	return report.Planned(id, plan)
 }
 
-// planSet runs the first plan alone. That one has the applier list each kind, which plans that began with it would all do too.
+// planSet makes the first plan alone. That plan has the applier list each kind, and plans that
+// began at the same time would each list it too.
 func (p *planner) planSet(ctx context.Context, owner client.Object, objects ...client.Object) (apply.Plan, error) {
-	plan := sync.OnceValues(func() (apply.Plan, error) { return p.applier.Plan(ctx, owner, objects...) })
+	plan := sync.OnceValues(func() (apply.Plan, error) { return p.applier.PlanAhead(ctx, owner, objects...) })
 	p.first.Do(func() { _, _ = plan() })
 	return plan()
 }
 
-// planDeletion uses that the applier refuses an empty set just when that would prune.
+// planDeletion plans an empty set. The applier refuses an empty set only if it would prune, so a
+// refusal means that there are dependents to delete.
 func (p *planner) planDeletion(ctx context.Context, id apply.ID, owner client.Object) report.Owner {
 	plan, err := p.planSet(ctx, owner)
 	if errors.Is(err, apply.ErrEmptySet) {
 		return report.Unplanned(id, report.Changed, "all of its dependents would be deleted, and those that are kept released")
 	}
-	return report.Planned(id, []apply.Plan{plan})
+	return report.Planned(id, plan)
 }

@@ -124,7 +124,7 @@ func TestPlanNamesThePodsThatReloadBehindHooksAndWaves(t *testing.T) {
 	s.plan(staged("1")).expect(t, 0, "1 unchanged")
 
 	got := s.plan(staged("2"))
-	got.expect(t, 1, "* run PreSync hook Job", "(it is a PostSync hook too)",
+	got.expect(t, 1, "* run PreSync hook Job", "* run PostSync hook Job",
 		fmt.Sprintf("restart in:\n  Deployment %s/first\n  Deployment %[1]s/second\n\n", s.namespace))
 	if n := strings.Count(got.stdout, "~ update ConfigMap"); n != 1 {
 		t.Errorf("the ConfigMap is shown %d times:\n%s", n, got.stdout)

@@ -41,17 +41,28 @@ func (p *objectPass[T]) run(ctx context.Context) (Result, error) {
 	}
 	// Storing the finalizer may have brought a later version to light.
 	if terminating(p.stored) {
+		p.tellAppliers(ctx)
 		return Result{}, p.finalize(ctx)
 	}
 	if !p.loop.manages(p.stored) {
 		return Result{}, nil
 	}
+	defer p.tellAppliers(ctx)
 	var result Result
 	err := p.call(ctx, func(ctx context.Context, obj T) (err error) {
 		result, err = p.loop.handler.Reconcile(ctx, obj)
 		return err
 	})
 	return result, err
+}
+
+// tellAppliers lets each applier see to an owner that the handler may not have given to it.
+func (p *objectPass[T]) tellAppliers(ctx context.Context) {
+	for _, applier := range p.loop.finalizers.registered() {
+		if applier.Reconciled != nil {
+			applier.Reconciled(ctx, p.stored)
+		}
+	}
 }
 
 // finalize calls the handler first. The appliers that follow do not wait for each other.

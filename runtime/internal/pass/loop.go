@@ -55,6 +55,8 @@ type Applier struct {
 	// first is the applier's own; the others belong to its previous field managers.
 	Finalizers []string
 	Teardown   func(ctx context.Context, owner client.Object) (done bool, err error)
+	// Reconciled is called when the handler has returned for an owner, and in each pass over a terminating owner.
+	Reconciled func(ctx context.Context, owner client.Object)
 	// Forget drops what is kept in memory for an owner that the loop no longer has.
 	Forget func(owner types.NamespacedName)
 	// Dependents returns the applier's view of an owner's dependents. It is nil if they are in another cluster.
@@ -71,6 +73,8 @@ type Declaration struct {
 	RendersDeleteHooks bool
 	// External is nil unless the controller may keep resources outside the cluster.
 	External External
+	// DeletesPods says that the controller itself deletes pods, so that a new template restarts an OnDelete workload.
+	DeletesPods bool
 	// PlansOnly is for an applier that only plans, with no Source. It lists each kind
 	// once, and answers every later call from that list.
 	PlansOnly bool

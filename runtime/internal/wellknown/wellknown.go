@@ -28,6 +28,8 @@ const (
 	NeededByAnnotation = "teardown." + Domain + "/needed-by"
 	// RolloutLabel is on a workload while its owner has a place among the paced rollouts. Its value stands for the owner.
 	RolloutLabel = Domain + "/rollout"
+	// RolloutCauseLabel is beside RolloutLabel unless the place is for a new build. Its value stands for an input.
+	RolloutCauseLabel = Domain + "/rollout-cause"
 )
 
 // Annotations of an owner, which users write.

@@ -59,7 +59,7 @@ func heldForOthers(o Object) []object.Path {
 }
 
 func isCarried(key string) bool {
-	return key != corev1.LastAppliedConfigAnnotation && (!object.Ours(key) || key == wellknown.RetryAnnotation || key == wellknown.RolloutLabel)
+	return key != corev1.LastAppliedConfigAnnotation && (!object.Ours(key) || key == wellknown.RetryAnnotation || object.IsRolloutLabel(key))
 }
 
 // carriedPaths are the fields whose values a recreated object keeps.

@@ -1,7 +1,6 @@
 package decide
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -9,7 +8,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/desired"
-	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/fields"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/health"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/ownership"
@@ -66,13 +64,7 @@ func SecretChanged(want *desired.Object, live *unstructured.Unstructured, manage
 	if policy := want.Policy; want.ID.GroupKind() != object.Secret || policy.Hook == "" || policy.HookKey != "" || policy.CreateOnly {
 		return false
 	}
-	ours := fields.Applied(live, manager)
-	for key, value := range object.Map(want.Enforced.Object, "data") {
-		if held := object.Map(live.Object, "data")[key]; cmp.Or(held, "") != value && ours.Has(fields.TrailTo("data", key)) {
-			return true
-		}
-	}
-	return false
+	return appliedOtherValues(want, live, manager)
 }
 
 // startHook creates the object before the run is recorded. The object is then the

@@ -93,6 +93,8 @@ const (
 	Grown
 	// RolloutMarked takes or frees a place among the paced rollouts.
 	RolloutMarked
+	// Scaled gives a workload its new replicas while its other changes are queued.
+	Scaled
 	Deleted
 	Released
 )

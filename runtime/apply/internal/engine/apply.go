@@ -12,7 +12,6 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/desired"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/inventory"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
-	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/ownership"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/terminal"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/wellknown"
 )
@@ -71,32 +70,6 @@ func (p *Pass) checkCall(ctx context.Context) (alone bool, err error) {
 	}
 	alone, err = claimSet(ctx, &p.memory.Set)
 	return alone, cmp.Or(checkCaller(ctx, p.engine.tracker, p.memory), err)
-}
-
-// write is the part of Apply that comes after every check.
-func (p *Pass) write(ctx context.Context, hooks *runs, mayPrune bool) error {
-	steps, stored := p.runner(ownerAlive), &p.inventory.Record
-	writer := p.newWaves(steps, hooks)
-	pace, generation := writer.pacing, decide.SpecGeneration(p.memory.Set.Owner.ID, p.owner)
-	defer func() { p.Rollout = pace.state }()
-	if err := pace.begin(ctx, generation); err != nil {
-		return err
-	}
-	// Kinds are recorded first, so that no crash leaves an object that a later pass would not look for.
-	if err := p.save(ctx); err != nil {
-		return err
-	}
-	var pruned error
-	if written := writer.write(ctx); written && mayPrune {
-		if pruned = p.pruner(steps, ownership.CascadeDelete).prune(ctx); stored.Generation != 0 {
-			stored.Generation = generation
-		}
-	}
-	// Results are recorded before the objects that show them are let go.
-	if err := terminal.Join(pace.end(ctx), p.save(ctx)); err != nil {
-		return terminal.Join(pruned, err)
-	}
-	return cmp.Or(hooks.retire(ctx, steps), pruned, ctx.Err())
 }
 
 func (p *Pass) paused() bool {

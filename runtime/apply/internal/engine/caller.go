@@ -18,7 +18,7 @@ func checkCaller(ctx context.Context, loops *tracker.Tracker, memory *tracker.Me
 	owner := memory.Set.Owner
 	switch id := controller.ReconcileIDFromContext(ctx); {
 	case id == "":
-	case !loops.Wakes(owner.GroupKind()):
+	case loops.LoopsOf(owner.GroupKind()) == 0:
 		return terminal.Mark(fmt.Errorf("nothing would wake %s when its objects change: set reconcile.Options.Dependents of its loop to this applier", owner))
 	case id == memory.Reconcile:
 		return terminal.Mark(errors.New("one reconcile called Apply twice on one set, and the second call would prune the first: make one call, or use Set"))

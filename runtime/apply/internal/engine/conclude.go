@@ -23,18 +23,19 @@ func (e *execution) conclude() {
 	case e.cutShort:
 		it.conclude(decide.Pending, report.Waiting, "the pass was cut short")
 		return
-	case it.work == nil: // It could not even be decoded.
+	case e.work == nil: // It could not even be decoded.
 		it.refuse(e.err)
 		return
 	}
 	progress, action, message := e.outcome()
 	it.conclude(progress, action, message)
 	if action == report.Skipped { // The name is no longer that of the set's object.
-		it.work.live = nil
+		e.work.live = nil
 	}
-	if e.sentAny(updates|decide.Created) && e.before != nil && it.work.live != nil && action != report.Created {
-		it.outcome.Changes = drift.Diff(e.before, it.work.live)
+	if e.sentAny(updates|decide.Created) && e.before != nil && e.work.live != nil && action != report.Created {
+		it.outcome.Changes = drift.Diff(e.before, e.work.live)
 		_, it.outcome.ChangedBy = drift.Blame(e.undone)
+		it.outcome.RestartsPods = e.restartsPods()
 	}
 	if e.settled() && it.run != nil && e.last.Run.ID != "" {
 		it.run = &e.last.Run
@@ -54,12 +55,12 @@ func (e *execution) conclude() {
 // absorb brings what is known of the live object up to date with the steps, and returns its health.
 func (e *execution) absorb() health.Report {
 	it := e.item
-	if e.cutShort || it.work == nil {
+	if e.cutShort || e.work == nil {
 		return health.Report{}
 	}
 	var state health.Report
-	if it.work.live != nil && e.last.Kind != decide.Refuse && (e.err == nil || e.sent != 0) {
-		state = e.engine.config.Health.Of(it.work.live)
+	if e.work.live != nil && e.last.Kind != decide.Refuse && (e.err == nil || e.sent != 0) {
+		state = e.engine.config.Health.Of(e.work.live)
 	}
 	if e.sent != 0 {
 		it.written, it.upToDate = true, false // upToDate was about the object as it was observed.
@@ -70,6 +71,12 @@ func (e *execution) absorb() health.Report {
 		e.err = terminal.Mark(e.err)
 	}
 	return state
+}
+
+// restartsPods reports whether the steps have replaced running pods. The pods of a hook do not count.
+func (e *execution) restartsPods() bool {
+	return e.item.phase == "" && e.before != nil && e.work.live != nil &&
+		e.engine.config.Pacing.RestartsPods(e.before, e.work.live, e.sentAny(decide.Deleted))
 }
 
 // settled reports whether the object needs no more steps.
@@ -110,7 +117,7 @@ func (e *execution) outcome() (decide.Progress, report.Action, string) {
 		return progress, report.Updated, ""
 	case e.err != nil:
 		return decide.Failed, report.Refused, ""
-	case e.last.Contested && (e.item.work.live == nil || e.item.run != nil): // What comes after it would miss it.
+	case e.last.Contested && (e.work.live == nil || e.item.run != nil): // What comes after it would miss it.
 		return decide.Pending, report.Contested, e.last.Reason
 	case e.last.Contested:
 		return progress, report.Contested, e.last.Reason
@@ -124,7 +131,7 @@ func (e *execution) outcome() (decide.Progress, report.Action, string) {
 
 // remember notes the state in which the steps left the object. settled says that it needs no more of them.
 func (e *execution) remember(state health.Report, settled bool) error {
-	it, want, live := e.item, e.item.work.want, e.item.work.live
+	it, want, live := e.item, e.work.want, e.work.live
 	switch {
 	case live == nil && want == nil: // It has left the set, and is no evidence should it return.
 		it.remember(nil)

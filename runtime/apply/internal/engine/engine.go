@@ -48,8 +48,7 @@ type Config struct {
 	// that Apply is given them too, so a set that has none need not hold its owner.
 	DeleteHooks      func(ctx context.Context, owner client.Object) ([]client.Object, error)
 	DeleteHooksInSet bool
-	// MaxRollouts bounds the owners whose pods restart at once for a cause other than their spec. 0 is no limit.
-	MaxRollouts int
+	Pacing           decide.Pacing
 	// Declared are kinds that are watched from the start, and searched for leftovers even with no record.
 	Declared []schema.GroupVersionKind
 	// External may be nil.
@@ -66,7 +65,7 @@ type Engine struct {
 	tracker  *tracker.Tracker
 	reporter *report.Reporter
 	kinds    kinds
-	rollouts rollout.Queue
+	rollouts *rollout.Queue
 	// unlistable marks those of [decide.PacedKinds] that the applier has no right to.
 	unlistable [len(decide.PacedKinds)]atomic.Bool
 	// owners reaches the cluster of the owners, and target that of the dependents.
@@ -100,9 +99,12 @@ func New(c cluster.Cluster, config Config) (*Engine, error) {
 	e.tracker = tracker.New(tracker.Options{
 		Manager: config.Manager, Checker: &e.checker, Health: config.Health, WatchStatus: config.WatchStatus, Report: e.reporter.Wake,
 	})
-	e.target = target.New(server, target.Options{Manager: config.Manager, Namespaces: config.Namespaces, ListOnce: config.ListOnce}, watchObserver{e.tracker, &e.rollouts})
-	e.rollouts.Limit, e.rollouts.Labelled, e.rollouts.Report = config.MaxRollouts, e.target.Rollouts, e.reporter.Rollouts
-	e.rollouts.Wake = func(owner object.ID) { e.tracker.WakeAfter(owner, tracker.PlaceFree, 0) }
+	watched := target.Options{Manager: config.Manager, Namespaces: config.Namespaces, ListOnce: config.ListOnce}
+	e.target = target.New(server, watched, watchObserver{e})
+	e.rollouts = rollout.New(rollout.Options{
+		Pacing: config.Pacing, Marked: e.target.Marked, Report: e.reporter.Rollouts,
+		Wake: func(owner object.ID) { e.tracker.WakeAfter(owner, tracker.PlaceFree, 0) },
+	})
 	return e, nil
 }
 
@@ -123,7 +125,8 @@ func (e *Engine) Cluster() cluster.Cluster { return e.server.Cluster() }
 
 // Forget drops all that is remembered for an owner that is gone.
 func (e *Engine) Forget(owner object.ID) {
-	if e.tracker.Forget(owner); e.config.MaxRollouts > 0 {
+	e.tracker.Forget(owner)
+	if e.config.Pacing.Limit > 0 {
 		e.rollouts.Forget(owner)
 	}
 }

@@ -26,7 +26,9 @@ import (
 // An execution is one item's way through its steps.
 type execution struct {
 	*runner
-	item      *item
+	item *item
+	// work is the item's, or a copy of it in a rehearsal.
+	work      *work
 	next      decider
 	tierBegan time.Time
 	// read is when the live object was last read.
@@ -65,6 +67,7 @@ func (e *execution) run(ctx context.Context) (err error) {
 	if err := e.members.open(e.item); err != nil {
 		return err
 	}
+	e.work = cmp.Or(e.work, e.item.work)
 	if err := e.assess(decide.History{}); err != nil {
 		return err
 	}
@@ -106,7 +109,7 @@ func (e *execution) nextStep(ctx context.Context) decide.Step {
 }
 
 func (e *execution) isStale(err error) bool {
-	return refusal.Stale(err) || errors.Is(err, target.ErrChanged) || e.item.work.live != nil && apierrors.IsNotFound(err)
+	return refusal.Stale(err) || errors.Is(err, target.ErrChanged) || e.work.live != nil && apierrors.IsNotFound(err)
 }
 
 func (e *execution) refetch(ctx context.Context) error {
@@ -114,16 +117,16 @@ func (e *execution) refetch(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	e.item.work.live, e.read = live, time.Now()
+	e.work.live, e.read = live, time.Now()
 	return e.assess(decide.History{Refetched: true})
 }
 
 // assess gathers what the next steps are decided from.
 func (e *execution) assess(history decide.History) error {
-	it, live := e.item, e.item.work.live
+	it, live := e.item, e.work.live
 	o := decide.Object{
-		Set: e.memory.Set, Previous: e.engine.checker.Previous, Desired: it.work.want, Live: live,
-		CarryOver: it.work.carryOver, Now: time.Now(), History: history,
+		Set: e.memory.Set, Previous: e.engine.checker.Previous, Desired: e.work.want, Live: live,
+		CarryOver: e.work.carryOver, Now: time.Now(), History: history,
 	}
 	if it.run != nil {
 		o.Run, o.FollowsOwnRun = *it.run, live != nil && slices.Contains(it.otherRuns, object.Annotation(live, wellknown.DigestAnnotation))
@@ -159,7 +162,7 @@ func (e *execution) result(live *unstructured.Unstructured) health.Report {
 
 // baseline returns the one that the live object is compared with.
 func (e *execution) baseline() drift.Baseline {
-	return e.item.seen.BaselineFor(e.item.resource, e.item.uid())
+	return e.item.seen.BaselineFor(e.item.resource, e.work.live.GetUID())
 }
 
 func (e *execution) confirm(ctx context.Context, need decide.Confirmation) error {
@@ -195,7 +198,7 @@ func (e *execution) probe(ctx context.Context, step decide.Step) (err error) {
 			return err
 		}
 	case decide.DryCreate:
-		err = dependents.Prober().DryCreate(ctx, e.item.resource, step.Body)
+		_, err = dependents.Prober().DryCreate(ctx, e.item.resource, step.Body)
 	case decide.DryReplace:
 		if _, err = dependents.Prober().DryReplace(ctx, e.item.resource, step.Body); err != nil && e.isStale(err) {
 			return err
@@ -236,14 +239,14 @@ func (e *execution) write(ctx context.Context, step decide.Step) error {
 	e.sent |= step.Write
 	o.History.Sent |= step.Write
 	o.History.Refusal, o.History.DryRuns = nil, nil
-	e.item.work.live, o.Live, o.Result = answer, answer, e.result(answer)
+	e.work.live, o.Live, o.Result = answer, answer, e.result(answer)
 	return nil
 }
 
 func (e *execution) send(ctx context.Context, step decide.Step) (*unstructured.Unstructured, error) {
 	of, live := e.item.resource, e.object.Live
 	grown, err := e.grow(ctx, e.executor, step.Grow)
-	switch e.item.work.claims = append(e.item.work.claims, grown...); {
+	switch e.work.claims = append(e.work.claims, grown...); {
 	case err != nil || step.Write == decide.Grown:
 		return live, err
 	case step.Kind == decide.Create:

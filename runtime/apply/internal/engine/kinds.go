@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"iter"
@@ -43,20 +44,23 @@ func newKinds(served *discovery.Kinds, config Config) kinds {
 	return k
 }
 
-func (k *kinds) declaredResources(ctx context.Context) (resources []*discovery.Resource, err error) {
+// declaredResources returns the resources that it could find, and the first failure to find one.
+func (k *kinds) declaredResources(ctx context.Context) (resources []*discovery.Resource, failure error) {
 	for i, kind := range k.declared {
 		if k.unserved[i].Load() {
 			continue
 		}
 		served, err := k.discovery.Resource(ctx, kind)
-		if err != nil {
-			return resources, err
-		}
-		if k.unserved[i].Store(served == nil); served != nil {
+		switch {
+		case err != nil:
+			failure = cmp.Or(failure, err)
+		case served == nil:
+			k.unserved[i].Store(true)
+		default:
 			resources = append(resources, served)
 		}
 	}
-	return resources, nil
+	return resources, failure
 }
 
 // checkOptions finds an option that is meant for the kind of used, but names it under a group that has no such kind.

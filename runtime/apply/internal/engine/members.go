@@ -5,6 +5,7 @@ import (
 	"iter"
 	"slices"
 
+	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -107,6 +108,31 @@ func (it *item) isOf(kind schema.GroupKind) bool {
 }
 
 func (it *item) holds() decide.Hold { return decide.Holds(it.progress, it.health) }
+
+// seenHealthy reports whether the live object was healthy when it was last seen.
+func (it *item) seenHealthy() bool { return it.seen != nil && it.seen.Health.State == health.Healthy }
+
+// mark returns false unless the object, as it was last seen, holds a place among the paced rollouts.
+func (it *item) mark() (decide.MarkedWorkload, bool) {
+	if it.seen == nil {
+		return decide.MarkedWorkload{}, false
+	}
+	return it.seen.Last.Mark()
+}
+
+// isVanishing reports whether a desired object is gone or going, as it is in the middle of a recreation.
+func (it *item) isVanishing() bool {
+	return !it.isCandidate() && (!it.exists() || it.seen != nil && it.seen.Health.State == health.Terminating)
+}
+
+// recordedInputs returns the annotation in which a live workload has the sums of its inputs.
+func (it *item) recordedInputs() string {
+	if it.work == nil { // It is as it was last applied.
+		return it.seen.Baseline.Desired.Pods.Hash
+	}
+	inputs, _ := decide.ReloadedOn(it.work.live)
+	return inputs
+}
 
 func (it *item) remember(seen *tracker.Observed) { it.seen, it.changed = seen, true }
 
@@ -219,6 +245,37 @@ func (m *members) applied(yield func(decide.Rank, *desired.Summary) bool) {
 			return
 		}
 	}
+}
+
+// workloads yields the items whose restarts are paced: the desired workloads, and then the prune candidates.
+func (m *members) workloads(yield func(*item) bool) {
+	for _, items := range [][]*item{m.desired, m.candidates} {
+		for _, it := range items {
+			if it.entry.ID.Group != appsv1.GroupName || !decide.IsPaced(it.entry.ID.GroupKind()) {
+				continue
+			}
+			isKeptUp := it.entry.Applied() && !it.entry.Summary.WrittenOnce()
+			if (isKeptUp || it.isCandidate()) && !yield(it) {
+				return
+			}
+		}
+	}
+}
+
+func (m *members) hasWorkloads() bool {
+	for range m.workloads {
+		return true
+	}
+	return false
+}
+
+// splitAtFailureHooks returns the desired items of an ordinary pass, and the SyncFail hooks.
+func (m *members) splitAtFailureHooks() (ordinary, onFailure []*item) {
+	n := len(m.desired)
+	for n > 0 && m.desired[n-1].rank.In(object.SyncFail) {
+		n--
+	}
+	return m.desired[:n], m.desired[n:]
 }
 
 // wrote reports whether the pass has changed the object with id.

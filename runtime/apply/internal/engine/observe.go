@@ -3,12 +3,9 @@ package engine
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/decide"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/desired"
@@ -28,6 +25,8 @@ type observer struct {
 	memory  *tracker.Memory
 	members *members
 	record  *record.Record
+	// removing says that the whole set is to go.
+	removing bool
 }
 
 // A listing is the objects of one resource that carry a set's label.
@@ -40,7 +39,7 @@ type listing struct {
 // findMembers finds each item's live object, and the prune candidates. With fresh set, it asks
 // the server and not the watches. good is false if it, or one of the items, has failed.
 func (p *Pass) findMembers(ctx context.Context, fresh bool) (good bool, err error) {
-	o := observer{engine: p.engine, memory: p.memory, members: &p.members, record: &p.inventory.Record}
+	o := observer{engine: p.engine, memory: p.memory, members: &p.members, record: &p.inventory.Record, removing: fresh}
 	resources, err := o.resources(ctx)
 	if err != nil {
 		return false, err
@@ -65,78 +64,6 @@ func (o observer) observe(ctx context.Context, resources []*discovery.Resource, 
 	}
 	o.members.resources = resources
 	return o.pair(append(inherited, listings...))
-}
-
-// resources returns those in which the set has, or is to have, members.
-func (o observer) resources(ctx context.Context) ([]*discovery.Resource, error) {
-	resources := make([]*discovery.Resource, 0, len(o.record.Kinds))
-	for _, it := range o.members.desired {
-		if it.resource == nil || it.entry.Served == desired.ServedSoon || slices.ContainsFunc(resources, it.resource.Equal) {
-			continue
-		}
-		if err := o.engine.kinds.checkOptions(ctx, it.resource); err != nil {
-			return nil, err
-		}
-		resources = append(resources, it.resource)
-	}
-	has := func(kind schema.GroupKind) bool {
-		return slices.ContainsFunc(resources, func(of *discovery.Resource) bool { return of.GroupKind() == kind })
-	}
-	for _, kind := range o.record.Kinds {
-		if has(kind) {
-			continue
-		}
-		served, err := o.engine.target.Kinds.Resource(ctx, kind.WithVersion(""))
-		if err != nil {
-			return nil, err
-		}
-		if served != nil {
-			resources = append(resources, served)
-		}
-	}
-	declared, err := o.engine.kinds.declaredResources(ctx)
-	for _, of := range declared {
-		if !has(of.GroupKind()) {
-			resources = append(resources, of)
-		}
-	}
-	return resources, err
-}
-
-// list asks the server about all resources at once, which after a restart also starts their watches together.
-func (o observer) list(ctx context.Context, resources []*discovery.Resource, set *ownership.Set, fresh bool) ([]listing, error) {
-	listings, watched := make([]listing, len(resources)), !fresh && o.engine.target.Watches(resources)
-	listOne := func(i int) {
-		of := resources[i]
-		objects, err := o.engine.target.Labelled(ctx, target.Query{Resource: of, Set: set, Fresh: fresh && slices.Contains(o.record.Kinds, of.GroupKind()), Uses: o.usesNamespace})
-		listings[i] = listing{of, objects, err}
-	}
-	var requests errgroup.Group
-	requests.SetLimit(parallelRequests)
-	for i := range resources {
-		if watched { // Reading a watch takes less time than starting a goroutine.
-			listOne(i)
-		} else {
-			requests.Go(func() error {
-				listOne(i)
-				return nil
-			})
-		}
-	}
-	_ = requests.Wait() // The first error in time would differ from pass to pass, and the owner's status with it.
-	if failed := slices.IndexFunc(listings, func(l listing) bool { return l.err != nil }); failed >= 0 {
-		return nil, listings[failed].err
-	}
-	return listings, nil
-}
-
-func (o observer) usesNamespace(namespace string) bool {
-	for id, seen := range o.memory.Objects {
-		if id.Namespace == namespace && !seen.Gone {
-			return true
-		}
-	}
-	return namespace == o.memory.Set.Owner.Namespace || slices.ContainsFunc(o.members.desired, func(it *item) bool { return it.entry.ID.Namespace == namespace })
 }
 
 func (o observer) pair(listings []listing) error {

@@ -27,6 +27,8 @@ const (
 	Write Mode = iota
 	// DryRun predicts what a pass would do now.
 	DryRun
+	// LookAhead predicts what the coming passes would do, if every wait ended well.
+	LookAhead
 )
 
 // A Pass is one call of Apply, Plan or Delete.
@@ -42,6 +44,7 @@ type Pass struct {
 	members   members
 	executor  target.Executor
 	effects   effects
+	places    places
 	began     time.Time
 	// observed is when the members were read. It is zero until they all have been.
 	observed time.Time
@@ -56,6 +59,8 @@ type Pass struct {
 	Unclear error
 	// Rollout is empty for a set that neither has a place nor needs one.
 	Rollout Rollout
+	// RolloutInput is the outside input for which the set asks for a place, or zero.
+	RolloutInput object.ID
 }
 
 // Begin starts a pass over a set of owner, once no other is under way. The caller must call End.
@@ -84,14 +89,26 @@ func (e *Engine) Begin(ctx context.Context, owner client.Object, setName string,
 // the same decisions by the same code.
 func (p *Pass) equip(ctx context.Context, set ownership.Set) (err error) {
 	e := p.engine
+	p.executor = e.executorFor(p.mode)
 	if p.mode == Write {
-		p.executor, p.effects, p.checkIn = e.target.Executor(), &realEffects{e, set.Owner}, e.tracker.CheckIn
+		p.effects, p.places, p.checkIn = &realEffects{e, set.Owner}, realPlaces{p}, e.tracker.CheckIn
 		p.memory, err = e.tracker.CheckOut(ctx, set)
 		return err
 	}
-	p.executor, p.effects, p.checkIn = e.target.DryRun(), noEffects{}, func(*tracker.Memory) {}
+	p.effects, p.places, p.checkIn = noEffects{}, previewedPlaces{p}, func(*tracker.Memory) {}
 	p.memory, err = e.tracker.Copy(ctx, set)
 	return err
+}
+
+func (e *Engine) executorFor(mode Mode) target.Executor {
+	switch mode {
+	case Write:
+		return e.target.Executor()
+	case DryRun:
+		return e.target.DryRun()
+	default:
+		return e.target.DryRunAhead()
+	}
 }
 
 func (p *Pass) openInventory(inv *inventory.Inventory, mode Mode) error {

@@ -135,7 +135,7 @@ func (e *execution) storeCarryOver(ctx context.Context, carry record.CarryOver) 
 	if err := e.setCarryOver(ctx, carry); err != nil {
 		return err
 	}
-	e.recreating, e.item.work.carryOver, e.object.CarryOver = true, &carry, &carry
+	e.recreating, e.work.carryOver, e.object.CarryOver = true, &carry, &carry
 	return nil
 }
 
@@ -162,15 +162,15 @@ func (e *execution) setCarryOver(ctx context.Context, carry record.CarryOver) er
 		rememberLastContent(pass.From(ctx).Memory, id, last)
 		return e.inventory.Update(ctx, carry.Pods != nil, func(stored *record.Record) { stored.SetRecreation(id.Key(), carry) })
 	}
-	if it.work.holder != nil && carry.Empty() {
-		_, err := e.executor.Delete(ctx, it.resource, it.work.holder, metav1.DeletePropagationBackground)
+	if e.work.holder != nil && carry.Empty() {
+		_, err := e.executor.Delete(ctx, it.resource, e.work.holder, metav1.DeletePropagationBackground)
 		if err == nil {
-			it.work.holder = nil
+			e.work.holder = nil
 		}
 		return err
 	}
 	holder, err := newHolder(e.memory.Set, it.summary(), carry, last)
-	switch old := it.work.holder; {
+	switch old := e.work.holder; {
 	case err != nil || carry.Empty():
 		return err
 	case old == nil:
@@ -180,7 +180,7 @@ func (e *execution) setCarryOver(ctx context.Context, carry record.CarryOver) er
 		holder, err = e.executor.Apply(ctx, it.resource, old, holder)
 	}
 	if err == nil {
-		it.work.holder = holder
+		e.work.holder = holder
 	}
 	return err
 }

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
@@ -103,18 +104,28 @@ func (r *reloads) sum(id object.ID, uid types.UID, version string, decode func()
 	return sum, nil
 }
 
-// finish asks for another pass if an input was written after the workload that reads it, and forgets those that none reads.
+// stale returns the workloads that have had their turn before the pass wrote one of their inputs.
+func (r *reloads) stale() (workloads []*item) {
+	for _, it := range r.members.desired {
+		writtenLater := func(id object.ID) bool {
+			return r.members.wrote(id) && r.members.byID[id].rank.Compare(it.rank) >= 0
+		}
+		if it.reloads() && slices.ContainsFunc(it.entry.Summary.Pods.Inputs, writtenLater) {
+			workloads = append(workloads, it)
+		}
+	}
+	return workloads
+}
+
+// finish asks for another pass if a workload is stale, and forgets the inputs that no workload reads.
 func (r *reloads) finish() {
+	if len(r.stale()) > 0 {
+		r.effects.wakeAfter(tracker.InputWritten, 0)
+	}
 	read := 0
 	for _, it := range r.members.desired {
-		if !it.reloads() {
-			continue
-		}
-		for _, id := range it.entry.Summary.Pods.Inputs {
-			if input := r.members.byID[id]; input != nil && input.written && input.rank.Compare(it.rank) >= 0 {
-				r.effects.wakeAfter(tracker.InputWritten, 0)
-			}
-			read++
+		if it.reloads() {
+			read += len(it.entry.Summary.Pods.Inputs)
 		}
 	}
 	if len(r.memory.Inputs) > read {

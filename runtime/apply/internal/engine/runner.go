@@ -56,6 +56,13 @@ func (p *Pass) runner(owner ownerCheck) *runner {
 	}
 }
 
+// trials returns a runner whose steps change nothing, whatever the mode of the pass.
+func (p *Pass) trials() (*runner, error) {
+	trials := p.runner(ownerConfirmed)
+	trials.executor, trials.effects, trials.inventory = p.engine.executorFor(LookAhead), noEffects{}, &inventory.Inventory{}
+	return trials, p.openInventory(trials.inventory, LookAhead)
+}
+
 // A decider returns the next step for an item.
 type decider func(it *item, o decide.Object) decide.Step
 
@@ -101,6 +108,13 @@ func (r *runner) execute(ctx context.Context, tier []*item, next decider, done f
 		})
 	}
 	_ = group.Wait() // Each execution has its own error.
+}
+
+// rehearse takes an opened item through its steps, and leaves the item as it is.
+func (r *runner) rehearse(ctx context.Context, it *item) *execution {
+	e := &execution{runner: r, item: it, work: new(*it.work), next: converge, tierBegan: time.Now(), read: r.observed}
+	e.err = e.run(ctx)
+	return e
 }
 
 // followUp sends at most one more write for each item, outside its turn, and leaves its progress and

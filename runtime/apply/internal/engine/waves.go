@@ -7,10 +7,10 @@ import (
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/decide"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/desired"
-	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/health"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/report"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/tracker"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/discovery"
 )
 
 // discoveryLag is how long to give discovery to catch up with an established definition.
@@ -22,28 +22,32 @@ type waves struct {
 	steps   *runner
 	runs    *runs
 	reloads *reloads
-	pacing  *pacing
+	pacer   *pacer
 }
 
 func (p *Pass) newWaves(steps *runner, hooks *runs) waves {
 	inputs := &reloads{engine: p.engine, memory: p.memory, members: &p.members, effects: p.effects}
-	pace := &pacing{runner: steps, reloads: inputs, dryRun: p.mode != Write}
-	return waves{members: &p.members, steps: steps, runs: hooks, reloads: inputs, pacing: pace}
+	pace := &pacer{engine: p.engine, memory: p.memory, members: &p.members, effects: p.effects, places: p.places}
+	return waves{members: &p.members, steps: steps, runs: hooks, reloads: inputs, pacer: pace}
 }
 
-// write writes each wave that may start, and then the SyncFail hooks if they are called
-// for. It reports whether nothing holds up pruning.
+// write writes each wave that may start, and reports whether nothing holds up pruning.
 func (w waves) write(ctx context.Context) (written bool) {
-	all := w.members.desired
-	ordinary := len(all)
-	for ordinary > 0 && all[ordinary-1].rank.In(object.SyncFail) {
-		ordinary--
-	}
-	if written = w.inOrder(ctx, all[:ordinary]) < decide.HoldPruning && w.pacing.state != RolloutQueued; written {
+	ordinary, _ := w.members.splitAtFailureHooks()
+	return w.finish(ctx, w.inOrder(ctx, ordinary))
+}
+
+// finish follows the ordinary waves, which have ended with hold. It repairs what they did not
+// reach, and runs the SyncFail hooks if they are called for.
+func (w waves) finish(ctx context.Context, hold decide.Hold) (written bool) {
+	ordinary, onFailure := w.members.splitAtFailureHooks()
+	written = hold < decide.HoldPruning && w.pacer.state != RolloutQueued
+	if written {
 		w.runs.finishInstall()
 	}
-	if onFailure := all[ordinary:]; len(onFailure) > 0 {
-		w.runs.afterFailure(all[:ordinary], onFailure)
+	w.repairHeld(ctx, ordinary)
+	if len(onFailure) > 0 {
+		w.runs.afterFailure(ordinary, onFailure)
 		w.inOrder(ctx, onFailure)
 	}
 	w.members.dropDuplicates()
@@ -53,51 +57,62 @@ func (w waves) write(ctx context.Context) (written bool) {
 
 // inOrder writes waves for as long as each lets the next start, and returns what they hold up.
 func (w waves) inOrder(ctx context.Context, items []*item) (hold decide.Hold) {
+	defer explainWait(items)
 	var previous decide.Rank
 	for wave := range groups(items, decide.Rank.SameWave) {
-		mustWait := func(it *item) bool { return !decide.MayStart(hold, previous, it.rank, it.entry.Policy) }
-		if slices.ContainsFunc(wave, mustWait) {
-			hold = decide.HoldPruning
-			break
+		if !mayStart(hold, previous, wave) {
+			return decide.HoldPruning
 		}
 		hold, previous = w.writeWave(ctx, wave), wave[0].rank
 	}
-	if hold < decide.HoldPruning {
-		return hold
-	}
+	return hold
+}
+
+// mayStart reports whether wave may start while the previous wave has this hold.
+func mayStart(hold decide.Hold, previous decide.Rank, wave []*item) bool {
+	mustWait := func(it *item) bool { return !decide.MayStart(hold, previous, it.rank, it.entry.Policy) }
+	return !slices.ContainsFunc(wave, mustWait)
+}
+
+// explainWait says of each item that has not had its turn why it waits.
+func explainWait(items []*item) {
 	for _, it := range items {
 		if !it.reached {
 			it.outcome.Message = "its turn has not come"
 		}
 	}
-	return hold
 }
 
 func (w waves) writeWave(ctx context.Context, wave []*item) (hold decide.Hold) {
 	for tier := range groups(wave, sameTier) {
-		var busy []*item
-		for _, it := range tier {
-			if it.progress == decide.Skipped {
-				continue
-			}
-			if settled, err := w.settle(ctx, it); err != nil {
-				it.refuse(err)
-			} else if !settled {
-				busy = append(busy, it)
-			}
-		}
-		busy = w.recordEarlierPhases(ctx, busy)
-		w.steps.each(ctx, busy, func(_ *item, o decide.Object) decide.Step { return decide.Next(o) })
-		for _, it := range tier {
-			if it.run != nil {
-				w.runs.note(it)
-			}
-		}
-		if hold = max(hold, strongestHold(tier)); hold == decide.HoldNextTier {
+		w.writeTier(ctx, tier)
+		hold = max(hold, strongestHold(tier))
+		if hold == decide.HoldNextTier {
 			break
 		}
 	}
 	return hold
+}
+
+func (w waves) writeTier(ctx context.Context, tier []*item) {
+	var busy []*item
+	for _, it := range tier {
+		if it.progress == decide.Skipped {
+			continue
+		}
+		settled, err := w.settle(ctx, it)
+		if err != nil {
+			it.refuse(err)
+		} else if !settled {
+			busy = append(busy, it)
+		}
+	}
+	w.steps.each(ctx, w.recordEarlierPhases(ctx, busy), converge)
+	for _, it := range tier {
+		if it.run != nil {
+			w.runs.note(it)
+		}
+	}
 }
 
 // recordEarlierPhases saves the record before a hook's run replaces the object that shows
@@ -131,15 +146,20 @@ func (w waves) settle(ctx context.Context, it *item) (bool, error) {
 		it.conclude(decide.Done, report.Unchanged, "")
 		it.setHealth(it.seen.Health)
 	default:
-		return w.pacing.holdsBack(it)
+		return w.pacer.holdsBack(it)
 	}
 	return true, nil
 }
 
 // awaitDiscovery covers the moment between a definition's last event and its kind being served.
 func (w waves) awaitDiscovery(it *item) {
-	definition := w.members.byID[object.ID{Group: object.CRD.Group, Kind: object.CRD.Kind, Name: it.resource.GroupResource().String()}]
-	if definition != nil && definition.seen != nil && definition.seen.Health.State == health.Healthy {
+	definition := w.members.byID[definitionOf(it.resource)]
+	if definition != nil && definition.seenHealthy() {
 		w.steps.effects.wakeAfter(tracker.KindServed, discoveryLag)
 	}
+}
+
+// definitionOf returns the ID that the CustomResourceDefinition of a resource would have.
+func definitionOf(of *discovery.Resource) object.ID {
+	return object.ID{Group: object.CRD.Group, Kind: object.CRD.Kind, Name: of.GroupResource().String()}
 }

@@ -37,6 +37,8 @@ type Rules map[schema.GroupKind]Func
 
 var builtIn = Rules{
 	object.Job: job, object.Pod: pod, object.StatefulSet: statefulSet,
+	{Group: "apps", Kind: "Deployment"}:                   deployment,
+	{Group: "apps", Kind: "DaemonSet"}:                    daemonSet,
 	{Group: "apiregistration.k8s.io", Kind: "APIService"}: apiService,
 }
 
@@ -124,19 +126,6 @@ func pod(live *unstructured.Unstructured) (State, string) {
 		return Progressing, "it has not finished"
 	}
 	return conventional(live)
-}
-
-// statefulSet differs from kstatus, which calls one with the OnDelete strategy current whatever its pods do.
-func statefulSet(live *unstructured.Unstructured) (State, string) {
-	state, message := conventional(live)
-	if state != Healthy {
-		return state, message
-	}
-	replicas, _ := object.Replicas.Get(live.Object).(int64)
-	if ready, _ := object.Map(live.Object, "status")["readyReplicas"].(int64); ready < replicas {
-		return Progressing, fmt.Sprintf("Ready: %d/%d", ready, replicas)
-	}
-	return Healthy, ""
 }
 
 // apiService reads the condition Available, which kstatus does not know.

@@ -20,3 +20,8 @@ var StoredPolicy = []string{
 
 // Ours reports whether a label or annotation describes its object to an applier.
 func Ours(key string) bool { return strings.HasPrefix(key, wellknown.Domain+"/") }
+
+// IsRolloutLabel reports whether key is one of the labels that hold a place among the paced rollouts.
+func IsRolloutLabel(key string) bool {
+	return key == wellknown.RolloutLabel || key == wellknown.RolloutCauseLabel
+}

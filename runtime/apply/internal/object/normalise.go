@@ -75,7 +75,7 @@ func normaliseMetadata(content *unstructured.Unstructured) error {
 		}
 	}
 	maps.DeleteFunc(Map(metadata, "labels"), func(key string, _ any) bool {
-		return key == wellknown.ManagerLabel || key == wellknown.SetLabel || key == wellknown.RolloutLabel
+		return key == wellknown.ManagerLabel || key == wellknown.SetLabel || IsRolloutLabel(key)
 	})
 	return nil
 }

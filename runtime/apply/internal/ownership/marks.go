@@ -103,7 +103,12 @@ func (s Set) Relabel(live *unstructured.Unstructured) Edit {
 // Release returns the edit that leaves live with no tie to s, but for a note by which s can take it back.
 func (s Set) Release(live *unstructured.Unstructured) Edit {
 	edit := s.Unrefer(live)
-	edit.Labels = map[string]*string{wellknown.ManagerLabel: nil, wellknown.SetLabel: nil, wellknown.RolloutLabel: nil}
+	edit.Labels = map[string]*string{
+		wellknown.ManagerLabel:      nil,
+		wellknown.SetLabel:          nil,
+		wellknown.RolloutLabel:      nil,
+		wellknown.RolloutCauseLabel: nil,
+	}
 	edit.Annotations = map[string]*string{
 		wellknown.MemberAnnotation:   nil,
 		wellknown.DigestAnnotation:   nil,

@@ -44,6 +44,8 @@ type Progress struct {
 	LeavesData bool `json:"leavesData,omitempty"`
 	// Generation is that of the owner when the set was last written whole. It is for paced rollouts.
 	Generation int64 `json:"generation,omitempty"`
+	// SpecSum is a checksum of the owner's spec at that generation. It tells an autoscaler's write from an edit.
+	SpecSum int64 `json:"specSum,omitempty,string"`
 }
 
 // A Stage says whether something is still to be done.

@@ -82,6 +82,11 @@ func Permanent(kind schema.GroupKind, err error) bool {
 		kind != object.Service && kind != object.Pod && !concerns(err, "status")
 }
 
+// WebhookUnreachable reports whether the server could not get an answer from an admission webhook.
+func WebhookUnreachable(err error) bool {
+	return apierrors.IsInternalError(err) && strings.Contains(err.Error(), "failed calling webhook")
+}
+
 // Stale reports whether err says that a write was locked to a state which the object has left.
 func Stale(err error) bool { return apierrors.IsConflict(err) || concerns(err, "metadata.uid") }
 

@@ -36,7 +36,10 @@ type Outcome struct {
 	// Message explains the action or, if that needs no words, the health.
 	Message string
 	Hook    object.Phase
-	Changes []drift.Change
+	// Step counts the waits that a plan has looked past before it came to the object.
+	Step         int
+	RestartsPods bool
+	Changes      []drift.Change
 	// ChangedBy names the field managers whose edits the write undid.
 	ChangedBy []string
 	Err       error

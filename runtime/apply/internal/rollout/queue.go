@@ -1,137 +1,151 @@
-// Package rollout bounds how many owners have pods restarting at once.
+// Package rollout hands out the places of paced rollouts, and wakes the owners that wait for one.
 //
-// An owner holds a place while one of its workloads has the rollout label, so the count
-// is in the cluster and survives a restart. Only the order of those that wait is in memory.
+// An owner holds a place while one of its workloads has the rollout label, so the count is in
+// the cluster and survives a restart. Package decide has the rules, and this package the state.
 package rollout
 
 import (
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/decide"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/ownership"
 )
 
-// recheckAfter is how long a woken owner has to take its place before the next one is woken.
+// recheckAfter is how long a woken owner has to take its place before the next owner is woken.
 const recheckAfter = 5 * time.Second
+
+// Options configures a Queue.
+type Options struct {
+	Pacing decide.Pacing
+	// Marked returns the watched workloads that have the rollout label. It must not block.
+	Marked func() []decide.MarkedWorkload
+	Wake   func(owner object.ID)
+	// Report is told how many places are held, and how many sets wait for a place.
+	Report func(rolling, waiting int)
+}
 
 // A Queue hands out the places of one field manager. It is safe for concurrent use.
 type Queue struct {
-	// Limit is the number of places.
-	Limit int
-	// Labelled returns the hashes of the owners whose watched workloads have the label. It must not block.
-	Labelled func() sets.Set[string]
-	Wake     func(owner object.ID)
-	// Report is told how many owners have a place, and how many sets wait for one.
-	Report func(rolling, waiting int)
+	options Options
 
 	mu sync.Mutex
-	// reserved has the owner of each set that was given a place which the cluster may not show.
-	reserved map[string]ownership.Owner
-	// waiting has the owner of each set that waits. order has those sets, and some that have since left.
-	waiting map[string]ownership.Owner
-	order   []string
+	// reserved has the places that no label may show, by the hash of their set.
+	reserved map[string]decide.Place
+	// attended has, for each owner, the sets whose place a pass has looked after in the current reconcile.
+	attended map[object.ID]sets.Set[string]
+	// lives says of the owner of a marked workload whether it exists. It lacks the owners that nobody has checked.
+	lives map[object.ID]bool
+	// doubts counts the calls of Doubt.
+	doubts  int
+	waiting waitingSets
 	recheck *time.Timer
 }
 
-// holders returns the owners that have a place. The lock is held, so no reservation can
-// become a label in between and be missed.
-func (q *Queue) holders(unwatched []string) sets.Set[string] {
-	holders := q.Labelled().Insert(unwatched...)
-	for _, owner := range q.reserved {
-		holders.Insert(owner.Hash())
+// New returns an empty Queue.
+func New(options Options) *Queue {
+	return &Queue{
+		options: options, reserved: map[string]decide.Place{}, attended: map[object.ID]sets.Set[string]{},
+		lives: map[object.ID]bool{}, waiting: newWaitingSets(),
 	}
-	return holders
 }
 
-// HasRoom reports whether [Queue.Admit] would admit set, and changes nothing.
-func (q *Queue) HasRoom(set ownership.Set, unwatched []string) bool {
+// holders needs the lock, so that no reservation can become a label in between and be missed.
+func (q *Queue) holders(unwatched []decide.MarkedWorkload) decide.Holders {
+	marked := append(q.options.Marked(), unwatched...)
+	return decide.HoldersOf(marked, slices.Collect(maps.Values(q.reserved)), func(owner object.ID) bool {
+		lives, checked := q.lives[owner]
+		return checked && !lives
+	})
+}
+
+// Holders returns the owners that have a place. unwatched are the marked workloads that no watch shows yet.
+func (q *Queue) Holders(unwatched []decide.MarkedWorkload) decide.Holders {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return q.hasRoom(set, unwatched)
+	return q.holders(unwatched)
 }
 
-func (q *Queue) hasRoom(set ownership.Set, unwatched []string) bool {
+// Admit reserves a place for set, or else has its owner woken when the cause has a free place.
+func (q *Queue) Admit(set ownership.Set, cause decide.Cause, unwatched []decide.MarkedWorkload) (decide.Place, bool) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
 	holders := q.holders(unwatched)
-	return holders.Len() < q.Limit || holders.Has(set.Owner.Hash())
+	place, granted := q.options.Pacing.Grant(holders, decide.Place{Owner: set.Owner.ID, Cause: cause})
+	if granted {
+		q.reserved[set.Hash] = place
+		q.attend(set)
+		q.waiting.remove(set.Hash)
+		holders.Add(place)
+	} else {
+		q.waiting.add(set.Hash, place)
+	}
+	q.report(holders)
+	return place, granted
 }
 
-// Admit reserves a place for set, or else has its owner woken when one is free. unwatched
-// are the holders that Labelled does not know.
-func (q *Queue) Admit(set ownership.Set, unwatched []string) (admitted bool) {
+func (q *Queue) attend(set ownership.Set) {
+	owner := set.Owner.ID
+	q.attended[owner] = q.attended[owner].Union(sets.New(set.Hash))
+	q.lives[owner] = true
+}
+
+// Reserve keeps the place that set has, even if its label goes. It says that a pass looks after the place.
+func (q *Queue) Reserve(set ownership.Set, cause decide.Cause) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.init()
-	if admitted = q.hasRoom(set, unwatched); admitted {
-		q.reserved[set.Hash] = set.Owner
-		delete(q.waiting, set.Hash)
-	} else if _, queued := q.waiting[set.Hash]; !queued {
-		q.waiting[set.Hash], q.order = set.Owner, append(q.order, set.Hash)
-	}
-	q.Report(q.holders(unwatched).Len(), len(q.waiting))
-	return admitted
+	q.reserved[set.Hash] = decide.Place{Owner: set.Owner.ID, Cause: cause}
+	q.attend(set)
 }
 
-func (q *Queue) init() {
-	if q.reserved == nil {
-		q.reserved, q.waiting = map[string]ownership.Owner{}, map[string]ownership.Owner{}
-	}
-}
-
-// Reserve keeps the place that set has, although its label is about to go.
-func (q *Queue) Reserve(set ownership.Set) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	q.init()
-	q.reserved[set.Hash] = set.Owner
-}
-
-// Leave says that set neither waits nor needs its reservation: its labels tell the rest.
-func (q *Queue) Leave(set ownership.Set) {
+// Release says that set no longer needs its reservation. Its labels say whether it has a place.
+// Unless it still waits for a place, it also leaves the queue.
+func (q *Queue) Release(set ownership.Set, stillWaits bool) {
 	q.mu.Lock()
 	delete(q.reserved, set.Hash)
-	delete(q.waiting, set.Hash)
+	if !stillWaits {
+		q.waiting.remove(set.Hash)
+	}
 	q.mu.Unlock()
 	q.Advance()
 }
 
-// Forget is [Queue.Leave] for every set of an owner that is gone.
-func (q *Queue) Forget(owner object.ID) {
-	its := func(_ string, other ownership.Owner) bool { return other.ID == owner }
-	q.mu.Lock()
-	maps.DeleteFunc(q.reserved, its)
-	maps.DeleteFunc(q.waiting, its)
-	q.mu.Unlock()
-	q.Advance()
-}
-
-// Advance wakes as many owners as there are free places.
+// Advance wakes as many owners as there are free places. A place counts as free here if its
+// holder is unchecked, so that the woken owner checks whether the holder still exists.
 func (q *Queue) Advance() {
 	for _, owner := range q.next() {
-		q.Wake(owner)
+		q.options.Wake(owner)
 	}
 }
 
 func (q *Queue) next() (woken []object.ID) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	rolling := q.holders(nil).Len()
-	for len(q.order) > 0 && (rolling+len(woken) < q.Limit || len(q.waiting) == 0) {
-		if owner, waits := q.waiting[q.order[0]]; waits {
-			woken = append(woken, owner.ID)
-			delete(q.waiting, q.order[0])
-		}
-		q.order = q.order[1:]
+	marked, reserved := q.options.Marked(), slices.Collect(maps.Values(q.reserved))
+	q.forgetFormerHolders(marked)
+	certain := decide.HoldersOf(marked, reserved, func(owner object.ID) bool { return !q.lives[owner] })
+	for _, cause := range q.waiting.causes() {
+		woken = append(woken, q.waiting.pop(cause, q.options.Pacing.Free(certain, cause))...)
 	}
-	q.Report(rolling, len(q.waiting))
-	if len(woken) > 0 && len(q.waiting) > 0 { // One that was woken may fail, or be paused, before it asks again.
+	q.report(q.holders(nil))
+	if len(woken) > 0 && q.waiting.len() > 0 { // A woken owner may fail, or be paused, before it asks again.
 		if q.recheck != nil {
 			q.recheck.Stop()
 		}
 		q.recheck = time.AfterFunc(recheckAfter, q.Advance)
 	}
 	return woken
+}
+
+func (q *Queue) report(holders decide.Holders) {
+	rolling := 0
+	for _, owners := range holders {
+		rolling += owners.Len()
+	}
+	q.options.Report(rolling, q.waiting.len())
 }

@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/apiserver"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/decide"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/ownership"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/pack"
@@ -37,6 +38,8 @@ type Options struct {
 type Observer interface {
 	// Changed must return at once, and must not use the Store.
 	Changed(Change)
+	// MarkChanged is like Changed, for a workload that is or was marked. It has nil for a workload that is not.
+	MarkChanged(before, after *decide.MarkedWorkload)
 	// Lost says that a store no longer follows its objects: because their kind is gone, or the server forbids it.
 	Lost(store *Store, kindGone bool)
 }
@@ -58,7 +61,7 @@ type Cluster struct {
 func New(server *apiserver.Client, options Options, observer Observer) *Cluster {
 	c := &Cluster{Client: server, manager: options.Manager, listOnce: options.ListOnce, observer: observer}
 	c.watches = watches{
-		namespaces: options.Namespaces, notify: observer.Changed, follow: c.follow,
+		namespaces: options.Namespaces, observer: observer, follow: c.follow,
 		stores: map[scope]*Store{}, firstLists: map[scope]chan struct{}{},
 	}
 	return c
@@ -92,6 +95,8 @@ type Query struct {
 	Set      *ownership.Set
 	// Fresh says to ask the server, and not a watch.
 	Fresh bool
+	// OnlyWatched says not to ask the server in place of a watch that has yet to get its first list.
+	OnlyWatched bool
 	// Uses reports whether the set has objects in a namespace. Where it has none, it does not
 	// matter that the namespace cannot be read, as it cannot once it has been deleted with its Role.
 	Uses func(namespace string) bool
@@ -118,10 +123,11 @@ func (c *Cluster) Labelled(ctx context.Context, q Query) (all []*Snapshot, err e
 func (c *Cluster) labelled(ctx context.Context, in scope, q Query) ([]*Snapshot, error) {
 	ours := q.Set.Manager == c.manager
 	if ours && !q.Fresh {
-		if c.watches.storeOf(&in.resource, in.namespace) == nil {
+		watched := c.watches.storeOf(&in.resource, in.namespace) != nil
+		if !watched {
 			defer c.watches.awaitFirstList(ctx, in)()
 		}
-		if objects, known, err := c.stored(ctx, in, q.Set.Hash); known || err != nil {
+		if objects, known, err := c.stored(ctx, in, q.Set.Hash); known || err != nil || watched && q.OnlyWatched {
 			return objects, err
 		}
 	}

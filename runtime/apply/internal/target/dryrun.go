@@ -8,7 +8,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/uuid"
 
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/decide"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/fields"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/ownership"
@@ -20,12 +22,18 @@ func (c *Cluster) DryRun() Executor {
 	return &dryRunner{writer: dryWriter(c), written: map[object.ID]bool{}}
 }
 
+// DryRunAhead is [Cluster.DryRun] for a pass that looks past waits: an object that it deletes is gone at once.
+func (c *Cluster) DryRunAhead() Executor {
+	return &dryRunner{writer: dryWriter(c), written: map[object.ID]bool{}, skipsFinalizers: true}
+}
+
 func dryWriter(c *Cluster) writer { return writer{cluster: c, dryRun: []string{metav1.DryRunAll}} }
 
 // A dryRunner makes up for the server, which forgets each dry run before the next: the
 // first write to an object is sent as it is, and later ones are worked out from its answer.
 type dryRunner struct {
-	writer writer
+	writer          writer
+	skipsFinalizers bool
 
 	mu      sync.Mutex
 	written map[object.ID]bool
@@ -49,13 +57,38 @@ func (d *dryRunner) note(obj *unstructured.Unstructured, err error) error {
 
 func (d *dryRunner) Create(ctx context.Context, of *discovery.Resource, body *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 	if d.wasWritten(body) {
-		return body, nil // The server would still find the one that we deleted.
+		return d.successor(ctx, of, body), nil
 	}
 	created, err := d.writer.Create(ctx, of, body)
 	if (apierrors.IsNotFound(err) || apierrors.IsForbidden(err)) && d.wrotePrerequisiteOf(object.IDOf(body)) {
-		created, err = body, nil
+		created, err = withNewUID(body), nil
 	}
 	return created, d.note(body, err)
+}
+
+// successor stands in for the create of an object whose predecessor the server would still find.
+// A workload gets its defaults from a dry run under another name, so that they do not show as changes.
+func (d *dryRunner) successor(
+	ctx context.Context, of *discovery.Resource, body *unstructured.Unstructured,
+) *unstructured.Unstructured {
+	created := withNewUID(body)
+	if !decide.IsPaced(of.GroupKind()) {
+		return created
+	}
+	renamed := body.DeepCopy()
+	renamed.SetName("")
+	renamed.SetGenerateName(body.GetName())
+	// The create has been checked under its real name, so a failure here is about the other name, or about quota.
+	if defaulted, err := d.writer.cluster.Prober().DryCreate(ctx, of, renamed); err == nil {
+		created.Object["spec"] = defaulted.Object["spec"]
+	}
+	return created
+}
+
+func withNewUID(body *unstructured.Unstructured) *unstructured.Unstructured {
+	created := body.DeepCopy()
+	created.SetUID(uuid.NewUUID())
+	return created
 }
 
 // prerequisites names the kinds of object that admission looks up for a create.
@@ -109,5 +142,8 @@ func (d *dryRunner) Delete(ctx context.Context, of *discovery.Resource, live *un
 		return nil, nil
 	}
 	left, err := d.writer.Delete(ctx, of, live, propagation)
+	if d.skipsFinalizers {
+		left = nil
+	}
 	return left, d.note(live, err)
 }

@@ -31,11 +31,11 @@ func (p Prober) DryReplace(ctx context.Context, of *discovery.Resource, whole *u
 	return dryWriter(p.cluster).send(ctx, of, whole, types.JSONPatchType, data, metav1.PatchOptions{FieldManager: p.cluster.manager.Name, FieldValidation: metav1.FieldValidationStrict})
 }
 
-// DryCreate asks the server whether it would create body.
-func (p Prober) DryCreate(ctx context.Context, of *discovery.Resource, body *unstructured.Unstructured) error {
+// DryCreate asks the server what it would store if body were created.
+func (p Prober) DryCreate(ctx context.Context, of *discovery.Resource, body *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 	options := metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}, FieldManager: p.cluster.manager.Name, FieldValidation: metav1.FieldValidationStrict}
-	_, err := p.cluster.Dynamic.Resource(of.GroupVersionResource).Namespace(body.GetNamespace()).Create(ctx, body, options)
-	return apiserver.Redact(of, "create", err)
+	created, err := p.cluster.Dynamic.Resource(of.GroupVersionResource).Namespace(body.GetNamespace()).Create(ctx, body, options)
+	return created, apiserver.Redact(of, "create", err)
 }
 
 // WhoAmI returns the user that requests are made as. Every user may ask that.

@@ -5,28 +5,28 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/reconcilergen/reconciler-gen/runtime/internal/discovery"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/decide"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/wellknown"
 )
 
-// Rollouts returns the values of the rollout label on all the objects that are watched. It sends no request.
-func (c *Cluster) Rollouts() sets.Set[string] {
-	owners := sets.New[string]()
+// Marked returns the watched workloads that hold a place among the paced rollouts. It sends no request.
+func (c *Cluster) Marked() (marked []decide.MarkedWorkload) {
 	for _, store := range c.watches.all() {
-		store.mu.RLock()
-		for _, obj := range store.rolling {
-			owners.Insert(obj.Rollout())
-		}
-		store.mu.RUnlock()
+		marked = store.appendMarked(marked)
 	}
-	return owners
+	return marked
 }
 
-// UnwatchedRollouts returns the values of the rollout label on those objects of a resource
-// that [Cluster.Rollouts] does not know yet, and starts to watch them.
-func (c *Cluster) UnwatchedRollouts(ctx context.Context, of *discovery.Resource) (owners []string, err error) {
+// UnwatchedMarks returns the marked workloads of a kind that [Cluster.Marked] does not know yet,
+// and starts to watch them.
+func (c *Cluster) UnwatchedMarks(ctx context.Context, kind schema.GroupVersionKind) ([]decide.MarkedWorkload, error) {
+	of, err := c.Served(ctx, kind)
+	if err != nil {
+		return nil, err
+	}
+	var marked []decide.MarkedWorkload
 	for _, namespace := range c.watches.namespacesOf(of) {
 		in := scope{*of, namespace}
 		_, known, err := c.stored(ctx, in, "")
@@ -41,8 +41,10 @@ func (c *Cluster) UnwatchedRollouts(ctx context.Context, of *discovery.Resource)
 			return nil, err
 		}
 		for _, obj := range objects {
-			owners = append(owners, obj.Rollout())
+			if mark, isMarked := obj.Mark(); isMarked {
+				marked = append(marked, mark)
+			}
 		}
 	}
-	return owners, nil
+	return marked, nil
 }

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/decide"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/pack"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/discovery"
@@ -29,14 +30,17 @@ type Snapshot struct {
 
 // shared are the fields of a Snapshot that many have alike, and that are held once for all of them.
 type shared struct {
-	set, rollout string
+	set string
+	// mark is nil unless the object holds a place among the paced rollouts.
+	mark *decide.MarkedWorkload
 }
 
 var setLabelPath, rolloutLabelPath = gjson.Escape(wellknown.SetLabel), gjson.Escape(wellknown.RolloutLabel)
 
 // newSnapshot takes valid JSON, and decodes no more of it than it must.
 func newSnapshot(packer *pack.Packer, data []byte) *Snapshot {
-	s, labels := &Snapshot{doc: packer.Pack(data)}, shared{}
+	s := &Snapshot{doc: packer.Pack(data)}
+	var labels gjson.Result
 	for key, value := range gjson.GetBytes(data, "metadata").ForEach {
 		switch key.Str {
 		case "namespace":
@@ -48,22 +52,37 @@ func newSnapshot(packer *pack.Packer, data []byte) *Snapshot {
 		case "resourceVersion":
 			s.Version = strings.Clone(value.Str)
 		case "labels":
-			labels = shared{set: value.Get(setLabelPath).Str, rollout: value.Get(rolloutLabelPath).Str}
+			labels = value
 		}
 	}
-	s.shared = unique.Make(labels)
+	common := shared{set: labels.Get(setLabelPath).Str}
+	if labels.Get(rolloutLabelPath).Exists() {
+		common.mark = s.readMark()
+	}
+	s.shared = unique.Make(common)
 	return s
+}
+
+func (s *Snapshot) readMark() *decide.MarkedWorkload {
+	live, err := s.Decode()
+	if err != nil {
+		return nil // The pass over its set meets the same error, and reports it.
+	}
+	if mark, marked := decide.MarkOf(live); marked {
+		return &mark
+	}
+	return nil
 }
 
 // Set returns the value of the object's set label.
 func (s *Snapshot) Set() string { return s.shared.Value().set }
 
-// Rollout returns the value of the object's rollout label. s may be nil.
-func (s *Snapshot) Rollout() string {
-	if s == nil {
-		return ""
+// Mark returns false unless the object holds a place among the paced rollouts. s may be nil.
+func (s *Snapshot) Mark() (decide.MarkedWorkload, bool) {
+	if s == nil || s.shared.Value().mark == nil {
+		return decide.MarkedWorkload{}, false
 	}
-	return s.shared.Value().rollout
+	return *s.shared.Value().mark, true
 }
 
 // ID returns the identity of s, which is an object of the given resource.

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/decide"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/discovery"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/same"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/versions"
@@ -24,6 +25,8 @@ type Store struct {
 
 	// notify is called under the lock, so that no reader sees a change that has not been reported.
 	notify func(Change)
+	// notifyMark is called likewise, with nil for a workload that is not marked. It may be nil itself.
+	notifyMark func(before, after *decide.MarkedWorkload)
 	// warm is closed by warmed, when the first list has come or is no longer worth waiting for.
 	warm   chan struct{}
 	warmed func()
@@ -31,8 +34,8 @@ type Store struct {
 	mu      sync.RWMutex
 	objects map[types.NamespacedName]*Snapshot
 	bySet   map[string][]*Snapshot
-	// rolling has the objects with a rollout label.
-	rolling map[types.NamespacedName]*Snapshot
+	// marked has the workloads that hold a place among the paced rollouts.
+	marked map[types.NamespacedName]*decide.MarkedWorkload
 	// tombstones have the last version of each object that we know to be gone, until the watch says so too.
 	tombstones map[types.NamespacedName]string
 	// answered has the objects that the server has told us about since a list began. It is nil between lists.
@@ -54,7 +57,7 @@ func newStore(of *discovery.Resource, notify func(Change)) *Store {
 	return &Store{
 		Resource: of, notify: notify, warm: warm, warmed: sync.OnceFunc(func() { close(warm) }),
 		objects: map[types.NamespacedName]*Snapshot{}, bySet: map[string][]*Snapshot{}, tombstones: map[types.NamespacedName]string{},
-		rolling: map[types.NamespacedName]*Snapshot{},
+		marked: map[types.NamespacedName]*decide.MarkedWorkload{},
 	}
 }
 
@@ -78,6 +81,15 @@ func (s *Store) labelled(set string) (objects []*Snapshot, synced bool, err erro
 	return slices.Clone(s.bySet[set]), s.position != "", s.forbidden
 }
 
+func (s *Store) appendMarked(all []decide.MarkedWorkload) []decide.MarkedWorkload {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	for _, mark := range s.marked {
+		all = append(all, *mark)
+	}
+	return all
+}
+
 func (s *Store) hash(set string) (sum same.Sum, known bool) {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
@@ -88,7 +100,8 @@ func (s *Store) hash(set string) (sum same.Sum, known bool) {
 func (s *Store) forbid(err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.forbidden = err; err != nil {
+	s.forbidden = err
+	if err != nil {
 		s.warmed()
 	}
 }
@@ -114,7 +127,8 @@ func (s *Store) hide(key types.NamespacedName, version string) {
 	if known := s.version(key); known != "" && versions.Older(version, known) || known == "" && s.answered == nil {
 		return
 	}
-	if s.drop(key); s.answered != nil {
+	s.drop(key)
+	if s.answered != nil {
 		s.answered.Insert(key)
 	}
 	s.tombstones[key] = version
@@ -137,26 +151,43 @@ func (s *Store) upsert(obj *Snapshot) (old *Snapshot, stored bool) {
 }
 
 func (s *Store) insert(obj *Snapshot) (old *Snapshot) {
-	old = s.drop(obj.NamespacedName)
+	old = s.unindex(obj.NamespacedName)
 	s.objects[obj.NamespacedName], s.bySet[obj.Set()] = obj, append(s.bySet[obj.Set()], obj)
-	if obj.Rollout() != "" {
-		s.rolling[obj.NamespacedName] = obj
-	}
+	s.setMark(obj.NamespacedName, obj.shared.Value().mark)
 	return old
 }
 
 // drop forgets key, and returns the object that it had, or nil.
 func (s *Store) drop(key types.NamespacedName) *Snapshot {
+	s.setMark(key, nil)
+	return s.unindex(key)
+}
+
+func (s *Store) setMark(key types.NamespacedName, mark *decide.MarkedWorkload) {
+	before := s.marked[key]
+	if before == nil && mark == nil {
+		return
+	}
+	s.marked[key] = mark
+	if mark == nil {
+		delete(s.marked, key)
+	}
+	if s.notifyMark != nil {
+		s.notifyMark(before, mark)
+	}
+}
+
+func (s *Store) unindex(key types.NamespacedName) *Snapshot {
 	delete(s.tombstones, key)
 	old := s.objects[key]
 	if old == nil {
 		return nil
 	}
 	delete(s.objects, key)
-	delete(s.rolling, key)
 	siblings := s.bySet[old.Set()]
 	i := slices.Index(siblings, old)
-	if s.bySet[old.Set()] = slices.Delete(siblings, i, i+1); len(siblings) == 1 {
+	s.bySet[old.Set()] = slices.Delete(siblings, i, i+1)
+	if len(siblings) == 1 {
 		delete(s.bySet, old.Set())
 	}
 	return old

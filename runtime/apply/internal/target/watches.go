@@ -15,7 +15,7 @@ import (
 // watches holds the Store of each scope that is watched. It is safe for concurrent use.
 type watches struct {
 	namespaces []string
-	notify     func(Change)
+	observer   Observer
 	// follow fills a new store until its context ends.
 	follow func(context.Context, scope, *Store)
 
@@ -57,7 +57,8 @@ func (w *watches) watch(in scope) *Store {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.watching != nil && w.stores[in] == nil {
-		w.stores[in] = newStore(new(in.resource), w.notify)
+		w.stores[in] = newStore(new(in.resource), w.observer.Changed)
+		w.stores[in].notifyMark = w.observer.MarkChanged
 		go w.follow(w.watching, in, w.stores[in])
 	}
 	return w.stores[in]

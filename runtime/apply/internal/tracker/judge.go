@@ -47,6 +47,8 @@ const (
 const (
 	// PlaceFree is for an owner that waits for a place among the paced rollouts.
 	PlaceFree Cause = "a rollout place is free"
+	// RolledOut is for an owner whose place among the paced rollouts may have become free.
+	RolledOut Cause = "a workload has rolled out"
 	// KindServed is for an owner whose objects wait for their CustomResourceDefinition.
 	KindServed Cause = "a kind is served"
 	// PauseOver is for a repair that was put off because another writer keeps undoing it.

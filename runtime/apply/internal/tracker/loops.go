@@ -57,14 +57,14 @@ func (t *Tracker) Join(ctx context.Context, loop *Loop, watchUntil func(context.
 	})
 }
 
-func (t *Tracker) loopsOf(kind schema.GroupKind) []*Loop {
+func (t *Tracker) runningFor(kind schema.GroupKind) []*Loop {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return slices.DeleteFunc(slices.Clone(t.loops.running), func(loop *Loop) bool { return loop.Kind != kind })
 }
 
-// Wakes reports whether a loop runs for owners of kind.
-func (t *Tracker) Wakes(kind schema.GroupKind) bool { return len(t.loopsOf(kind)) > 0 }
+// LoopsOf returns how many loops run for owners of kind.
+func (t *Tracker) LoopsOf(kind schema.GroupKind) int { return len(t.runningFor(kind)) }
 
 // WakeAfter reconciles owner again after delay.
 func (t *Tracker) WakeAfter(owner object.ID, cause Cause, delay time.Duration) {
@@ -72,7 +72,7 @@ func (t *Tracker) WakeAfter(owner object.ID, cause Cause, delay time.Duration) {
 }
 
 func (t *Tracker) wake(why Wake) {
-	for _, loop := range t.loopsOf(why.Owner.GroupKind()) {
+	for _, loop := range t.runningFor(why.Owner.GroupKind()) {
 		t.options.Report(loop.Log, why)
 		loop.Queue.AddAfter(reconcile.Request{NamespacedName: why.Owner.NamespacedName()}, why.After)
 	}

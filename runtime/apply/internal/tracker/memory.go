@@ -43,12 +43,23 @@ type Notes struct {
 	Listed bool
 	// Inputs has those of the workloads that reload, as they were last read.
 	Inputs map[object.ID]Input
-	// Disturbing has the fingerprint of each object whose update is known to restart pods.
-	Disturbing map[object.ID]string
+	// Forecasts has what the server said of the changes that wait for a place among the rollouts.
+	Forecasts map[object.ID]Forecast
 	// Queued has the workloads whose restarts wait for a place.
 	Queued []object.ID
 	// InRolloutQueue says that the set may be waiting for a place, or have one reserved.
 	InRolloutQueue bool
+}
+
+// A Forecast is what dry runs have shown of the change of a workload, ConfigMap or Secret.
+type Forecast struct {
+	// Basis stands for the desired and live objects that the forecast was made from.
+	Basis string
+	// Unknown says that the change could not be tried to its end.
+	Unknown      bool
+	RestartsPods bool
+	// Sum stands for the data that the object would have.
+	Sum object.DataSum
 }
 
 // An IdlePass is one that found nothing to do. It never changes.
@@ -149,7 +160,7 @@ func (m *Memory) adaptTo(owner ownership.Owner) {
 // clone copies the maps that a pass changes in place. All else in a Memory is replaced whole.
 func (m *Memory) clone() *Memory {
 	copied := &Memory{Set: m.Set, Notes: m.Notes, Objects: maps.Clone(m.Objects)}
-	copied.Inputs, copied.Disturbing = maps.Clone(m.Inputs), maps.Clone(m.Disturbing)
+	copied.Inputs, copied.Forecasts = maps.Clone(m.Inputs), maps.Clone(m.Forecasts)
 	return copied
 }
 

@@ -4,9 +4,6 @@ package report
 
 import (
 	"slices"
-	"strings"
-
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply"
 )
@@ -48,11 +45,11 @@ type Owner struct {
 	State   State    `json:"state"`
 	Message string   `json:"message,omitempty"`
 	Objects []Object `json:"objects,omitempty"`
-	// Rollout is empty unless the owner has, or needs, a place among the paced rollouts.
+	// Rollout is empty unless the owner has, or needs, a place among the paced rollouts. [New] sets it.
 	Rollout apply.Rollout `json:"rollout,omitempty"`
 
-	// steps is for the text, which the applier knows how to write.
-	steps []apply.Plan
+	// plan is nil for an owner that could not be planned.
+	plan *apply.Plan
 }
 
 // An Object is a dependent that would not stay as it is.
@@ -86,9 +83,16 @@ type Change struct {
 func New(owners []Owner) Report {
 	r := Report{Owners: []Owner{}, Summary: Summary{Owners: len(owners)}}
 	counts := map[State]*int{
-		Unchanged: &r.Summary.Unchanged, Changed: &r.Summary.Changed, Waiting: &r.Summary.Waiting, Paused: &r.Summary.Paused, Failed: &r.Summary.Failed,
+		Unchanged: &r.Summary.Unchanged,
+		Changed:   &r.Summary.Changed,
+		Waiting:   &r.Summary.Waiting,
+		Paused:    &r.Summary.Paused,
+		Failed:    &r.Summary.Failed,
 	}
 	for _, owner := range owners {
+		if owner.plan != nil {
+			owner.Rollout = owner.plan.Rollout
+		}
 		*counts[owner.State]++
 		r.Summary.Restarts += len(owner.restarts())
 		if owner.Rollout == apply.RolloutQueued {
@@ -106,32 +110,39 @@ func Unplanned(id apply.ID, state State, message string) Owner {
 	return Owner{Reference: Reference(id), State: state, Message: message}
 }
 
-// Planned returns an owner with the plans of its next passes. Only the first can fail
-// it: later ones were checked against a cluster that lacks what the earlier ones write.
-func Planned(id apply.ID, steps []apply.Plan) Owner {
-	owner := Owner{Reference: Reference(id), State: Unchanged, Rollout: steps[0].Rollout, steps: steps}
-	for step, plan := range steps {
-		for _, outcome := range plan.Objects {
-			if outcome.Action != apply.Unchanged && outcome.Action != apply.Skipped {
-				owner.Objects = append(owner.Objects, describe(outcome, step))
-			}
+// Planned returns an owner with the plan of its next passes.
+func Planned(id apply.ID, plan apply.Plan) Owner {
+	owner := Owner{Reference: Reference(id), State: Unchanged, plan: &plan}
+	for _, outcome := range plan.Objects {
+		if outcome.Action != apply.Unchanged && outcome.Action != apply.Skipped {
+			owner.Objects = append(owner.Objects, describe(outcome))
 		}
 	}
 	switch {
-	case steps[0].Err != nil:
-		owner.State, owner.Message = Failed, steps[0].Err.Error()
-	case slices.ContainsFunc(steps, apply.Plan.Writes):
+	case plan.Err != nil:
+		owner.State, owner.Message = Failed, plan.Err.Error()
+	case plan.Writes():
 		owner.State = Changed
 	case len(owner.Objects) > 0:
-		owner.State, owner.Message = Waiting, apply.Result(steps[len(steps)-1]).Condition().Message
+		owner.State, owner.Message = Waiting, apply.Result(plan).Condition().Message
 	}
 	return owner
 }
 
-func describe(outcome apply.Outcome, step int) Object {
+// Plans returns the plans that owners hold, in their order.
+func Plans(owners []Owner) (plans []*apply.Plan) {
+	for _, owner := range owners {
+		if owner.plan != nil {
+			plans = append(plans, owner.plan)
+		}
+	}
+	return plans
+}
+
+func describe(outcome apply.Outcome) Object {
 	object := Object{
 		Reference: Reference(outcome.ID), Action: outcome.Action, Hook: outcome.Hook,
-		Step: step, RestartsPods: restartsPods(outcome), Message: outcome.Message,
+		Step: outcome.Step, RestartsPods: outcome.RestartsPods, Message: outcome.Message,
 	}
 	for _, change := range outcome.Changes {
 		object.Changes = append(object.Changes, Change{Path: change.Path, From: change.From, To: change.To})
@@ -141,27 +152,4 @@ func describe(outcome apply.Outcome, step int) Object {
 
 func (o Owner) restarts() []Object {
 	return slices.DeleteFunc(slices.Clone(o.Objects), func(object Object) bool { return !object.RestartsPods })
-}
-
-// restartsPods reports whether the outcome replaces the running pods of a workload.
-func restartsPods(outcome apply.Outcome) bool {
-	if outcome.Hook != "" || outcome.Action != apply.Updated && outcome.Action != apply.Recreated {
-		return false
-	}
-	recreated := outcome.Action == apply.Recreated
-	switch outcome.ID.GroupKind() {
-	case schema.GroupKind{Group: "apps", Kind: "StatefulSet"}:
-		return changes(outcome, "spec.template") // It is recreated around its pods.
-	case schema.GroupKind{Group: "apps", Kind: "Deployment"}, schema.GroupKind{Group: "apps", Kind: "DaemonSet"}:
-		return recreated || changes(outcome, "spec.template")
-	case schema.GroupKind{Group: "apps", Kind: "ReplicaSet"}, schema.GroupKind{Group: "batch", Kind: "Job"}:
-		return recreated
-	case schema.GroupKind{Kind: "Pod"}:
-		return recreated || changes(outcome, "spec.containers")
-	}
-	return false
-}
-
-func changes(outcome apply.Outcome, field string) bool {
-	return slices.ContainsFunc(outcome.Changes, func(c apply.Change) bool { return strings.HasPrefix(c.Path, field) })
 }

@@ -36,14 +36,10 @@ func (r Report) String() string {
 }
 
 func (o Owner) details() string {
-	if o.steps == nil {
+	if o.plan == nil {
 		return fmt.Sprintf("%s: %s\n", strings.ToLower(string(o.State)), o.Message)
 	}
-	var text strings.Builder
-	for _, plan := range o.steps {
-		text.WriteString(plan.String())
-	}
-	return text.String()
+	return o.plan.String()
 }
 
 func count(n int, noun string) string {
