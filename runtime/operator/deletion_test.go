@@ -222,6 +222,30 @@ func TestPasswordsStayAsLongAsTheDataAndTheNextOwnerTakesThemBack(t *testing.T) 
 	}
 }
 
+func TestNoFailedWriteOfATeardownLosesAPasswordOrSkipsTheBackup(t *testing.T) {
+	t.Parallel()
+	cluster := collectedCluster(t)
+	reconciletest.FailEachWrite(t, func(t *testing.T, fault reconciletest.Option) {
+		s := space{cluster, t, cluster.Namespace(t)}
+		controller := s.listing(func(ctx context.Context, w *widget, read full.WidgetReader) ([]client.Object, error) {
+			all, err := backedUp(ctx, w, read)
+			db := withClaims("db")
+			db.Spec.Replicas = new(int32(0))
+			return append(all, db, apply.CreateOnly(secret("login", "first"))), err
+		})
+		mgr := s.Run(t, controller.Setup, reconciletest.InNamespaces(s.namespace))
+		w := &widget{ObjectMeta: named("w")}
+		s.create(w)
+		reconciletest.Eventually(t, s.exists("db", &appsv1.StatefulSet{}))
+		mgr.Stop()
+
+		s.must(s.Client.Delete(t.Context(), w, foreground))
+		s.Run(t, controller.Setup, reconciletest.InNamespaces(s.namespace), fault)
+		s.backsUpAndThenDeletes(w)
+		s.must(s.get("login", &corev1.Secret{}))
+	})
+}
+
 func TestPasswordThatIsBeingRecreatedWhenItsOwnerGoesComesBack(t *testing.T) {
 	s := newCollectedSpace(t)
 	reconciletest.PlayNodes(t, s.Cluster, s.namespace)

@@ -20,15 +20,21 @@ import (
 // ErrHookFailed is returned for as long as a hook's latest run has failed.
 var ErrHookFailed = errors.New("the hook failed")
 
+var errEarlierRun = errors.New("an earlier run is still there: delete it, or add the delete policy BeforeHookCreation")
+
 // HookError returns the error for a hook whose run has failed.
 func HookError(run record.Run) error {
-	return terminal.Mark(fmt.Errorf("%w: %s; to run it again, set the owner's annotation %s to a new value", ErrHookFailed, run.Reason, wellknown.RetryAnnotation))
+	return terminal.Mark(fmt.Errorf("%w: %s; to run it again, set the owner's annotation %s to a new value",
+		ErrHookFailed, run.Reason, wellknown.RetryAnnotation))
 }
 
-// executes reports whether live is the object of run. Once deleted, it does not count for a
-// run that is not on record: it is then that of an earlier life of the set.
+// executes reports whether live is the object of run. A terminating object does not count for a
+// run that is not on record, since it is then left over from an earlier life of the set.
 func executes(live *unstructured.Unstructured, run record.Run) bool {
-	return live != nil && object.Annotation(live, wellknown.DigestAnnotation) == run.ID && (run.State != "" || !object.Terminating(live))
+	if live == nil || object.Annotation(live, wellknown.DigestAnnotation) != run.ID {
+		return false
+	}
+	return run.State != "" || !object.Terminating(live)
 }
 
 func isJobOrPod(id object.ID) bool {
@@ -72,7 +78,8 @@ func SecretChanged(want *desired.Object, live *unstructured.Unstructured, manage
 func startHook(o Object) Step {
 	switch {
 	case o.History.Did(Created | Applied | Marked):
-		return refuse(errors.New("it was written without its annotation " + wellknown.DigestAnnotation + ", which a webhook may have removed"))
+		return refuse(fmt.Errorf("it was written without its annotation %s, which a webhook may have removed",
+			wellknown.DigestAnnotation))
 	case o.Live == nil:
 		step := create(o, o.Desired.WithDigest(o.Run.ID))
 		step.Confirm = ConfirmInPass // A record that lags would run the hook twice.
@@ -81,7 +88,8 @@ func startHook(o Object) Step {
 		return Step{Kind: Wait, Reason: "its earlier run has yet to go"}
 	}
 	step := replaceRun(o)
-	switch replaced := (Conflict{Path: "its run"}); {
+	replaced := Conflict{Path: "its run"}
+	switch {
 	case !o.Displaced || step.Final():
 		return step
 	case o.Result.State == health.Progressing:
@@ -109,7 +117,7 @@ func replaceRun(o Object) Step {
 	case o.Desired.Kept && rulesOf(policy).updatesKept(hook):
 		return updateRun(o)
 	case !makesWay && !IsSupportHook(o.Desired.Summary) && !o.FollowsOwnRun:
-		return refuse(errors.New("an earlier run is still there: delete it, or add the delete policy BeforeHookCreation"))
+		return refuse(errEarlierRun)
 	}
 	return deleteRun(o)
 }
@@ -132,7 +140,8 @@ func updateRun(o Object) Step {
 
 func deleteRun(o Object) Step {
 	// A run that was orphaned or restored from a backup has our marks, and no owner reference.
-	if reason := keepsRun(o.Set, o.Desired.Summary, o.Live, !o.Set.Proves(o.Live) && !o.Set.Released(o.Live)); reason != "" {
+	adopted := !o.Set.Proves(o.Live) && !o.Set.Released(o.Live)
+	if reason := keepsRun(o.Set, o.Desired.Summary, o.Live, adopted); reason != "" {
 		return refuse(errors.New("an earlier run is still there, and is not deleted because " + reason))
 	}
 	return destroy(Delete)

@@ -34,7 +34,8 @@ type Schedule struct {
 // State. skip says why there is none to start or follow, if that is so.
 func DueRun(owner metav1.Object, s Schedule) (run record.Run, skip string) {
 	run = changedRun(owner, s)
-	switch install, upgrade := s.Of.Policy.Phases.In(s.Phase); {
+	install, upgrade := s.Of.Policy.Phases.In(s.Phase)
+	switch {
 	case s.Phase.Deletes() && s.Last.State != "" && s.Last.State != record.Failed:
 		return s.Last, "" // What it is made from is going away, which must not run it again.
 	case install && !upgrade && !s.Installing && s.Last.State == record.Succeeded:
@@ -50,8 +51,8 @@ func DueRun(owner metav1.Object, s Schedule) (run record.Run, skip string) {
 	return run, skip
 }
 
-// changedRun returns the last run, or a new one if the key has changed, or without a key the
-// content or inputs, or the occasions; or if the last has failed and a retry is asked for.
+// changedRun returns the last run unless one of these calls for a new run: the hook's key has changed; it has no key,
+// and its content or inputs have changed; the occasions have changed; or the last run failed and a retry is asked for.
 func changedRun(owner metav1.Object, s Schedule) record.Run {
 	last, policy := s.Last, s.Of.Policy
 	parts := append([]string{cmp.Or(policy.HookKey, s.Of.Digest)}, s.Occasions...)
@@ -62,7 +63,7 @@ func changedRun(owner metav1.Object, s Schedule) record.Run {
 	if policy.HookKey == "" {
 		fresh.Inputs = s.Inputs
 	}
-	// A run that was recorded without its inputs is taken to have had those of now.
+	// A run that was recorded without its inputs is taken to have had the present inputs.
 	if last.Content == fresh.Content && last.Inputs == "" {
 		if last.State == record.Failed {
 			fresh.Inputs = ""
@@ -74,7 +75,9 @@ func changedRun(owner metav1.Object, s Schedule) record.Run {
 		return last
 	}
 	// The UID keeps an owner from taking the result of a predecessor of the same name.
-	if fresh.ID = object.Hash(fresh.Content+fresh.Inputs, string(owner.GetUID()), owner.GetAnnotations()[wellknown.RetryAnnotation]); same && last.ID == fresh.ID {
+	retry := owner.GetAnnotations()[wellknown.RetryAnnotation]
+	fresh.ID = object.Hash(fresh.Content+fresh.Inputs, string(owner.GetUID()), retry)
+	if same && last.ID == fresh.ID {
 		return last
 	}
 	return fresh
@@ -114,7 +117,8 @@ func runJob(o Object) Step {
 	if o.Run.Finished() && (o.Live == nil || object.Terminating(o.Live)) {
 		return Step{Kind: None, Run: o.Run}
 	}
-	if gone := o.Vanished; o.Live == nil && gone != nil && object.Annotation(gone.Object, wellknown.DigestAnnotation) == o.Desired.Digest {
+	gone := o.Vanished
+	if o.Live == nil && gone != nil && object.Annotation(gone.Object, wellknown.DigestAnnotation) == o.Desired.Digest {
 		if run := JobRun(o.Run, gone.Result); run.State == record.Succeeded {
 			return Step{Kind: None, Run: run}
 		}
@@ -135,13 +139,19 @@ func JobRun(due record.Run, result health.Report) record.Run {
 
 // MayRetire reports whether the policy of an object ever lets go of it when it has run.
 func MayRetire(of *desired.Summary) bool {
-	return of.TTL != nil || slices.ContainsFunc(of.Policy.HookDelete, func(p object.DeletePolicy) bool { return p != object.BeforeHookCreation })
+	afterRun := func(policy object.DeletePolicy) bool { return policy != object.BeforeHookCreation }
+	return of.TTL != nil || slices.ContainsFunc(of.Policy.HookDelete, afterRun)
 }
 
 // Retire returns the step that lets go of the object of a run whose result is on record.
 // A successful hook stays until its whole phase has succeeded, since later waves may use it.
-func Retire(set ownership.Set, of *desired.Summary, run record.Run, live *unstructured.Unstructured, phaseSucceeded bool) Step {
-	if live == nil || object.Terminating(live) || !set.Proves(live) || !slices.Contains([]string{run.ID, of.Digest}, object.Annotation(live, wellknown.DigestAnnotation)) {
+func Retire(
+	set ownership.Set, of *desired.Summary, run record.Run, live *unstructured.Unstructured, phaseSucceeded bool,
+) Step {
+	if live == nil || object.Terminating(live) || !set.Proves(live) {
+		return Step{Kind: None}
+	}
+	if digest := object.Annotation(live, wellknown.DigestAnnotation); digest != run.ID && digest != of.Digest {
 		return Step{Kind: None}
 	}
 	policies := of.Policy.HookDelete
@@ -151,7 +161,8 @@ func Retire(set ownership.Set, of *desired.Summary, run record.Run, live *unstru
 	case of.Policy.Hook != "" && spent && keepsRun(set, of, live, true) == "":
 		return destroy(Delete)
 	case of.TTL != nil && object.Map(live.Object, "spec")[desired.TTLField] != *of.TTL:
-		return Step{Kind: Update, Write: TTLSet, Patch: ownership.Patch{Spec: map[string]any{desired.TTLField: *of.TTL}, Manager: set.Manager.Name}}
+		setTTL := ownership.Patch{Spec: map[string]any{desired.TTLField: *of.TTL}, Manager: set.Manager.Name}
+		return Step{Kind: Update, Write: TTLSet, Patch: setTTL}
 	}
 	return Step{Kind: None}
 }

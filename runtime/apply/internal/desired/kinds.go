@@ -33,7 +33,8 @@ func (b *Builder) KindOf(obj client.Object) (schema.GroupVersionKind, error) {
 	}
 	kind, err := apiutil.GVKForObject(obj, b.Scheme)
 	if err != nil {
-		return kind, fmt.Errorf("the kind of %T %q is unknown; add its package to the manager's scheme: %w", obj, obj.GetName(), err)
+		return kind, fmt.Errorf("the kind of %T %q is unknown; add its package to the manager's scheme: %w",
+			obj, obj.GetName(), err)
 	}
 	return kind, nil
 }
@@ -76,12 +77,28 @@ func (b *Builder) definedIn(objects []client.Object, kind schema.GroupVersionKin
 		if err != nil {
 			continue // Its own entry reports this.
 		}
-		spec := object.Map(crd.Object, "spec")
-		plural, _ := object.Map(spec, "names")["plural"].(string)
-		serves := func(version map[string]any) bool { return version["name"] == kind.Version && version["served"] == true }
-		if spec["group"] == kind.Group && object.Map(spec, "names")["kind"] == kind.Kind && slices.ContainsFunc(object.Items(spec["versions"]), serves) {
-			return &discovery.Resource{GroupVersionResource: kind.GroupVersion().WithResource(plural), Kind: kind.Kind, Namespaced: spec["scope"] != "Cluster"}
+		if defined := resourceOf(crd, kind); defined != nil {
+			return defined
 		}
 	}
 	return nil
+}
+
+// resourceOf returns the resource under which crd serves kind, or nil if it does not.
+func resourceOf(crd *unstructured.Unstructured, kind schema.GroupVersionKind) *discovery.Resource {
+	spec := object.Map(crd.Object, "spec")
+	names := object.Map(spec, "names")
+	serves := func(version map[string]any) bool { return version["name"] == kind.Version && version["served"] == true }
+	if spec["group"] != kind.Group || names["kind"] != kind.Kind {
+		return nil
+	}
+	if !slices.ContainsFunc(object.Items(spec["versions"]), serves) {
+		return nil
+	}
+	plural, _ := names["plural"].(string)
+	return &discovery.Resource{
+		GroupVersionResource: kind.GroupVersion().WithResource(plural),
+		Kind:                 kind.Kind,
+		Namespaced:           spec["scope"] != "Cluster",
+	}
 }

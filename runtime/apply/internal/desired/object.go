@@ -11,65 +11,8 @@ import (
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/ownership"
-	"github.com/reconcilergen/reconciler-gen/runtime/internal/discovery"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/wellknown"
 )
-
-// A Summary is what is kept of a desired object between passes. It never changes.
-type Summary struct {
-	ID       object.ID
-	Resource *discovery.Resource
-	Policy   *object.Policy
-	// Controlled says that the object has a controller reference to its owner.
-	Controlled bool
-	// Kept says that it must outlive its place in the set.
-	Kept bool
-	// LeavesData says that data stays when the object leaves the set.
-	LeavesData bool
-	// NeededBy is set if the object must outlast the start of its owner's deletion.
-	NeededBy object.Need
-	// HasUpdater says that the user's Updater updates its kind.
-	HasUpdater bool
-	// Typed says that the user gave the object as a Go struct.
-	Typed bool
-	// TTL is a Job's ttlSecondsAfterFinished. It is left out of the content, and set once
-	// the Job's result is recorded, so that no result is lost to downtime.
-	TTL *int64
-	// Digest is stored on the object. It does not depend on a Secret's values, so
-	// nobody who can read metadata can test guesses against it. Nor does it change when the
-	// owner reference is withheld, which is no reason to run a Job again.
-	Digest string
-	// Fingerprint is never stored, and depends on everything that is enforced.
-	Fingerprint string
-	// Data stands for a ConfigMap's, and is nil for other kinds.
-	Data *object.DataSum
-	// Pods is set for a hook or a workload that reloads.
-	Pods *Pods
-}
-
-// Pods is what matters about the pods of an object, beyond its own content.
-type Pods struct {
-	// Inputs are the ConfigMaps and Secrets that they read.
-	Inputs []object.ID
-	// Hash stands for the data of Inputs, and Reloaded is the annotation that restarts the pods.
-	// Only [Object.WithInputs] sets them, and Base, which is the summary without them.
-	Hash, Reloaded string
-	Base           *Summary
-}
-
-// Base returns the summary of the object as the user gave it.
-func (s *Summary) Base() *Summary {
-	if s != nil && s.Pods != nil && s.Pods.Base != nil {
-		return s.Pods.Base
-	}
-	return s
-}
-
-// WrittenOnce reports whether only our marks on the object are kept up after its creation.
-func (s *Summary) WrittenOnce() bool { return s.Policy.CreateOnly || s.Policy.Hook != "" }
-
-// RunsOnce reports whether the object's runs are recorded, so that it is not created again when it has gone.
-func (s *Summary) RunsOnce() bool { return len(s.Policy.Running) > 0 || s.TTL != nil }
 
 // An Object is a desired object, ready to send. Nothing changes it.
 type Object struct {
@@ -95,7 +38,8 @@ func New(summary Summary, owner types.UID, content *unstructured.Unstructured) (
 	if ttl, ok := object.Map(content.Object, "spec")[TTLField].(int64); ok && o.ID.GroupKind() == object.Job {
 		o.TTL = &ttl
 	}
-	if o.leaveOutIgnored(); o.ID.GroupKind() == object.ConfigMap {
+	o.leaveOutIgnored()
+	if o.ID.GroupKind() == object.ConfigMap {
 		o.Data = new(object.SumData(o.Enforced))
 	}
 	var err error
@@ -103,7 +47,8 @@ func New(summary Summary, owner types.UID, content *unstructured.Unstructured) (
 		return nil, err
 	}
 	o.Fingerprint = object.Hash(string(o.encoded))
-	if o.Digest = o.Fingerprint; o.ID.GroupKind() == object.Secret || o.Policy.Hook != "" {
+	o.Digest = o.Fingerprint
+	if o.ID.GroupKind() == object.Secret || o.Policy.Hook != "" {
 		data, err := json.Marshal(o.digested())
 		if err != nil {
 			return nil, err
@@ -182,8 +127,9 @@ func (o *Object) digested() map[string]any {
 		delete(object.Map(content, "spec"), TTLField)
 	}
 	delete(object.Map(content, "metadata"), "ownerReferences")
+	isOurs := func(key string, _ any) bool { return object.Ours(key) }
 	for _, marks := range []string{"labels", "annotations"} {
-		maps.DeleteFunc(object.Map(content, "metadata", marks), func(key string, _ any) bool { return object.Ours(key) })
+		maps.DeleteFunc(object.Map(content, "metadata", marks), isOurs)
 	}
 	return content
 }

@@ -22,7 +22,10 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/merge"
 )
 
-func (s *Set) normalise(obj client.Object, kind schema.GroupVersionKind) (*unstructured.Unstructured, *object.Policy, error) {
+// normalise returns the normal form and the policy of obj, or says what is wrong with them.
+func (s *Set) normalise(
+	obj client.Object, kind schema.GroupVersionKind,
+) (*unstructured.Unstructured, *object.Policy, error) {
 	content, policy, err := object.Normalise(obj, kind, s.Memo.inherited)
 	if err == nil {
 		err = s.builder.checkQuantities(content)
@@ -30,10 +33,19 @@ func (s *Set) normalise(obj client.Object, kind schema.GroupVersionKind) (*unstr
 	if err == nil && policy.Hook == "" {
 		err = checkNotAHook(content, policy)
 	}
-	if err == nil && policy.Reload && policy.Hook != object.Skip && (policy.Hook != "" || policy.CreateOnly || kind.GroupKind() == object.Job || object.PodTemplate(content.Object) == nil) {
-		err = errors.New("apply.Reload is for a workload whose pod template can be updated, such as a Deployment or StatefulSet")
+	if err == nil && policy.Reload && policy.Hook != object.Skip {
+		err = checkReloadable(content, policy)
 	}
 	return content, policy.During(s.deleting).Shared(), err
+}
+
+func checkReloadable(content *unstructured.Unstructured, policy object.Policy) error {
+	neverUpdated := policy.Hook != "" || policy.CreateOnly || content.GroupVersionKind().GroupKind() == object.Job
+	if neverUpdated || object.PodTemplate(content.Object) == nil {
+		return errors.New("apply.Reload is for a workload whose pod template can be updated, " +
+			"such as a Deployment or StatefulSet")
+	}
+	return nil
 }
 
 // checkNotAHook finds a hook's policy on an object that is none.
@@ -53,7 +65,9 @@ func checkNotAHook(content *unstructured.Unstructured, policy object.Policy) err
 }
 
 // build makes the entry's object. content is its normal form, or nil if the caller does not have that.
-func (s *Set) build(e *Entry, kind schema.GroupVersionKind, content *unstructured.Unstructured, served *discovery.Resource) (_ *Object, err error) {
+func (s *Set) build(
+	e *Entry, kind schema.GroupVersionKind, content *unstructured.Unstructured, served *discovery.Resource,
+) (_ *Object, err error) {
 	if content == nil {
 		if content, _, err = s.normalise(e.given, kind); err != nil {
 			return nil, err
@@ -68,17 +82,24 @@ func (s *Set) build(e *Entry, kind schema.GroupVersionKind, content *unstructure
 		pods = &Pods{Inputs: object.Inputs(content)}
 	}
 	// The summary lasts, so it shares what strings it can.
-	id := object.ID{Group: served.Group, Kind: served.Kind, Namespace: unique.Make(content.GetNamespace()).Value(), Name: content.GetName()}
+	namespace := unique.Make(content.GetNamespace()).Value()
 	return New(Summary{
-		Pods: pods,
-		ID:   id, Resource: served, Policy: e.Policy, Kept: kept, Typed: isTyped(e.given),
+		ID:         object.ID{Group: served.Group, Kind: served.Kind, Namespace: namespace, Name: content.GetName()},
+		Resource:   served,
+		Policy:     e.Policy,
+		Controlled: ownership.Controlled(content, s.of.Owner.UID),
+		Kept:       kept,
 		LeavesData: object.LeavesData(content, *e.Policy),
-		Controlled: ownership.Controlled(content, s.of.Owner.UID), HasUpdater: s.builder.Updated.Has(kind.GroupKind()),
+		HasUpdater: s.builder.Updated.Has(kind.GroupKind()),
+		Typed:      isTyped(e.given),
+		Pods:       pods,
 	}, s.of.Owner.UID, content)
 }
 
 // place gives content its final name and namespace and the set's marks, and reports whether it is kept.
-func (s *Set) place(content *unstructured.Unstructured, policy *object.Policy, served *discovery.Resource) (kept bool, err error) {
+func (s *Set) place(
+	content *unstructured.Unstructured, policy *object.Policy, served *discovery.Resource,
+) (kept bool, err error) {
 	if content.GetName() == "" {
 		content.SetName(hookName(s.of, content.GetGenerateName(), policy))
 	}
@@ -88,7 +109,8 @@ func (s *Set) place(content *unstructured.Unstructured, policy *object.Policy, s
 	}
 	namespace := ""
 	if served.Namespaced {
-		if namespace = cmp.Or(content.GetNamespace(), s.of.Owner.Namespace); namespace == "" {
+		namespace = cmp.Or(content.GetNamespace(), s.of.Owner.Namespace)
+		if namespace == "" {
 			return false, errors.New("it needs a namespace, since its owner has none")
 		}
 		if allowed := s.builder.Namespaces; len(allowed) > 0 && !slices.Contains(allowed, namespace) {
@@ -100,8 +122,11 @@ func (s *Set) place(content *unstructured.Unstructured, policy *object.Policy, s
 		return false, errors.New("it is the owner itself")
 	}
 	kept = object.OutlivesSet(content, *policy)
-	// A foreground deletion of the owner would take a delete hook with it, if that referred to the owner.
-	if err := cmp.Or(merge.ForApply(content), s.of.Mark(content, kept || policy.RunsAtTeardown())); err != nil {
+	if err := merge.ForApply(content); err != nil {
+		return false, err
+	}
+	// A foreground deletion of the owner would take a delete hook with it, if the hook referred to the owner.
+	if err := s.of.Mark(content, kept || policy.RunsAtTeardown()); err != nil {
 		return false, err
 	}
 	noteAdded(content)

@@ -36,7 +36,7 @@ type Entry struct {
 	sum   same.Sum
 	// fresh is the whole object, if this pass has had to build it.
 	fresh *Object
-	// memoized is what the next pass is to know of the object. Unlike Summary, it is also set if the kind is not served.
+	// memoized is what the next pass knows of the object. Unlike Summary, it is set even if the kind is not served.
 	memoized *Summary
 }
 
@@ -109,7 +109,8 @@ func (b *Builder) Build(
 			errs = append(errs, terminal.Mark(err))
 			continue
 		}
-		id := object.ID{Group: kind.Group, Kind: kind.Kind, Namespace: obj.GetNamespace(), Name: cmp.Or(obj.GetName(), obj.GetGenerateName())}
+		name := cmp.Or(obj.GetName(), obj.GetGenerateName())
+		id := object.ID{Group: kind.Group, Kind: kind.Kind, Namespace: obj.GetNamespace(), Name: name}
 		s.Entries = append(s.Entries, Entry{ID: id, given: obj, sum: given.sums[i]})
 		entry := &s.Entries[len(s.Entries)-1]
 		entry.Err = s.fill(entry, kind, kinds, objects)
@@ -119,6 +120,7 @@ func (b *Builder) Build(
 	return s, terminal.Join(errs...)
 }
 
+// fill gives an entry its policy and summary, from the memo if that has them.
 func (s *Set) fill(e *Entry, kind schema.GroupVersionKind, kinds Resolver, all []client.Object) (err error) {
 	if e.sum == tooDeep {
 		return terminal.Mark(same.ErrTooDeep)
@@ -150,7 +152,9 @@ func (s *Set) fill(e *Entry, kind schema.GroupVersionKind, kinds Resolver, all [
 }
 
 // locate returns the resource of the entry's object, or nil if that cannot be in the cluster.
-func (s *Set) locate(e *Entry, kind schema.GroupVersionKind, kinds Resolver, all []client.Object) (*discovery.Resource, error) {
+func (s *Set) locate(
+	e *Entry, kind schema.GroupVersionKind, kinds Resolver, all []client.Object,
+) (*discovery.Resource, error) {
 	if served, err := kinds.Resolve(kind, e.Policy); served != nil || err != nil {
 		return served, err
 	}
@@ -160,7 +164,8 @@ func (s *Set) locate(e *Entry, kind schema.GroupVersionKind, kinds Resolver, all
 			return defined, nil
 		}
 		if !e.Policy.Optional {
-			return nil, fmt.Errorf("%w: install its definition, or mark the object with apply.Optional", discovery.NotServed(kind))
+			return nil, fmt.Errorf("%w: install its definition, or mark the object with apply.Optional",
+				discovery.NotServed(kind))
 		}
 	}
 	// It is not written. But it may exist in another version, and must not be pruned there.

@@ -33,8 +33,11 @@ func (p *Pass) pruner(steps *runner, cascade ownership.Cascade) pruner {
 
 // prune removes the candidates, and then from the record what the set no longer has.
 func (p pruner) prune(ctx context.Context) error {
-	if err := p.remove(ctx, p.members.candidates); err != nil || p.owner == ownerAlive && p.inventory.Contested(time.Now()) {
+	if err := p.remove(ctx, p.members.candidates); err != nil {
 		return err
+	}
+	if p.owner == ownerAlive && p.inventory.Contested(time.Now()) {
+		return nil
 	}
 	if err := p.dropUnusedRuns(ctx); err != nil {
 		return err
@@ -44,30 +47,39 @@ func (p pruner) prune(ctx context.Context) error {
 
 // remove goes through candidates in reverse order. A wave starts when the one after it is gone.
 func (p pruner) remove(ctx context.Context, candidates []*item) error {
-	slices.SortFunc(candidates, func(a, b *item) int { return cmp.Or(b.rank.Compare(a.rank), a.entry.ID.Compare(b.entry.ID)) })
+	slices.SortFunc(candidates, func(a, b *item) int {
+		return cmp.Or(b.rank.Compare(a.rank), a.entry.ID.Compare(b.entry.ID))
+	})
 	next := once(func(it *item, live *unstructured.Unstructured) decide.Step {
 		removal := decide.Removal{
 			OwnerGoes: p.owner == ownerConfirmed, Cascade: p.cascade, Unsaved: p.unsaved.Has(it.entry.ID),
 		}
 		return decide.Prune(p.memory.Set, it.snapshot.UID, live, removal)
 	})
-waves:
 	for wave := range groups(candidates, decide.Rank.SameWave) {
-		for tier := range groups(wave, sameTier) {
-			if p.each(ctx, tier, next); strongestHold(tier) == decide.HoldNextTier {
-				break waves
-			}
-		}
-		if slices.ContainsFunc(wave, (*item).exists) {
+		if !p.removeWave(ctx, wave, next) {
 			break
 		}
 	}
-	if slices.ContainsFunc(candidates, func(it *item) bool { return it.progress == decide.Pending || it.progress == decide.Failed }) {
+	isLeft := func(it *item) bool { return it.progress == decide.Pending || it.progress == decide.Failed }
+	if slices.ContainsFunc(candidates, isLeft) {
 		*p.unfinished = true
 	}
 	return cmp.Or(ctx.Err(), p.abandonRecreations(ctx))
 }
 
+// removeWave removes one wave, tier by tier, and reports whether all its objects are gone.
+func (p pruner) removeWave(ctx context.Context, wave []*item, next decider) (gone bool) {
+	for tier := range groups(wave, sameTier) {
+		p.each(ctx, tier, next)
+		if strongestHold(tier) == decide.HoldNextTier {
+			return false
+		}
+	}
+	return !slices.ContainsFunc(wave, (*item).exists)
+}
+
+// dropUnusedRuns drops from the record the runs of objects that have left the set.
 func (p pruner) dropUnusedRuns(ctx context.Context) error {
 	if len(p.members.desired) == 0 {
 		p.inventory.Record.Progress = record.Progress{} // The next pass installs the set anew.
@@ -91,15 +103,17 @@ func (p pruner) dropUnusedKinds(ctx context.Context) error {
 		if p.members.uses(kind) {
 			continue
 		}
-		switch found, err := p.hasMember(ctx, kind); {
-		case err != nil:
+		found, err := p.hasMember(ctx, kind)
+		if err != nil {
 			return err
-		case !found:
-			if err := p.confirmOwner(ctx, p.observed); err != nil {
-				return err
-			}
-			stored.Kinds = slices.Delete(stored.Kinds, i, i+1)
 		}
+		if found {
+			continue
+		}
+		if err := p.confirmOwner(ctx, p.observed); err != nil {
+			return err
+		}
+		stored.Kinds = slices.Delete(stored.Kinds, i, i+1)
 	}
 	return nil
 }
@@ -110,7 +124,8 @@ func (p pruner) hasMember(ctx context.Context, kind schema.GroupKind) (bool, err
 		return false, err
 	}
 	set := &p.memory.Set
-	objects, err := p.engine.target.Labelled(ctx, target.Query{Resource: served, Set: set, Fresh: true, Uses: func(namespace string) bool { return namespace == set.Owner.Namespace }})
+	isOwners := func(namespace string) bool { return namespace == set.Owner.Namespace }
+	objects, err := p.engine.target.Labelled(ctx, target.Query{Resource: served, Set: set, Fresh: true, Uses: isOwners})
 	for _, snapshot := range objects {
 		if live, err := snapshot.Decode(); err != nil || set.Proves(live) {
 			return true, err

@@ -79,10 +79,12 @@ func decodeDocument(document []byte, checker *yamlChecker, total *int) ([]*unstr
 		}
 		var value any
 		repeated, err := k8sjson.UnmarshalStrict(raw, &value, k8sjson.DisallowDuplicateFields)
-		if err = errors.Join(append(repeated, err, object.CheckDepth(value))...); err != nil {
+		faults := append(repeated, err, object.CheckDepth(value))
+		if err := errors.Join(faults...); err != nil {
 			return nil, redact.ParserError(err)
 		}
-		if *total += weight(value); *total > valueLimit {
+		*total += weight(value)
+		if *total > valueLimit {
 			return nil, errTooManyValues
 		}
 		unpacked, err := unpack(value)
@@ -98,7 +100,8 @@ func decodeDocument(document []byte, checker *yamlChecker, total *int) ([]*unstr
 func toJSON(document []byte, checker *yamlChecker) (values []json.RawMessage, err error) {
 	for stream := json.NewDecoder(bytes.NewReader(document)); err == nil; {
 		var value json.RawMessage
-		if err = stream.Decode(&value); errors.Is(err, io.EOF) {
+		err = stream.Decode(&value)
+		if errors.Is(err, io.EOF) {
 			return values, nil
 		}
 		values = append(values, value)

@@ -16,8 +16,10 @@ const (
 )
 
 var (
-	errTooManySeparators = fmt.Errorf("it has more than the limit of %d commas, colons, dashes and brackets: if it is a list of objects, put --- between them", separatorLimit)
-	errTooManyValues     = fmt.Errorf("the manifests hold more than the limit of %d values, counting a map as %d", valueLimit, mapWeight)
+	errTooManySeparators = fmt.Errorf("it has more than the limit of %d commas, colons, dashes and brackets: "+
+		"if it is a list of objects, put --- between them", separatorLimit)
+	errTooManyValues = fmt.Errorf("the manifests hold more than the limit of %d values, counting a map as %d",
+		valueLimit, mapWeight)
 )
 
 // checkSeparators counts, without parsing, the characters that can start a value. It skips

@@ -125,7 +125,8 @@ func helmDeletePolicies(list string) (string, error) {
 }
 
 func helmWave(text string) (string, error) {
-	if text = strings.TrimSpace(text); text == "" {
+	text = strings.TrimSpace(text)
+	if text == "" {
 		return "", nil
 	}
 	weight, err := helm.Weight(text)

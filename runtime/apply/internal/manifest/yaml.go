@@ -14,7 +14,7 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 )
 
-// A yamlChecker goes before Kubernetes' decoder. That one silently drops a repeated
+// A yamlChecker goes before Kubernetes' decoder, which silently drops a repeated
 // key, which is what a forgotten "---" leaves, and whatever follows the first value;
 // and an object that is dropped would be pruned. It also expands aliases to any size.
 //

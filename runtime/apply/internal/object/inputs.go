@@ -59,7 +59,7 @@ func Inputs(obj *unstructured.Unstructured) (inputs []ID) {
 // A DataSum stands for the data of a ConfigMap or Secret.
 type DataSum [16]byte
 
-// SumData returns the sum of obj's data. That of a Secret is keyed with its UID, so that
+// SumData returns the sum of obj's data. The sum of a Secret is keyed with its UID, so that
 // those who may not read the Secret cannot test guesses against it.
 func SumData(obj *unstructured.Unstructured) (sum DataSum) {
 	var key []byte

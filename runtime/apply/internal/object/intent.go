@@ -18,8 +18,12 @@ import (
 
 // helpers names the helper for each such policy.
 var helpers = map[string]string{
-	wellknown.AdoptAnnotation: "Adopt", wellknown.DisposableAnnotation: "Disposable", wellknown.RecreateAnnotation: "Recreate",
-	wellknown.HookAnnotation: "Hook", wellknown.HookKeyAnnotation: "HookKey", wellknown.HookDeleteAnnotation: "HookDelete",
+	wellknown.AdoptAnnotation:      "Adopt",
+	wellknown.DisposableAnnotation: "Disposable",
+	wellknown.RecreateAnnotation:   "Recreate",
+	wellknown.HookAnnotation:       "Hook",
+	wellknown.HookKeyAnnotation:    "HookKey",
+	wellknown.HookDeleteAnnotation: "HookDelete",
 }
 
 // processKey makes a signature that no input can imitate.
@@ -40,11 +44,13 @@ func SetPolicy(obj metav1.Object, key, value string) {
 		return
 	}
 	replaced := signature(key, old[key])
-	signatures := slices.DeleteFunc(Words(old[wellknown.ExplicitAnnotation]), func(other string) bool { return other == replaced })
+	signatures := Words(old[wellknown.ExplicitAnnotation])
+	signatures = slices.DeleteFunc(signatures, func(other string) bool { return other == replaced })
 
 	annotations := make(map[string]string, len(old)+2)
 	maps.Copy(annotations, old)
-	annotations[key], annotations[wellknown.ExplicitAnnotation] = value, strings.Join(append(signatures, signature(key, value)), ",")
+	annotations[key] = value
+	annotations[wellknown.ExplicitAnnotation] = strings.Join(append(signatures, signature(key, value)), ",")
 	obj.SetAnnotations(annotations)
 }
 
@@ -85,7 +91,8 @@ func intendedPolicy(annotations, inherited map[string]string) (Policy, error) {
 	for _, key := range slices.Sorted(maps.Keys(annotations)) {
 		helper, guarded := helpers[key]
 		if guarded && !strings.EqualFold(annotations[key], "false") && !signed(annotations, key) {
-			return policy, fmt.Errorf("annotation %s can take or delete objects, so it counts only from apply.%s or apply.Decode: use one of them, or remove it", key, helper)
+			return policy, fmt.Errorf("annotation %s can take or delete objects, "+
+				"so it counts only from apply.%s or apply.Decode: use one of them, or remove it", key, helper)
 		}
 	}
 	return policy, nil

@@ -5,7 +5,6 @@ package object
 import (
 	"cmp"
 	"reflect"
-	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -13,8 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
-
-	"github.com/reconcilergen/reconciler-gen/runtime/internal/wellknown"
 )
 
 // An ID identifies an object, whichever version it is served in.
@@ -71,13 +68,13 @@ var (
 	CRD         = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
 )
 
-// builtInGroups are those of Kubernetes' own groups that have a dot in their name. The
+// builtInGroups are Kubernetes' own groups that have a dot in their name. The
 // suffix alone does not tell: gateway.networking.k8s.io, for one, is made of CRDs.
 var builtInGroups = sets.New(
 	"admissionregistration.k8s.io", "apiextensions.k8s.io", "apiregistration.k8s.io", "certificates.k8s.io",
-	"coordination.k8s.io", "discovery.k8s.io", "events.k8s.io", "flowcontrol.apiserver.k8s.io", "internal.apiserver.k8s.io",
-	"networking.k8s.io", "node.k8s.io", "rbac.authorization.k8s.io", "resource.k8s.io", "scheduling.k8s.io",
-	"storage.k8s.io", "storagemigration.k8s.io",
+	"coordination.k8s.io", "discovery.k8s.io", "events.k8s.io", "flowcontrol.apiserver.k8s.io",
+	"internal.apiserver.k8s.io", "networking.k8s.io", "node.k8s.io", "rbac.authorization.k8s.io", "resource.k8s.io",
+	"scheduling.k8s.io", "storage.k8s.io", "storagemigration.k8s.io",
 )
 
 // BuiltIn reports whether group is compiled into the API server. A CRD's group must have a dot.
@@ -146,42 +143,6 @@ func Items(value any) []map[string]any {
 func Name(item map[string]any) string {
 	name, _ := item["name"].(string)
 	return name
-}
-
-// PodSpec returns the spec of a Pod, or of the pod template of a built-in workload, or nil.
-func PodSpec(content map[string]any) map[string]any {
-	if content["kind"] == Pod.Kind {
-		return Map(content, "spec")
-	}
-	return Map(PodTemplate(content), "spec")
-}
-
-// podTemplatePaths are where the built-in workloads have their pod templates.
-var podTemplatePaths = []Path{
-	{{Field: "spec"}, {Field: "template"}},
-	{{Field: "spec"}, {Field: "jobTemplate"}, {Field: "spec"}, {Field: "template"}},
-	{{Field: "template"}},
-}
-
-// podTemplatePath returns where content has its pod template or, if it has none, where most workloads do.
-func podTemplatePath(content map[string]any) Path {
-	for _, path := range podTemplatePaths {
-		if _, ok := path.Get(content).(map[string]any); ok {
-			return path
-		}
-	}
-	return podTemplatePaths[0]
-}
-
-// PodTemplate returns the pod template of a built-in workload, or nil.
-func PodTemplate(content map[string]any) map[string]any {
-	template, _ := podTemplatePath(content).Get(content).(map[string]any)
-	return template
-}
-
-// ReloadedPath leads to the annotation by which the pods of a workload are restarted.
-func ReloadedPath(content map[string]any) Path {
-	return slices.Concat(podTemplatePath(content), Annotations).Child(wellknown.ReloadedAnnotation)
 }
 
 // Clip shortens text to at most limit bytes, at a character's edge.

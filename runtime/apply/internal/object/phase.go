@@ -37,10 +37,14 @@ const (
 // RunPhases are the parts of a pass and then of a teardown, in order.
 var RunPhases = [...]Phase{PreSync, Sync, PostSync, SyncFail, PreDelete, PostDelete}
 
-var allPhases = append(RunPhases[:], PreInstall, PostInstall, PreUpgrade, PostUpgrade, Skip, Test, PreRollback, PostRollback)
+var allPhases = append(RunPhases[:],
+	PreInstall, PostInstall, PreUpgrade, PostUpgrade, Skip, Test, PreRollback, PostRollback)
 
 // halves has the two phases that make up each of PreSync and PostSync.
-var halves = map[Phase]struct{ install, upgrade Phase }{PreSync: {PreInstall, PreUpgrade}, PostSync: {PostInstall, PostUpgrade}}
+var halves = map[Phase]struct{ install, upgrade Phase }{
+	PreSync:  {PreInstall, PreUpgrade},
+	PostSync: {PostInstall, PostUpgrade},
+}
 
 // Runs reports whether p is one of [RunPhases].
 func (p Phase) Runs() bool { return slices.Contains(RunPhases[:], p) }
@@ -51,7 +55,7 @@ func (p Phase) Deletes() bool { return p == PreDelete || p == PostDelete }
 // ParsePhase reads a phase in any letter case.
 func ParsePhase(text string) (Phase, error) { return oneOf(text, "phase", allPhases) }
 
-// Phases are all that a hook was given.
+// Phases are all the phases that a hook was given.
 type Phases []Phase
 
 // In reports whether the hook runs in one of [RunPhases]: at an install, and at an upgrade.
@@ -63,7 +67,7 @@ func (p Phases) In(phase Phase) (install, upgrade bool) {
 	return split && slices.Contains(p, parts.install), split && slices.Contains(p, parts.upgrade)
 }
 
-// Running returns those of [RunPhases] that the hook runs in: those of a teardown if deleting is set, and otherwise of a pass.
+// Running returns the [RunPhases] in which the hook runs: in a teardown if deleting is set, and otherwise in a pass.
 func (p Phases) Running(deleting bool) (running Phases) {
 	if slices.Contains(p, Skip) {
 		return nil

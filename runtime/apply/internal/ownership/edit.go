@@ -22,7 +22,8 @@ type Edit struct {
 
 // Empty reports whether e changes nothing.
 func (e Edit) Empty() bool {
-	return len(e.Labels)+len(e.Annotations) == 0 && e.OwnerReferences == nil && e.Finalizers == nil && e.ManagedFields == nil
+	return len(e.Labels)+len(e.Annotations) == 0 &&
+		e.OwnerReferences == nil && e.Finalizers == nil && e.ManagedFields == nil
 }
 
 // Annotate adds an annotation to the edit, or with nil its removal.
@@ -55,7 +56,9 @@ func (e Edit) ApplyTo(obj metav1.Object) {
 func patched(old map[string]string, patch map[string]*string) map[string]string {
 	entries := maps.Collect(maps.All(old))
 	for key, value := range patch {
-		if delete(entries, key); value != nil {
+		if value == nil {
+			delete(entries, key)
+		} else {
 			entries[key] = *value
 		}
 	}
@@ -92,7 +95,8 @@ func (p Patch) ApplyTo(obj *unstructured.Unstructured) {
 
 func mergeInto(content, patch map[string]any) {
 	for key, value := range patch {
-		switch entries, isMap := value.(map[string]any); {
+		entries, isMap := value.(map[string]any)
+		switch {
 		case value == nil:
 			delete(content, key)
 		case isMap && object.Map(content, key) != nil:

@@ -24,12 +24,13 @@ const (
 
 // WithOrphanMarker returns entries with a fresh orphan marker among them.
 func (s Set) WithOrphanMarker(entries []metav1.ManagedFieldsEntry) []metav1.ManagedFieldsEntry {
+	owned := fmt.Sprintf(`{"f:metadata":{"f:finalizers":{%s:{},%s:{}}}}`, orphanField, anchorField)
 	return append(s.Manager.WithoutOrphanMarker(entries), metav1.ManagedFieldsEntry{
 		Manager:    s.Manager.RecordManager(),
 		Operation:  metav1.ManagedFieldsOperationApply,
 		APIVersion: s.Owner.APIVersion,
 		FieldsType: "FieldsV1",
-		FieldsV1:   metav1.NewFieldsV1(fmt.Sprintf(`{"f:metadata":{"f:finalizers":{%s:{},%s:{}}}}`, orphanField, anchorField)),
+		FieldsV1:   metav1.NewFieldsV1(owned),
 	})
 }
 
@@ -39,19 +40,20 @@ func (m Manager) WithoutOrphanMarker(entries []metav1.ManagedFieldsEntry) []meta
 }
 
 func (m Manager) isOrphanMarker(entry metav1.ManagedFieldsEntry) bool {
-	return entry.Operation == metav1.ManagedFieldsOperationApply && entry.FieldsV1 != nil && entry.Manager == m.RecordManager()
+	return entry.Operation == metav1.ManagedFieldsOperationApply && entry.FieldsV1 != nil &&
+		entry.Manager == m.RecordManager()
 }
 
 // A Cascade is what an owner shows of a wish to leave its dependents behind.
 type Cascade int
 
-// The zero Cascade is that of an owner that is not being deleted.
+// An owner that is not being deleted has the zero Cascade.
 const (
 	// CascadeDelete says that there has been no such wish.
 	CascadeDelete Cascade = iota
 	// CascadeOrphan says that the owner was deleted with --cascade=orphan.
 	CascadeOrphan
-	// CascadeUnknown says that the owner has no orphan marker, as a copy of one has not.
+	// CascadeUnknown says that the owner has no orphan marker, as when it was made from a copy of another.
 	CascadeUnknown
 )
 

@@ -11,13 +11,16 @@ import (
 )
 
 // SharedMetadata is the metadata that any controller may add to. It is never taken from another manager.
-var SharedMetadata = []fields.Trail{fields.TrailTo("metadata", "finalizers"), fields.TrailTo("metadata", "ownerReferences")}
+var SharedMetadata = []fields.Trail{
+	fields.TrailTo("metadata", "finalizers"),
+	fields.TrailTo("metadata", "ownerReferences"),
+}
 
-// OwnsProof reports whether entry owns our proof of membership. Unless it is our own, it
-// is then that of a tool that restored the object from a backup.
+// OwnsProof reports whether entry owns our proof of membership. Such an entry is our own, or
+// belongs to a tool that restored the object from a backup.
 func OwnsProof(entry fields.Entry) bool { return ownsAnnotation(entry, wellknown.MemberAnnotation) }
 
-// OwnsDigest reports whether entry owns the digest, as that of an applier does.
+// OwnsDigest reports whether entry owns the digest, as an applier's entry does.
 func OwnsDigest(entry fields.Entry) bool { return ownsAnnotation(entry, wellknown.DigestAnnotation) }
 
 func ownsAnnotation(entry fields.Entry, key string) bool {
@@ -35,7 +38,8 @@ func Predecessors(live *unstructured.Unstructured, manager string, previous []st
 	}
 	ours := fields.Applied(live, manager)
 	return slices.DeleteFunc(fields.Entries(live), func(entry fields.Entry) bool {
-		if entry.Subresource != "" || !slices.Contains(previous, entry.Manager) || entry.Manager == manager && entry.Applied {
+		isOurs := entry.Manager == manager && entry.Applied
+		if isOurs || entry.Subresource != "" || !slices.Contains(previous, entry.Manager) {
 			return true
 		}
 		return ours != nil && !withoutSharedMetadata(entry.Fields).Overlaps(ours)
@@ -47,7 +51,8 @@ func withoutSharedMetadata(tree fields.Tree) fields.Tree {
 	for _, trail := range SharedMetadata {
 		delete(within, trail[1])
 	}
-	if tree["f:metadata"] = map[string]any(within); len(within) == 0 {
+	tree["f:metadata"] = map[string]any(within)
+	if len(within) == 0 {
 		delete(tree, "f:metadata")
 	}
 	return tree

@@ -154,7 +154,8 @@ func (p Proof) String() string {
 }
 
 func (s Set) proof(id object.ID) string {
-	data, _ := json.Marshal(Proof{Manager: s.Manager.Slug, Set: s.Name, Owner: s.Owner.Key(), Object: id.Key()}) // It cannot fail.
+	proof := Proof{Manager: s.Manager.Slug, Set: s.Name, Owner: s.Owner.Key(), Object: id.Key()}
+	data, _ := json.Marshal(proof) // It cannot fail.
 	return string(data)
 }
 
