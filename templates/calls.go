@@ -51,7 +51,8 @@ func emitResultsFunc(f *jen.File, results []param) {
 	name, types := resultsFuncName(len(results)), typesOf(results)
 
 	emitDoc(f, "%s gives a call's results their types. A nil becomes the zero value.", name)
-	f.Func().Id(name).Types(jen.List(types...).Any()).Params(jen.Id("values").Index().Any()).Params(types...).BlockFunc(func(g *jen.Group) {
+	header := f.Func().Id(name).Types(jen.List(types...).Any()).Params(jen.Id("values").Index().Any()).Params(types...)
+	header.BlockFunc(func(g *jen.Group) {
 		for i, r := range results {
 			g.List(jen.Id(r.name), jen.Id("_")).Op(":=").Id("values").Index(jen.Lit(i)).Assert(r.typ)
 		}
@@ -67,7 +68,9 @@ func emitFlatten(f *jen.File) {
 		jen.Add(args).Index().Any(),
 		jen.Add(variadic).Index().Id("T"),
 	).Index().Any().Block(
-		jen.For(jen.List(jen.Id("_"), arg).Op(":=").Range().Add(variadic)).Block(jen.Add(args).Op("=").Append(args, arg)),
+		jen.For(jen.List(jen.Id("_"), arg).Op(":=").Range().Add(variadic)).Block(
+			jen.Add(args).Op("=").Append(args, arg),
+		),
 		jen.Return(args),
 	)
 }

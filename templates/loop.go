@@ -26,7 +26,8 @@ func emitLoop(f *jen.File, a api) {
 	)
 	f.Line()
 	f.Func().Params(jen.Id("l").Op("*").Id(a.loopImpl)).Id(a.run.name).Add(a.run.signature()).Block(
-		jen.Return(jen.Parens(jen.Op("*").Add(loop)).Call(jen.Id("l")).Dot("Run").Call(jen.Id("ctx"), handler, jen.Id("predicates").Op("..."))),
+		jen.Return(jen.Parens(jen.Op("*").Add(loop)).Call(jen.Id("l")).
+			Dot("Run").Call(jen.Id("ctx"), handler, jen.Id("predicates").Op("..."))),
 	)
 }
 

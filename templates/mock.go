@@ -57,14 +57,16 @@ func emitMockMethod(f *jen.File, i iface, m method) {
 func emitRecorderMethod(f *jen.File, i iface, m method) {
 	mock := jen.Id("r").Dot("mock")
 	methodType := jen.Qual("reflect", "TypeOf").Call(jen.Add(mock).Dot(m.name))
-	record := jen.Add(mock).Dot("ctrl").Dot("RecordCallWithMethodType").Call(mock, jen.Lit(m.name), methodType, untypedArguments(m))
+	record := jen.Add(mock).Dot("ctrl").Dot("RecordCallWithMethodType").
+		Call(mock, jen.Lit(m.name), methodType, untypedArguments(m))
 	matchers := each(m.params, func(p param) jen.Code {
 		p.typ = jen.Any()
 		return p.declaration()
 	})
 
 	emitDoc(f, "%s expects a call with matching arguments.", m.name)
-	f.Func().Params(jen.Id("r").Op("*").Id(i.recorderName())).Id(m.name).Params(matchers...).Op("*").Id(i.callName(m)).Block(
+	receiver := jen.Id("r").Op("*").Id(i.recorderName())
+	f.Func().Params(receiver).Id(m.name).Params(matchers...).Op("*").Id(i.callName(m)).Block(
 		jen.Add(mock).Dot("ctrl").Dot("T").Dot("Helper").Call(),
 		jen.Return(jen.Op("&").Id(i.callName(m)).Values(record)),
 	)

@@ -54,10 +54,11 @@ func emitNewController(f *jen.File, a controllerAPI) {
 
 	emitDoc(f, "%s returns the controller that applies what r renders.\nr may also be a [%s], a [%s] and a [%s].",
 		a.newController, a.observing.name, a.finalizing.name, a.actor.name)
+	controller := jen.Qual(operatorPath, "NewController").Call(jen.Id(a.declaration), jen.Id("options"), handler)
 	f.Func().Id(a.newController).
 		Params(r.declaration(), jen.Id("options").Qual(operatorPath, "Options")).
 		Qual(operatorPath, "Controller").
-		Block(jen.Return(jen.Qual(operatorPath, "NewController").Call(jen.Id(a.declaration), jen.Id("options"), handler)))
+		Block(jen.Return(controller))
 }
 
 // withUntypedReader returns a func that calls m of i, and takes the runtime's reader in place of the typed one.

@@ -114,7 +114,8 @@ func (p Package) ctrlFile(a api) *jen.File {
 
 func (p Package) mockPackageFile() *jen.File {
 	f := p.newFile(p.mockName())
-	f.PackageComment(fmt.Sprintf("Package %s holds typed gomock mocks of the interfaces in %s.", p.mockName(), p.ctrlName()))
+	f.PackageComment(fmt.Sprintf("Package %s holds typed gomock mocks of the interfaces in %s.",
+		p.mockName(), p.ctrlName()))
 	emitCallSupport(f)
 	return f
 }

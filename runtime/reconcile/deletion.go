@@ -18,8 +18,8 @@ import (
 type deletion[T client.Object] struct {
 	// report says that the deletion handler is to be called.
 	report bool
-	// unfinalized is its last state, if that was live and had a finalizer of the loop's.
-	// The server looks for finalizers only as a delete begins, and so does not see one
+	// unfinalized is the object's last state, if it was live then and had one of the loop's finalizers.
+	// The server looks for finalizers only as a delete begins, and so does not see a finalizer
 	// that is stored while the delete is under way.
 	unfinalized *T
 }

@@ -14,8 +14,8 @@
 // The loop's own writes do not wake it, and it never hands out an object older
 // than its last write.
 //
-// Programs use [Options], [Result], [Read] and [RetryAfter]. [Loop], [Bind] and
-// [OrNoop] are there for generated code.
+// Programs use [Options], [Result], [RetryAfter] and the inputs: [Read], [List], [Passed]
+// and [Poll]. [Loop], [Bind] and [OrNoop] are there for generated code.
 package reconcile
 
 // SupportsGeneratedCodeV1 is referred to by generated code, so that code and

@@ -16,9 +16,9 @@ type entry[T client.Object] struct {
 	present bool
 	// firstFinalizerAt is when the watch showed the object getting its first finalizer.
 	firstFinalizerAt time.Time
-	// deletion is the object's last, until a pass has dealt with it.
+	// deletion is the object's latest deletion, until a pass has dealt with that.
 	deletion *deletion[T]
-	// writes are the loop's own that the watch has yet to show.
+	// writes are the loop's own writes that the watch has yet to show.
 	writes []pass.Write
 
 	inPass bool
@@ -26,7 +26,7 @@ type entry[T client.Object] struct {
 	deferred []watchEvent
 	// nextEvent, if set, is closed by the next event.
 	nextEvent chan struct{}
-	// waiters are closed when this pass ends, and nextWaiters when the one after it does.
+	// waiters are closed when this pass ends, and nextWaiters when the next pass does.
 	waiters, nextWaiters []chan struct{}
 }
 
@@ -37,7 +37,7 @@ type watchEvent struct {
 	wanted bool
 }
 
-// receive reports whether an event calls for a pass, which one that the loop's own
+// receive reports whether an event calls for a pass. An event that the loop's own
 // writes account for does not. An event can overtake the answer to the write that
 // caused it, so during a pass the decision is left to endPass.
 func (e *entry[T]) receive(event watchEvent) (wake bool) {

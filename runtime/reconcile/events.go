@@ -49,11 +49,12 @@ func (r *reconciler[T]) overridesPredicates(before, after client.Object) bool {
 		return true
 	}
 	// A new list can show another object under the name or, after etcd is restored, an
-	// earlier state. Like a pause, neither need change the generation. Predicates
-	// that would accept the object if it were new must not hide these.
-	replaced := after.GetUID() != before.GetUID() || versions.Older(after.GetResourceVersion(), before.GetResourceVersion())
+	// earlier state. Neither need change the generation, and nor does a pause. A predicate
+	// that would accept the object if it were new must not hide these updates.
+	replaced := after.GetUID() != before.GetUID()
+	restored := versions.Older(after.GetResourceVersion(), before.GetResourceVersion())
 	pauseChanged := !slices.Equal(pauseValues(before), pauseValues(after))
-	return (replaced || pauseChanged) && r.filter.Create(event.CreateEvent{Object: after})
+	return (replaced || restored || pauseChanged) && r.filter.Create(event.CreateEvent{Object: after})
 }
 
 func (r *reconciler[T]) manages(obj client.Object) bool {
@@ -66,7 +67,7 @@ func requestFor(obj client.Object) Request {
 	return Request{NamespacedName: client.ObjectKeyFromObject(obj)}
 }
 
-// pauseValues returns those of the pause annotation, whose key counts in any letter case.
+// pauseValues returns the values of the pause annotation, whose key counts in any letter case.
 func pauseValues(obj client.Object) (values []string) {
 	for key, value := range obj.GetAnnotations() {
 		if strings.EqualFold(key, wellknown.PausedAnnotation) {

@@ -14,7 +14,7 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/pass"
 )
 
-// finalizers are those that a loop removes: its handler's, and its appliers'.
+// finalizers knows the finalizers that a loop removes: its handler's, and its appliers'.
 type finalizers struct {
 	// current is the handler's, or "" if it has none.
 	current  string
@@ -44,18 +44,27 @@ func (f *finalizers) check(hasFinalize bool) error {
 	}
 	var faults []error
 	for i, name := range names {
-		switch {
-		case len(content.IsLabelKey(name)) > 0:
-			faults = append(faults, fmt.Errorf(`finalizer name %q is invalid: use a domain, a slash and up to 63 characters, as in "example.com/cleanup"`, name))
-		case name == metav1.FinalizerOrphanDependents || name == metav1.FinalizerDeleteDependents:
-			faults = append(faults, fmt.Errorf("finalizer name %q is the garbage collector's: choose another", name))
-		case f.isAppliers(name):
-			faults = append(faults, fmt.Errorf("finalizer name %q is taken by Options.Dependents: choose another", name))
-		case i > 0 && name == f.current:
-			faults = append(faults, fmt.Errorf("finalizer name %q is still in use: take it out of Options.PreviousFinalizers", name))
+		isPrevious := i > 0 || !hasFinalize
+		if problem := f.problemWith(name, isPrevious); problem != "" {
+			faults = append(faults, fmt.Errorf("finalizer name %q %s", name, problem))
 		}
 	}
 	return errors.Join(faults...)
+}
+
+// problemWith says what is wrong with a finalizer's name, or returns "".
+func (f *finalizers) problemWith(name string, isPrevious bool) string {
+	switch {
+	case len(content.IsLabelKey(name)) > 0:
+		return `is invalid: use a domain, a slash and up to 63 characters, as in "example.com/cleanup"`
+	case name == metav1.FinalizerOrphanDependents || name == metav1.FinalizerDeleteDependents:
+		return "is the garbage collector's: choose another"
+	case f.isAppliers(name):
+		return "is taken by Options.Dependents: choose another"
+	case isPrevious && name == f.current:
+		return "is still in use: take it out of Options.PreviousFinalizers"
+	}
+	return ""
 }
 
 // Register implements pass.Registry. Options.Dependents is known before its Source
@@ -64,7 +73,8 @@ func (f *finalizers) Register(d pass.Applier) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.appliers = slices.Clone(f.appliers)
-	if len(f.appliers) > 0 && f.appliers[0].Forget == nil && f.appliers[0].Finalizers[0] == d.Finalizers[0] {
+	awaitsItsSource := len(f.appliers) > 0 && f.appliers[0].Forget == nil
+	if awaitsItsSource && f.appliers[0].Finalizers[0] == d.Finalizers[0] {
 		d.Teardown = f.appliers[0].Teardown
 		f.appliers[0] = d
 		return
@@ -116,7 +126,8 @@ func (f *finalizers) recordLost(before, after client.Object) bool {
 // isRecord reports whether an annotation is under the domain of an applier's finalizer.
 func (f *finalizers) isRecord(annotation string) bool {
 	domain, _, ok := strings.Cut(annotation, "/")
-	return ok && slices.ContainsFunc(f.registered(), func(d pass.Applier) bool { return strings.HasPrefix(d.Finalizers[0], domain+"/") })
+	hasDomain := func(applier pass.Applier) bool { return strings.HasPrefix(applier.Finalizers[0], domain+"/") }
+	return ok && slices.ContainsFunc(f.registered(), hasDomain)
 }
 
 func oneOf(names []string) func(string) bool {

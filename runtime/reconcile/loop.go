@@ -102,7 +102,8 @@ func (l *Loop[T]) newReconciler(handler Handler[T], filter predicate.Predicate) 
 	if r.Cluster == nil {
 		r.Cluster = l.mgr
 	}
-	switch r.kind, err = servedKind(r.Cluster, l.newObject()); {
+	r.kind, err = servedKind(r.Cluster, l.newObject())
+	switch {
 	case meta.IsNoMatchError(err) && !r.Optional:
 		return nil, fmt.Errorf("%w, or set Options.Optional", err)
 	case err != nil && !meta.IsNoMatchError(err):
@@ -151,7 +152,9 @@ func (l *Loop[T]) controllerOptions(r *reconciler[T]) controller.Options {
 }
 
 func (r *reconciler[T]) sources(ctrl controller.Controller) []source.Source {
-	own := &primary.Source[T]{Cluster: r.Cluster, Kind: r.kind, NewObject: r.newObject, Events: r.events(), Store: r.store}
+	own := &primary.Source[T]{
+		Cluster: r.Cluster, Kind: r.kind, NewObject: r.newObject, Events: r.events(), Store: r.store,
+	}
 	// wakeUps is the source of the passes that the loop asks for itself, those for changed inputs among them.
 	wakeUps := source.Func(func(ctx context.Context, q queue) error {
 		r.queue.Store(&q)
@@ -184,7 +187,8 @@ func servedKind(c cluster.Cluster, obj client.Object) (schema.GroupVersionKind, 
 	}
 	_, err = c.GetRESTMapper().RESTMapping(kind.GroupKind(), kind.Version)
 	if meta.IsNoMatchError(err) {
-		return kind, fmt.Errorf("%w: the cluster does not serve %s %s: install its CustomResourceDefinition", err, kind.GroupVersion(), kind.Kind)
+		return kind, fmt.Errorf("%w: the cluster does not serve %s %s: install its CustomResourceDefinition",
+			err, kind.GroupVersion(), kind.Kind)
 	}
 	if err != nil {
 		return kind, fmt.Errorf("asking %s about %s: %w", c.GetConfig().Host, kind.Kind, err)

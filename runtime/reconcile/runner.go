@@ -21,7 +21,7 @@ type runner struct {
 	name    loopName
 	remote  bool
 	workers *workers.Pool
-	// nextPasses is that of the loop's store.
+	// nextPasses is [store.nextPasses].
 	nextPasses func() map[Request]<-chan struct{}
 
 	life context.Context //nolint:containedctx // The loop's lifetime, which the manager's calls join.
@@ -151,7 +151,8 @@ func (r *runner) Resync(ctx context.Context) error {
 // withQueue has the controller start f as a source, and waits for that.
 func (r *runner) withQueue(ctx context.Context, f func(queue)) error {
 	done := make(chan struct{})
-	go r.Watch(source.Func(func(_ context.Context, q queue) error { //nolint:errcheck // It blocks while caches sync, and fails only if the source does.
+	//nolint:errcheck // Watch blocks while caches sync, and fails only if the source does.
+	go r.Watch(source.Func(func(_ context.Context, q queue) error {
 		defer close(done)
 		f(q)
 		return nil

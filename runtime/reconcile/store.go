@@ -62,7 +62,7 @@ func (s *store[T]) update(ctx context.Context, obj T, previous string, wanted bo
 		if e.present && len(e.object.GetFinalizers()) == 0 && len(obj.GetFinalizers()) > 0 {
 			e.firstFinalizerAt = time.Now()
 		}
-		if versions.Older(obj.GetResourceVersion(), previous) { // etcd was restored, so the watch will never show them.
+		if versions.Older(obj.GetResourceVersion(), previous) { // etcd was restored, and our writes are lost.
 			e.writes = nil
 		}
 		e.object, e.present = obj, true
@@ -81,7 +81,8 @@ func (s *store[T]) delete(ctx context.Context, req Request, gone deletion[T]) (w
 			gone.unfinalized = nil
 		}
 		if earlier := e.deletion; earlier != nil {
-			gone.report, gone.unfinalized = gone.report || earlier.report, cmp.Or(gone.unfinalized, earlier.unfinalized)
+			gone.report = gone.report || earlier.report
+			gone.unfinalized = cmp.Or(gone.unfinalized, earlier.unfinalized)
 		}
 		e.dropObject()
 		e.deletion = &gone
@@ -139,7 +140,8 @@ func (s *store[T]) get(ctx context.Context, req Request, limit time.Duration) sn
 		var now snapshot[T]
 		var event chan struct{}
 		s.with(req, func(e *entry[T]) {
-			if now = (snapshot[T]{object: e.object, present: e.present, stale: e.stale(), deletion: e.deletion}); now.stale {
+			now = snapshot[T]{object: e.object, present: e.present, stale: e.stale(), deletion: e.deletion}
+			if now.stale {
 				event = make(chan struct{})
 				e.nextEvent = event
 			}

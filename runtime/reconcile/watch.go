@@ -12,6 +12,8 @@ import (
 
 // Watch is source.Kind for a loop that may end before the cache does: it removes
 // its event handler then, which source.Kind never does.
-func Watch[T client.Object](c cache.Cache, obj T, events handler.TypedEventHandler[T, Request], predicates ...predicate.TypedPredicate[T]) source.Source {
+func Watch[T client.Object](
+	c cache.Cache, obj T, events handler.TypedEventHandler[T, Request], predicates ...predicate.TypedPredicate[T],
+) source.Source {
 	return source.Kind(primary.Borrow(c), obj, events, predicates...)
 }

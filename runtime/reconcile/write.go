@@ -147,7 +147,8 @@ func (p *objectPass[T]) mustWait(ctx context.Context, b *backoff, current any) b
 	if delay == 0 {
 		return false
 	}
-	log.FromContext(ctx).Info("Another writer keeps undoing a write to the object; backing off", "delay", delay.Round(time.Millisecond).String())
+	log.FromContext(ctx).Info("Another writer keeps undoing a write to the object; backing off",
+		"delay", delay.Round(time.Millisecond).String())
 	p.loop.wakeAfter(p.req.NamespacedName, delay)
 	return true
 }
@@ -186,7 +187,8 @@ func (p *objectPass[T]) write(ctx context.Context, doing string, plan func() (*p
 			return err
 		}
 		if change.Status != nil {
-			return fmt.Errorf("%s: %s has no status subresource: enable it in the CustomResourceDefinition: %w", doing, p.loop.kind.Kind, err)
+			return fmt.Errorf("%s: %s has no status subresource: enable it in the CustomResourceDefinition: %w",
+				doing, p.loop.kind.Kind, err)
 		}
 	}
 	return fmt.Errorf("%s: %w", doing, redact.Error(p.loop.kind.GroupKind(), err))
@@ -211,7 +213,8 @@ func (p *objectPass[T]) send(ctx context.Context, change *patch) error {
 	if err != nil {
 		return err
 	}
-	if p.stored = answer; probe.DryRun() {
+	p.stored = answer
+	if probe.DryRun() {
 		return nil
 	}
 	// The patch that removes the last finalizer deletes the object, and is answered with the old version.

@@ -25,7 +25,9 @@ const (
 	firstRecheck, lastRecheck = 200 * time.Millisecond, 6400 * time.Millisecond
 )
 
-var crdResource = schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
+var crdResource = schema.GroupVersionResource{
+	Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions",
+}
 
 // Await calls served once, from another goroutine, when kind is served, unless ctx
 // ends first. It returns as soon as it is watching and has asked for the kind once
@@ -71,7 +73,7 @@ func (m *monitor) await(ctx context.Context, stop context.CancelFunc, served fun
 }
 
 // Follow tells update whether kind is served, at once and whenever that may have
-// changed, until ctx ends. It logs and retries failures, also those of update. It
+// changed, until ctx ends. It logs and retries failures, also when update fails. It
 // needs the same rights as [Kinds.Await], and polls while it lacks them.
 func (k *Kinds) Follow(ctx context.Context, kind schema.GroupVersionKind, update func(served bool) error) {
 	for m, more := k.newMonitor(kind), true; more; {
@@ -91,7 +93,7 @@ func (k *Kinds) Follow(ctx context.Context, kind schema.GroupVersionKind, update
 type monitor struct {
 	kinds *Kinds
 	kind  schema.GroupVersionKind
-	// crds is nil until the definitions are watched. changed is signalled for those of the kind's group.
+	// crds is nil until the definitions are watched. changed is signalled for a definition in the kind's group.
 	crds    *metawatch.Watch
 	changed chan struct{}
 

@@ -25,7 +25,7 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/metawatch"
 )
 
-// requestTimeout is that of client-go's discovery.
+// requestTimeout is the same as in client-go's discovery.
 const requestTimeout = 32 * time.Second
 
 // Kinds maps the kinds of one cluster to resources. It is safe for concurrent use.
@@ -77,7 +77,7 @@ func (k *Kinds) Resource(ctx context.Context, kind schema.GroupVersionKind) (*Re
 	}
 }
 
-// Served is [Kinds.Resource] for a kind that must be served. Otherwise the error is that of [NotServed].
+// Served is [Kinds.Resource] for a kind that must be served. Otherwise the error comes from [NotServed].
 func (k *Kinds) Served(ctx context.Context, kind schema.GroupVersionKind) (*Resource, error) {
 	resource, err := k.Resource(ctx, kind)
 	if resource == nil && err == nil {
@@ -144,7 +144,8 @@ func (k *Kinds) store(version schema.GroupVersion, served []metav1.APIResource, 
 		if strings.Contains(api.Name, "/") || !slices.Contains(api.Verbs, "get") {
 			continue
 		}
-		kind, resource := version.WithKind(api.Kind), &Resource{version.WithResource(api.Name), api.Kind, api.Namespaced}
+		kind := version.WithKind(api.Kind)
+		resource := &Resource{version.WithResource(api.Name), api.Kind, api.Namespaced}
 		if known := k.known[kind]; known.Equal(resource) {
 			resource = known
 		}

@@ -64,7 +64,8 @@ func start(resource metadata.ResourceInterface, name string) *Watch {
 			// The reflector holds every page until it has the last.
 			for i, item := range page.Items {
 				page.Items[i].ObjectMeta = metav1.ObjectMeta{
-					Namespace: item.Namespace, Name: item.Name, ResourceVersion: item.ResourceVersion, Labels: item.Labels,
+					Namespace: item.Namespace, Name: item.Name,
+					ResourceVersion: item.ResourceVersion, Labels: item.Labels,
 				}
 			}
 			return page, nil

@@ -43,7 +43,8 @@ func Optional[I, Base any](value Base, lookup Lookup) (implementation I, ok bool
 		return implementation, ok, nil
 	}
 	wanted, inBase := lookup.signatures(reflect.TypeFor[I]()), lookup.signatures(reflect.TypeFor[Base]())
-	have, onPointer := lookup.signatures(reflect.TypeOf(value)), lookup.signatures(reflect.PointerTo(reflect.TypeOf(value)))
+	have := lookup.signatures(reflect.TypeOf(value))
+	onPointer := lookup.signatures(reflect.PointerTo(reflect.TypeOf(value)))
 	var faults []error
 	attempted := false
 	for _, name := range slices.Sorted(maps.Keys(wanted)) {
@@ -55,7 +56,8 @@ func Optional[I, Base any](value Base, lookup Lookup) (implementation I, ok bool
 	if !attempted {
 		return implementation, false, nil
 	}
-	return implementation, false, fmt.Errorf("%T is not a %s: %w", value, reflect.TypeFor[I]().Name(), errors.Join(faults...))
+	err = fmt.Errorf("%T is not a %s: %w", value, reflect.TypeFor[I]().Name(), errors.Join(faults...))
+	return implementation, false, err
 }
 
 // check says what is wrong with a method, given its signature on a type and on a pointer to that. Either may be nil.

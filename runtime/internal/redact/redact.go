@@ -22,7 +22,9 @@ func Error(kind schema.GroupKind, err error) error {
 	safe := metav1.Status{Status: status.Status, Code: status.Code, Reason: status.Reason}
 	parts := []string{strings.TrimSpace(fmt.Sprintf("the server answered %d %s", status.Code, status.Reason))}
 	if status.Details != nil {
-		safe.Details = &metav1.StatusDetails{Name: status.Details.Name, Kind: status.Details.Kind, RetryAfterSeconds: status.Details.RetryAfterSeconds}
+		safe.Details = &metav1.StatusDetails{
+			Name: status.Details.Name, Kind: status.Details.Kind, RetryAfterSeconds: status.Details.RetryAfterSeconds,
+		}
 		for _, cause := range status.Details.Causes {
 			safe.Details.Causes = append(safe.Details.Causes, metav1.StatusCause{Type: cause.Type, Field: cause.Field})
 			if cause.Field != "" {

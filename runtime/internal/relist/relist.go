@@ -61,7 +61,8 @@ func consistent(source Source) *cache.ListWatch {
 			if !listed && time.Now().Before(resumable) {
 				return nil, apierrors.NewResourceExpired("the watch was cut short")
 			}
-			listed, resumable = false, time.Now().Add(time.Duration(*cmp.Or(options.TimeoutSeconds, new(int64)))*time.Second-slack)
+			timeout := time.Duration(*cmp.Or(options.TimeoutSeconds, new(int64))) * time.Second
+			listed, resumable = false, time.Now().Add(timeout-slack)
 			return source.Watch(ctx, options)
 		},
 	}

@@ -32,7 +32,8 @@ func equalJSON(a, b any, ignored Mask) bool {
 		return ok && (a == nil) == (b == nil) && equalFields(a, b, ignored)
 	case []any:
 		b, ok := b.([]any)
-		return ok && (a == nil) == (b == nil) && slices.EqualFunc(a, b, func(x, y any) bool { return equalJSON(x, y, nil) })
+		equalItems := func(x, y any) bool { return equalJSON(x, y, nil) }
+		return ok && (a == nil) == (b == nil) && slices.EqualFunc(a, b, equalItems)
 	case string, int64, float64, bool, nil:
 		return a == b
 	default:

@@ -59,7 +59,9 @@ func List[S any, T Object[S]](ctx context.Context, read Reader, opts []client.Li
 }
 
 // ListUntyped is [List] for a kind that has no Go type.
-func ListUntyped(ctx context.Context, read Reader, kind Kind, opts []client.ListOption) ([]*unstructured.Unstructured, error) {
+func ListUntyped(
+	ctx context.Context, read Reader, kind Kind, opts []client.ListOption,
+) ([]*unstructured.Unstructured, error) {
 	return list(ctx, read, opts, func() *unstructured.Unstructured {
 		obj := &unstructured.Unstructured{}
 		obj.SetGroupVersionKind(kind.GVK)

@@ -38,7 +38,8 @@ func Connect(c cluster.Cluster) (*Client, error) {
 	dynamicClient, dynamicErr := dynamic.NewForConfigAndClient(config, connection)
 	metadataClient, metadataErr := metadata.NewForConfigAndClient(config, connection)
 	kinds, kindsErr := discovery.New(c)
-	return &Client{Dynamic: dynamicClient, Metadata: metadataClient, Kinds: kinds}, cmp.Or(dynamicErr, metadataErr, kindsErr)
+	client := &Client{Dynamic: dynamicClient, Metadata: metadataClient, Kinds: kinds}
+	return client, cmp.Or(dynamicErr, metadataErr, kindsErr)
 }
 
 // Request addresses a request to the objects of a resource in namespace, or in all if that is empty.
@@ -61,7 +62,8 @@ func (c *Client) FetchMetadata(ctx context.Context, id object.ID) (*metav1.Parti
 	if !served.Namespaced {
 		id.Namespace = ""
 	}
-	obj, err := c.Metadata.Resource(served.GroupVersionResource).Namespace(id.Namespace).Get(ctx, id.Name, metav1.GetOptions{})
+	objects := c.Metadata.Resource(served.GroupVersionResource).Namespace(id.Namespace)
+	obj, err := objects.Get(ctx, id.Name, metav1.GetOptions{})
 	switch {
 	case err == nil:
 		return obj, nil

@@ -46,7 +46,8 @@ func Applied(manager string, paths ...string) metav1.ManagedFieldsEntry {
 	}
 	data, _ := owned.ToJSON() // Strings and numbers always encode.
 	return metav1.ManagedFieldsEntry{
-		Manager: manager, Operation: metav1.ManagedFieldsOperationApply, APIVersion: "v1", FieldsType: "FieldsV1", FieldsV1: metav1.NewFieldsV1(string(data)),
+		Manager: manager, Operation: metav1.ManagedFieldsOperationApply, APIVersion: "v1",
+		FieldsType: "FieldsV1", FieldsV1: metav1.NewFieldsV1(string(data)),
 	}
 }
 
@@ -91,7 +92,8 @@ func Ownership(t testing.TB, entries Entries) (lines []string) {
 func Set() ownership.Set {
 	manager, _ := ownership.NewManager("op") // The name is valid.
 	return ownership.NewSet(manager, "", ownership.Owner{
-		ID: object.ID{Group: "example.com", Kind: "Widget", Namespace: "shop", Name: "owner"}, APIVersion: "example.com/v1", UID: "owner-uid",
+		ID:         object.ID{Group: "example.com", Kind: "Widget", Namespace: "shop", Name: "owner"},
+		APIVersion: "example.com/v1", UID: "owner-uid",
 	})
 }
 

@@ -36,7 +36,8 @@ func (t target) checkFields(patch map[string]any) error {
 }
 
 func isDirective(key string) bool {
-	return key == "$patch" || key == "$retainKeys" || strings.HasPrefix(key, "$setElementOrder/") || strings.HasPrefix(key, "$deleteFromPrimitiveList/")
+	return key == "$patch" || key == "$retainKeys" ||
+		strings.HasPrefix(key, "$setElementOrder/") || strings.HasPrefix(key, "$deleteFromPrimitiveList/")
 }
 
 // withoutDirectives returns a copy of the value at path that has only fields.
@@ -48,7 +49,8 @@ func (t target) withoutDirectives(value any, path string) (_ any, err error) {
 			if !isDirective(key) {
 				fields[key], err = t.withoutDirectives(value[key], jsonpath.Child(path, key))
 			} else if !t.strategic {
-				err = fmt.Errorf("%s: a custom kind takes a JSON merge patch, which has no directives", jsonpath.Child(path, key))
+				err = fmt.Errorf("%s: a custom kind takes a JSON merge patch, which has no directives",
+					jsonpath.Child(path, key))
 			}
 			if err != nil {
 				return nil, err

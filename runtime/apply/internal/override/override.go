@@ -108,7 +108,8 @@ func (t target) merge(original, patch map[string]any) (merged map[string]any, er
 				merged, err = nil, fmt.Errorf("a directive is malformed: %v", value)
 			}
 		}()
-		return strategicpatch.StrategicMergeMapPatch(runtime.DeepCopyJSON(original), runtime.DeepCopyJSON(patch), reflect.New(t.goType).Interface())
+		blank := reflect.New(t.goType).Interface()
+		return strategicpatch.StrategicMergeMapPatch(runtime.DeepCopyJSON(original), runtime.DeepCopyJSON(patch), blank)
 	}
 	originalJSON, originalErr := json.Marshal(original)
 	patchJSON, patchErr := json.Marshal(patch)

@@ -1,4 +1,4 @@
-// Package pack holds JSON in a fraction of its size, and of that of the decoded
+// Package pack holds JSON in a fraction of its size, and of the size of the decoded
 // object. An operator's objects of one kind are much alike, so each is compressed
 // against a few samples of the others.
 package pack
@@ -84,7 +84,8 @@ var buffers = sync.Pool{New: func() any { return new([]byte) }}
 func (p *Packer) learn(json []byte) (encoder, decoder *s2.Dict) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.count++; bits.OnesCount64(p.count) == 1 && bits.TrailingZeros64(p.count)%3 == 0 {
+	p.count++
+	if bits.OnesCount64(p.count) == 1 && bits.TrailingZeros64(p.count)%3 == 0 {
 		text := slices.Concat(p.text, p.sample(json), make([]byte, s2.MinDictSize))
 		p.text = slices.Clone(text[max(len(text)-s2.MaxDictSize, 0):])
 		p.encoder, p.decoder = s2.MakeDict(p.text, nil), s2.MakeDict(p.text, nil)

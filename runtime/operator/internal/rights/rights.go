@@ -20,7 +20,8 @@ var (
 	quoted = regexp.MustCompile(`"([^"]*)"`)
 
 	markerArguments = map[string]string{
-		"APIGroups": "groups", "Resources": "resources", "ResourceNames": "resourceNames", "NonResourceURLs": "urls", "Verbs": "verbs",
+		"APIGroups": "groups", "Resources": "resources", "ResourceNames": "resourceNames",
+		"NonResourceURLs": "urls", "Verbs": "verbs",
 	}
 )
 
@@ -40,7 +41,8 @@ func Explain(err error) error {
 	if !refused || markers == nil {
 		return err
 	}
-	return fmt.Errorf("the operator can grant only the rights that it holds: add %s to its code, and generate again: %w", strings.Join(markers, " and "), err)
+	return fmt.Errorf("the operator can grant only the rights that it holds: "+
+		"add %s to its code, and generate again: %w", strings.Join(markers, " and "), err)
 }
 
 func markerFor(rule string) string {
