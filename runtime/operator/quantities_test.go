@@ -64,8 +64,8 @@ func TestExcessiveQuantityInASpecStopsOnlyItsOwnerAndThoseThatReadIt(t *testing.
 	s.resize("early", excessiveQuantity)
 	s.runAlone(r)
 	reconciletest.Eventually(t, s.hasEvent("spec.size: "+excessiveCause))
-	reconciletest.Eventually(t, s.says("reader", operator.ReasonRenderFailed, excessiveCause))
-	s.plan(r).expect(t, 2, "/early", excessiveCause)
+	reconciletest.Eventually(t, s.says("reader", operator.ReasonRenderFailed, "spec.size: "+excessiveCause))
+	s.plan(r).expect(t, 2, "/early", "spec.size: "+excessiveCause)
 
 	s.resize("early", "1Gi")
 	reconciletest.Eventually(t, func() error {

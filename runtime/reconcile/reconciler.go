@@ -138,7 +138,7 @@ func (r *reconciler[T]) getLive(ctx context.Context, req Request) (T, error) {
 		return obj, errGone
 	}
 	if err == nil {
-		err = convert.Checked(untyped.Object, obj)
+		err = convert.Into(untyped, obj)
 	}
 	if err != nil {
 		return obj, fmt.Errorf("reading the %s: %w", r.kind.Kind, err)

@@ -15,6 +15,7 @@ import (
 
 // FromJSON makes obj, typed or not, the object in data and nothing more.
 // Unlike a plain decoder, it returns [ErrExcessiveQuantity] where parsing would hang.
+// Its error names the field at fault.
 func FromJSON(data []byte, obj runtime.Object) error {
 	if untyped, ok := obj.(runtime.Unstructured); ok {
 		content := map[string]any{}
@@ -22,22 +23,31 @@ func FromJSON(data []byte, obj runtime.Object) error {
 		untyped.SetUnstructuredContent(content)
 		return err
 	}
+	err := decodeTyped(data, obj)
+	if err == nil {
+		return nil
+	}
+	// The error of a type with its own UnmarshalJSON, such as metav1.Duration, names no field.
+	var content map[string]any
+	if k8sjson.Unmarshal(data, &content) != nil {
+		return err
+	}
+	return jsonpath.AtFault(content, err, jsonpath.ToField, func(part map[string]any) error {
+		data, err := k8sjson.Marshal(part)
+		if err != nil {
+			return err
+		}
+		return decodeTyped(data, obj)
+	})
+}
+
+func decodeTyped(data []byte, obj runtime.Object) error {
 	value := reflect.ValueOf(obj).Elem()
 	value.SetZero()
 	if err := checkEncodedQuantities(data, value.Type()); err != nil {
 		return err
 	}
 	return k8sjson.Unmarshal(data, obj)
-}
-
-// Checked decodes content that a user wrote into obj. Its error names the field at fault,
-// which the error of a type with its own UnmarshalJSON, such as metav1.Duration, does not.
-func Checked(content map[string]any, obj runtime.Object) error {
-	decode := func(part map[string]any) error { return Into(&unstructured.Unstructured{Object: part}, obj) }
-	if err := decode(content); err != nil {
-		return jsonpath.AtFault(content, err, jsonpath.ToField, decode)
-	}
-	return nil
 }
 
 // Into makes to a deep copy of from, whatever their Go types.
@@ -55,7 +65,8 @@ func ToUnstructured(obj runtime.Object) (*unstructured.Unstructured, error) {
 	return untyped, Into(obj, untyped)
 }
 
-// Strictly is like [Checked] for a new struct, and also fails on each field that the struct lacks.
+// Strictly decodes content into a new struct as [FromJSON] does, and also
+// fails on each field that the struct lacks.
 func Strictly(content map[string]any, obj any) error {
 	if err := CheckQuantities(content, reflect.TypeOf(obj).Elem()); err != nil {
 		return err

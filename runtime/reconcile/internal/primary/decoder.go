@@ -21,7 +21,7 @@ type decoder[T client.Object] struct {
 
 func (d *decoder[T]) decode(untyped *unstructured.Unstructured) (T, error) {
 	obj := d.newObject()
-	return obj, convert.Checked(untyped.Object, obj)
+	return obj, convert.Into(untyped, obj)
 }
 
 func (d *decoder[T]) OnAdd(added any, initial bool) {
