@@ -81,7 +81,8 @@ func policyTypes(spec map[string]any) any {
 	return []any{"Ingress"}
 }
 
-// hasCompletions stands for the default of completions, which the server gives only together with that of parallelism.
+// hasCompletions stands for the default of completions, which the server
+// gives only together with the default of parallelism.
 func hasCompletions(spec map[string]any) any { return spec["completions"] != nil }
 
 func rolls(strategy map[string]any) any {

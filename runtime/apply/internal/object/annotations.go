@@ -10,6 +10,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/jsonpath"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/wellknown"
 )
 
@@ -130,7 +131,7 @@ func Words(list string) []string {
 }
 
 func parseIgnored(text string) (Path, error) {
-	path, err := ParsePath(text)
+	path, err := jsonpath.Parse(text)
 	if err != nil {
 		return nil, err
 	}

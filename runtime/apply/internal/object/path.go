@@ -11,6 +11,3 @@ var (
 	Annotations = jsonpath.Pattern("metadata.annotations")
 	Replicas    = jsonpath.Pattern("spec.replicas")
 )
-
-// ParsePath reads a user's path.
-func ParsePath(text string) (Path, error) { return jsonpath.Parse(text) }

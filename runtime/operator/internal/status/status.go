@@ -80,7 +80,8 @@ func (s Status) conditions() *[]metav1.Condition {
 	return field.Addr().Convert(conditionsType).Interface().(*[]metav1.Condition)
 }
 
-// External returns Status.External, in which an owner notes its resources outside the cluster, or nil if there is no such field.
+// External returns Status.External, in which an owner notes its resources outside the cluster,
+// or nil if there is no such field.
 func (s Status) External() *map[string][]string {
 	field := s.field("External", externalType.Elem())
 	if !field.IsValid() {
@@ -89,7 +90,8 @@ func (s Status) External() *map[string][]string {
 	return field.Addr().Convert(externalType).Interface().(*map[string][]string)
 }
 
-// ExternalOf returns the notes in Status.External. Unlike [Status.External] it never writes to obj, which may be a cache's.
+// ExternalOf returns the notes in Status.External.
+// Unlike [Status.External] it never writes to obj, which may be a cache's.
 func ExternalOf(obj metav1.Object) map[string][]string {
 	object := reflect.ValueOf(obj).Elem()
 	path := pathTo(object.Type(), "External", externalType.Elem())
