@@ -1,6 +1,10 @@
 package apply_test
 
 import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/hex"
 	"fmt"
 	"net/http"
 	"reflect"
@@ -227,4 +231,31 @@ func TestPausedOwnersSetIsLeftAlone(t *testing.T) {
 			o.awaitGone(o.owner, clusterRole(o.namespace))
 		})
 	}
+}
+
+func TestWorkloadGivesNoKeyToTheSecretThatOwnsIt(t *testing.T) {
+	o := start(t)
+	owner := create(o, in(o.namespace, secret("login", "k", "hunter2")))
+	web := apply.Reload(deployment("web", reading("Secret", "login")))
+	pods := o.watchTemplates("web")
+	applied := func() string {
+		applier, err := apply.New(o, o.options) // It remembers nothing, as after a restart.
+		must(t, err)
+		_, err = applier.Apply(t.Context(), get(o, owner), web)
+		must(t, err)
+		return get(o, web).Annotations["reconciler-gen.dev/inputs"]
+	}
+	stored := applied()
+
+	// This is the sum that earlier releases stored, and that a reader of the workload can work out for each guess.
+	mac := hmac.New(sha256.New, []byte(get(o, web).OwnerReferences[0].UID))
+	encoded := base64.StdEncoding.EncodeToString([]byte("hunter2"))
+	fmt.Fprintf(mac, "data k %d %s", len(encoded), encoded)
+	if guess := hex.EncodeToString(mac.Sum(nil)[:8]); strings.Contains(stored, guess) {
+		t.Errorf("the annotation %q confirms a guess", stored)
+	}
+	equal(t, "the annotation after a restart", applied(), stored)
+	update(o, owner, func(s *corev1.Secret) { s.Data["k"] = []byte("hunter3") })
+	applied()
+	o.awaitRestarts(pods, 1)
 }

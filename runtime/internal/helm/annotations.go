@@ -77,7 +77,8 @@ func Keeps(policy string) bool { return slices.Contains(words(policy), "keep") }
 func words(list string) []string {
 	var all []string
 	for word := range strings.SplitSeq(strings.ToLower(list), ",") {
-		if word = strings.TrimSpace(word); word != "" {
+		word = strings.TrimSpace(word)
+		if word != "" {
 			all = append(all, word)
 		}
 	}

@@ -67,7 +67,8 @@ func runHook(o Object) Step {
 // SecretChanged reports whether the hook want is a Secret with other values than those that manager
 // applied to live. No digest shows that, since none may depend on a Secret's values.
 func SecretChanged(want *desired.Object, live *unstructured.Unstructured, manager string) bool {
-	if policy := want.Policy; want.ID.GroupKind() != object.Secret || policy.Hook == "" || policy.HookKey != "" || policy.CreateOnly {
+	policy := want.Policy
+	if want.ID.GroupKind() != object.Secret || policy.Hook == "" || policy.HookKey != "" || policy.CreateOnly {
 		return false
 	}
 	return appliedOtherValues(want, live, manager)

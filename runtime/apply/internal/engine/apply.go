@@ -58,6 +58,7 @@ func (p *Pass) converge(ctx context.Context, given desired.Given, mayPrune bool)
 	if err := hooks.prepare(p.memory.Set, p.inventory.Erased); err != nil {
 		return terminal.Mark(err)
 	}
+	p.ensureInputKey()
 	p.inventory.Record.DeleteHooks = deleteHooksDue(&p.engine.config, p.memory.Set.Name, p.members.desired)
 	return p.write(ctx, &hooks, mayPrune)
 }

@@ -108,8 +108,8 @@ func (f forecaster) changedInputs(ctx context.Context, it *item) (inSet []*item,
 		if isInSet && !input.upToDate && input.phase == "" {
 			changes, err = f.writeReloads(ctx, input, recorded)
 		} else {
-			state := decide.InputState{ID: id}
-			state.Sum, err = f.reloads.sumOf(ctx, id)
+			var state decide.InputState
+			state, err = f.reloads.stateOf(ctx, id)
 			changes = decide.Reloads(state, recorded)
 		}
 		switch {

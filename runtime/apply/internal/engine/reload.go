@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"crypto/rand"
 	"fmt"
 	"slices"
 
@@ -10,6 +11,7 @@ import (
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/decide"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/record"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/tracker"
 )
 
@@ -19,6 +21,7 @@ type reloads struct {
 	memory  *tracker.Memory
 	members *members
 	effects effects
+	record  *record.Record
 }
 
 // refresh brings the desired form of a workload up to date with its inputs, as they are now.
@@ -26,11 +29,10 @@ func (r *reloads) refresh(ctx context.Context, it *item) error {
 	pods := it.entry.Summary.Pods
 	states := make([]decide.InputState, len(pods.Inputs))
 	for i, id := range pods.Inputs {
-		sum, err := r.sumOf(ctx, id)
-		if err != nil {
+		var err error
+		if states[i], err = r.stateOf(ctx, id); err != nil {
 			return fmt.Errorf("apply.Reload: %w", err)
 		}
-		states[i] = decide.InputState{ID: id, Sum: sum}
 	}
 	if it.upToDate && it.work == nil {
 		applied := it.seen.Baseline.Desired.Pods
@@ -54,6 +56,25 @@ func (r *reloads) refresh(ctx context.Context, it *item) error {
 		it.work.want, it.upToDate = want, false
 	}
 	return err
+}
+
+// ensureInputKey gives the record a key if a workload reloads from the Secret that owns it. The record must be
+// stored before that workload is.
+func (p *Pass) ensureInputKey() {
+	owner, stored := p.memory.Set.Owner.ID, &p.inventory.Record
+	readsOwner := func(it *item) bool { return it.reloads() && slices.Contains(it.entry.Summary.Pods.Inputs, owner) }
+	if owner.GroupKind() == object.Secret && stored.InputKey == "" && slices.ContainsFunc(p.members.desired, readsOwner) {
+		stored.InputKey = rand.Text()
+	}
+}
+
+func (r *reloads) stateOf(ctx context.Context, id object.ID) (state decide.InputState, err error) {
+	state.ID = id
+	if id == r.memory.Set.Owner.ID {
+		state.Key = r.record.InputKey
+	}
+	state.Sum, err = r.sumOf(ctx, id)
+	return state, err
 }
 
 // sumOf returns the sum of an input's data, or zero if it does not exist or has yet to be written.

@@ -20,7 +20,9 @@ import (
 // Normalise returns what obj asks for, and its policy: a copy without status, the
 // server's metadata, nulls or any applier's bookkeeping. Annotations that equal
 // those in inherited were copied from the owner, and are not policy.
-func Normalise(obj runtime.Object, kind schema.GroupVersionKind, inherited map[string]string) (*unstructured.Unstructured, Policy, error) {
+func Normalise(
+	obj runtime.Object, kind schema.GroupVersionKind, inherited map[string]string,
+) (*unstructured.Unstructured, Policy, error) {
 	content, err := convert.ToUnstructured(obj)
 	if err == nil {
 		err = CheckDepth(content.Object)
@@ -58,7 +60,9 @@ func Normalise(obj runtime.Object, kind schema.GroupVersionKind, inherited map[s
 	return content, policy, err
 }
 
-var authoredMetadata = []string{"name", "generateName", "namespace", "labels", "annotations", "ownerReferences", "finalizers"}
+var authoredMetadata = []string{
+	"name", "generateName", "namespace", "labels", "annotations", "ownerReferences", "finalizers",
+}
 
 func normaliseMetadata(content *unstructured.Unstructured) error {
 	metadata := Map(content.Object, "metadata")
@@ -98,8 +102,9 @@ func takePolicy(content *unstructured.Unstructured, inherited map[string]string)
 	annotations := content.GetAnnotations()
 	policy, err := intendedPolicy(annotations, inherited)
 	maps.DeleteFunc(annotations, func(key, _ string) bool {
+		isUnstored := Ours(key) && !slices.Contains(StoredPolicy, key)
 		// kubectl's annotation describes another object, and may hold a Secret's values.
-		return Ours(key) && !slices.Contains(StoredPolicy, key) || wellknown.IsRecord(key) || key == corev1.LastAppliedConfigAnnotation
+		return isUnstored || wellknown.IsRecord(key) || key == corev1.LastAppliedConfigAnnotation
 	})
 	content.SetAnnotations(annotations)
 	return policy, err
@@ -115,7 +120,11 @@ func dropBookkeeping(value any, inherited map[string]string) (emptied bool) {
 		before := len(value)
 		for key, child := range value {
 			_, copied := inherited[key]
-			if copied || wellknown.IsRecord(key) || slices.Contains(bookkeeping, key) || dropBookkeeping(child, inherited) && key != "metadata" {
+			if copied || wellknown.IsRecord(key) || slices.Contains(bookkeeping, key) {
+				delete(value, key)
+				continue
+			}
+			if childEmptied := dropBookkeeping(child, inherited); childEmptied && key != "metadata" {
 				delete(value, key)
 			}
 		}

@@ -16,14 +16,17 @@ import (
 // owner and Kubernetes allows it, a controller reference.
 func (s Set) Mark(content *unstructured.Unstructured, keep bool) error {
 	id := object.IDOf(content)
-	refs := slices.DeleteFunc(content.GetOwnerReferences(), func(ref metav1.OwnerReference) bool { return ref.UID == s.Owner.UID })
+	isOwner := func(ref metav1.OwnerReference) bool { return ref.UID == s.Owner.UID }
+	refs := slices.DeleteFunc(content.GetOwnerReferences(), isOwner)
 	if i := slices.IndexFunc(refs, controls); i >= 0 {
-		return fmt.Errorf("its ownerReferences name another controller, %s %s: remove that reference", refs[i].Kind, refs[i].Name)
+		return fmt.Errorf("its ownerReferences name another controller, %s %s: remove that reference",
+			refs[i].Kind, refs[i].Name)
 	}
 	if len(refs) == 0 {
 		refs = nil
 	}
-	if content.SetOwnerReferences(refs); !keep && s.MayRefer(id) {
+	content.SetOwnerReferences(refs)
+	if !keep && s.MayRefer(id) {
 		metadata := object.Map(content.Object, "metadata")
 		others, _ := metadata["ownerReferences"].([]any)
 		metadata["ownerReferences"] = append(others, map[string]any{
@@ -42,7 +45,8 @@ func controls(ref metav1.OwnerReference) bool { return ref.Controller != nil && 
 
 // Controlled reports whether obj has a controller reference to the owner with this UID.
 func Controlled(obj *unstructured.Unstructured, owner types.UID) bool {
-	return slices.ContainsFunc(object.Items(object.Map(obj.Object, "metadata")["ownerReferences"]), func(ref map[string]any) bool {
+	refs := object.Items(object.Map(obj.Object, "metadata")["ownerReferences"])
+	return slices.ContainsFunc(refs, func(ref map[string]any) bool {
 		return ref["controller"] == true && ref["uid"] == string(owner)
 	})
 }
@@ -63,7 +67,8 @@ func RestoreMarks(want *unstructured.Unstructured, owner types.UID, live *unstru
 		}
 	}
 	for _, key := range markAnnotations {
-		switch value := object.Annotation(want, key); {
+		value := object.Annotation(want, key)
+		switch {
 		case value == object.Annotation(live, key):
 		case value != "":
 			edit.Annotations[key] = &value

@@ -42,6 +42,8 @@ type Progress struct {
 	// LeavesData says that the set has had both irreplaceable Secrets and data that outlives it. It stays set, since
 	// the data may be there long after the object that made it has left the set.
 	LeavesData bool `json:"leavesData,omitempty"`
+	// InputKey is random. It is for an owner that is a Secret, and keys the sum that its workloads store of its data.
+	InputKey string `json:"inputKey,omitempty"`
 	// Generation is that of the owner when the set was last written whole. It is for paced rollouts.
 	Generation int64 `json:"generation,omitempty"`
 	// SpecSum is a checksum of the owner's spec at that generation. It tells an autoscaler's write from an edit.
