@@ -5,8 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
@@ -175,6 +177,7 @@ func (c *core) newApplier(
 	for _, kind := range c.Owns {
 		declared.Owns = append(declared.Owns, kind.GVK)
 	}
+	declared.DeletesPods = slices.Contains(c.rights.Deletes, schema.GroupKind{Kind: "Pod"})
 	options := c.options.Apply
 	options.FieldManager, options.MaxRollouts = c.Operator, c.maxRollouts()
 	if options.DeleteHooks == nil {
