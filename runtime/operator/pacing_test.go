@@ -16,6 +16,7 @@ import (
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply"
 	"github.com/reconcilergen/reconciler-gen/runtime/operator"
+	testv1 "github.com/reconcilergen/reconciler-gen/runtime/operator/internal/fixture/api/v1"
 	full "github.com/reconcilergen/reconciler-gen/runtime/operator/internal/fixture/full/generated/testv1ctrl"
 	"github.com/reconcilergen/reconciler-gen/runtime/reconciletest"
 )
@@ -425,6 +426,46 @@ func TestWorkloadThatKeepsItsPodsIsHealthyAndTakesNoPlace(t *testing.T) {
 	t.Log("Resuming a Deployment lets its new template loose, so that is paced.")
 	f.deploy(keeping("app:2", false))
 	f.stalls(1)
+}
+
+func TestScalingAQueuedOwnerChangesOnlyItsReplicas(t *testing.T) {
+	f := newFleet(newSpace(t))
+	scalable := func(image string) build {
+		return func(w *widget) []client.Object {
+			d := deployment(w.Name, image)
+			d.Spec.Replicas = new(w.Spec.Instances)
+			return []client.Object{apply.Hook(apply.PreSync, job(w.Name, image)), d}
+		}
+	}
+	for _, name := range []string{"a", "b"} {
+		f.create(&widget{ObjectMeta: named(name), Spec: testv1.WidgetSpec{Instances: 1}})
+	}
+	f.deploy(scalable("good"))
+	f.await(2, apply.ReasonReady)
+	f.deploy(scalable("bad"))
+	holder, queued := f.stalls(1)
+	scale := func(replicas int) {
+		f.Kubectl(t, "scale", "--namespace", f.namespace, "widget/"+queued[0], fmt.Sprint("--replicas=", replicas))
+	}
+	follows := func(replicas int32) func() error {
+		return func() error {
+			var d appsv1.Deployment
+			if err := f.get(queued[0], &d); err != nil || *d.Spec.Replicas != replicas {
+				return errors.Join(err, fmt.Errorf("it does not have %d replicas", replicas))
+			}
+			return errors.Join(f.running("bad", holder)(), f.says(queued[0], apply.ReasonRolloutQueued, "")())
+		}
+	}
+	scale(3)
+	f.mgr.Converges(t, follows(3))
+	f.stop()
+	scale(2)
+	f.deploy(scalable("bad"))
+	f.mgr.Converges(t, follows(2))
+
+	t.Log("Any other edit still lets the owner go first.")
+	f.patch(&widget{ObjectMeta: named(queued[0])}, `{"spec": {"text": "edited"}}`)
+	reconciletest.Eventually(t, f.running("bad", "a", "b"))
 }
 
 func service(name string) *corev1.Service {

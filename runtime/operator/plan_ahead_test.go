@@ -1,7 +1,9 @@
 package operator_test
 
 import (
+	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"testing"
 
@@ -11,7 +13,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply"
+	"github.com/reconcilergen/reconciler-gen/runtime/operator"
+	testv1 "github.com/reconcilergen/reconciler-gen/runtime/operator/internal/fixture/api/v1"
 	"github.com/reconcilergen/reconciler-gen/runtime/operator/internal/report"
+	"github.com/reconcilergen/reconciler-gen/runtime/reconciletest"
 )
 
 // planned returns a line for each object in the plan of the only changed owner.
@@ -111,6 +116,23 @@ func TestPlanFailsForAChangeThatWouldBeRefusedBehindAHook(t *testing.T) {
 		spoilt := func(w *widget) []client.Object { return spoil(migrating("2", "db", "app")(w)) }
 		f.planOf(spoilt).expect(t, 2, "* run PreSync hook", "x refuse", words, "1 failed")
 	}
+}
+
+func TestPlanFailsForABuildThatLeavesAServedOwnerWithoutAnInput(t *testing.T) {
+	s := newSpace(t)
+	s.create(&widget{ObjectMeta: named("served")}, &widget{ObjectMeta: named("waiting"), Spec: testv1.WidgetSpec{Secret: "absent"}})
+	mgr := s.run(copies)
+	reconciletest.Eventually(t, func() error {
+		return errors.Join(s.says("served", apply.ReasonReady, "")(), s.says("waiting", operator.ReasonInputMissing, "")())
+	})
+	mgr.Stop()
+	s.plan(copies).expect(t, 0, "1 unchanged, 1 waiting, 0 failed")
+
+	var needsLicence render = func(ctx context.Context, _ *widget, read reader) (objects, error) {
+		_, err := read.GetSecret(ctx, client.ObjectKey{Name: "licence"})
+		return objects{}, err
+	}
+	s.plan(needsLicence).expect(t, 2, "this build lacks an input", "/licence does not exist", "1 waiting, 1 failed")
 }
 
 func TestPlanCountsTheQueueForEachCause(t *testing.T) {

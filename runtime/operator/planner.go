@@ -88,6 +88,8 @@ func (p *planner) planOwner(ctx context.Context, listed *inputs.Object) report.O
 	switch {
 	case isNoDependents(err):
 		return p.planDeletion(ctx, id, owner)
+	case inputs.IsMissing(err) && p.isServed(owner):
+		return report.Unplanned(id, report.Failed, "the running build serves it, and this build lacks an input: "+err.Error())
 	case inputs.IsMissing(err):
 		return report.Unplanned(id, report.Waiting, err.Error())
 	case err != nil:
@@ -96,6 +98,13 @@ func (p *planner) planOwner(ctx context.Context, listed *inputs.Object) report.O
 	plan, err := p.planSet(ctx, owner, objects...)
 	plan.Err = explain(err)
 	return report.Planned(id, plan)
+}
+
+// isServed reports whether the owner's condition shows that the running build can render its current spec.
+func (p *planner) isServed(owner client.Object) bool {
+	stored := p.statusOf(owner).Stored()
+	unrendered := []string{"", ReasonInputMissing, ReasonRenderFailed, apply.ReasonPaused}
+	return stored.ObservedGeneration == owner.GetGeneration() && !slices.Contains(unrendered, stored.Reason)
 }
 
 // planSet makes the first plan alone. That plan has the applier list each kind, and plans that

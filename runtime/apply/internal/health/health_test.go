@@ -16,6 +16,9 @@ func TestOf(t *testing.T) {
 		job      = "apiVersion: batch/v1, kind: Job, "
 		pod      = "apiVersion: v1, kind: Pod, metadata: {creationTimestamp: '2020-01-01T00:00:00Z'}, "
 		onDelete = "apiVersion: apps/v1, kind: StatefulSet, spec: {replicas: 2, updateStrategy: {type: OnDelete}}, "
+		warming  = "apiVersion: apps/v1, kind: StatefulSet, spec: {replicas: 1, minReadySeconds: 9}, status: {replicas: 1, readyReplicas: 1, currentReplicas: 1, "
+		paused   = "apiVersion: apps/v1, kind: Deployment, metadata: {generation: 2}, spec: {replicas: 2, paused: true}, "
+		agent    = "apiVersion: apps/v1, kind: DaemonSet, metadata: {generation: 2}, spec: {updateStrategy: {type: OnDelete}}, "
 		api      = "apiVersion: apiregistration.k8s.io/v1, kind: APIService, "
 		widget   = "apiVersion: example.com/v1, kind: Widget, "
 	)
@@ -31,6 +34,13 @@ func TestOf(t *testing.T) {
 		onDelete + `status: {readyReplicas: 2}`: "Healthy ",
 		api + `status: {conditions: [{type: Available, status: "False", reason: Down, message: no answer}]}`: "Progressing it is not available: Down: no answer",
 		api + `status: {conditions: [{type: Available, status: "True"}]}`:                                    "Healthy ",
+		warming + `availableReplicas: 0}`:                                                                    "Progressing Available: 0/1",
+		warming + `availableReplicas: 1}`:                                                                    "Healthy ",
+		paused + `status: {observedGeneration: 2, availableReplicas: 2}`:                                     "Healthy ",
+		paused + `status: {observedGeneration: 2, availableReplicas: 1}`:                                     "Progressing Available: 1/2",
+		paused + `status: {observedGeneration: 1, availableReplicas: 2}`:                                     "Progressing Deployment generation is 2, but latest observed generation is 1",
+		agent + `status: {observedGeneration: 2, desiredNumberScheduled: 3, numberAvailable: 3}`:             "Healthy ",
+		agent + `status: {observedGeneration: 2, desiredNumberScheduled: 3, numberAvailable: 2}`:             "Progressing Available: 2/3",
 		widget + `status: {}`: "Healthy ",
 		widget + `metadata: {generation: 2}, status: {conditions: [{type: Ready, status: "True", observedGeneration: 1}]}`: "Progressing its Ready condition is of an earlier generation",
 		widget + `metadata: {deletionTimestamp: '2020-01-01T00:00:00Z'}`:                                                   "Terminating it is being deleted",

@@ -56,6 +56,9 @@ func (s Status) Set(ready metav1.Condition) {
 	}
 }
 
+// Stored returns the controller's condition as the pass found it, which is zero if there was none.
+func (s Status) Stored() metav1.Condition { return s.stored }
+
 // KeepTransitionTime restores the time of the controller's condition if the pass ends with the
 // status that it began with. Otherwise an observer that overrules the condition would flip
 // it twice in every pass, and every pass would write.
