@@ -277,4 +277,20 @@ func TestDeleteHookInANamespaceThatIsGoingIsSkippedWithAnEvent(t *testing.T) {
 	o.delete(o.owner)
 	o.awaitGone(o.owner)
 	o.awaitEvent("Warning HooksSkipped")
+	o.released(configMap("c"), configMap("d"))
+}
+
+func TestOwnerThatWentBeforeItsFinalizerCouldHoldItLosesNothingWithoutItsBackup(t *testing.T) {
+	o := start(t, func(o *operator) { withDeleteHooks(o, aroundTeardown()...) })
+	_, err := o.unplanned(configMap("c"))
+	must(t, err)
+	last := get(o, o.owner)
+	o.patch(o.owner, `{"metadata":{"finalizers":null}}`)
+	o.delete(o.owner)
+	o.awaitGone(o.owner)
+
+	done, err := o.applier.Teardown(t.Context(), last)
+	must(t, err)
+	equal(t, "done", done, true)
+	o.released(configMap("c"))
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -120,10 +121,8 @@ func (s space) collectedInForeground(name string) func() error {
 		if err := s.get(name, &w); err != nil {
 			return client.IgnoreNotFound(err)
 		}
-		for _, finalizer := range w.Finalizers {
-			if finalizer == metav1.FinalizerDeleteDependents {
-				return errors.New("the garbage collector is still at work")
-			}
+		if slices.Contains(w.Finalizers, metav1.FinalizerDeleteDependents) {
+			return errors.New("the garbage collector is still at work")
 		}
 		return nil
 	}
@@ -132,7 +131,8 @@ func (s space) collectedInForeground(name string) func() error {
 const foreground = client.PropagationPolicy(metav1.DeletePropagationForeground)
 
 // withClaims returns a StatefulSet that leaves its claims behind.
-func withClaims(name string) *appsv1.StatefulSet {
+func withClaims() *appsv1.StatefulSet {
+	const name = "db"
 	pod := podTemplate(name, "db")
 	return &appsv1.StatefulSet{ObjectMeta: named(name), Spec: appsv1.StatefulSetSpec{
 		Selector: &metav1.LabelSelector{MatchLabels: pod.Labels}, Template: pod,
@@ -169,7 +169,7 @@ var irreplaceable = []string{"create-only", "hook", "marked", "read-back"}
 func besideDatabase(ctx context.Context, w *widget, read full.WidgetReader) ([]client.Object, error) {
 	all, err := passwords(ctx, read)
 	if w.Spec.Text != "none" {
-		all = append(all, withClaims("db"))
+		all = append(all, withClaims())
 	}
 	return all, err
 }
@@ -198,7 +198,7 @@ func TestPasswordsStayAsLongAsTheDataAndTheNextOwnerTakesThemBack(t *testing.T) 
 		},
 		"after the StatefulSet has left the set": func(s space, w *widget, mgr *reconciletest.Manager) {
 			s.patch(w, `{"spec": {"text": "none"}}`)
-			reconciletest.Eventually(s.t, s.gone(withClaims("db")))
+			reconciletest.Eventually(s.t, s.gone(withClaims()))
 			mgr.Restart(s.t).Resync(s.t)
 			s.must(s.Client.Delete(s.t.Context(), w))
 		},
@@ -211,7 +211,7 @@ func TestPasswordsStayAsLongAsTheDataAndTheNextOwnerTakesThemBack(t *testing.T) 
 			before := s.storedPasswords()
 
 			deleteOwner(s, w, mgr)
-			for _, obj := range []client.Object{w, withClaims("db"), secret("disposable", ""), secret("derived", "")} {
+			for _, obj := range []client.Object{w, withClaims(), secret("disposable", ""), secret("derived", "")} {
 				reconciletest.Eventually(t, s.gone(obj))
 			}
 			s.readyWidget()
@@ -229,7 +229,7 @@ func TestNoFailedWriteOfATeardownLosesAPasswordOrSkipsTheBackup(t *testing.T) {
 		s := space{cluster, t, cluster.Namespace(t)}
 		controller := s.listing(func(ctx context.Context, w *widget, read full.WidgetReader) ([]client.Object, error) {
 			all, err := backedUp(ctx, w, read)
-			db := withClaims("db")
+			db := withClaims()
 			db.Spec.Replicas = new(int32(0))
 			return append(all, db, apply.CreateOnly(secret("login", "first"))), err
 		})
@@ -292,7 +292,7 @@ func TestPasswordIsProtectedOnceTheRendererReadsItBack(t *testing.T) {
 		if readsBack.Load() {
 			_, err = read.GetSecret(ctx, client.ObjectKey{Name: "login"})
 		}
-		return []client.Object{secret("login", "the same"), withClaims("db")}, err
+		return []client.Object{secret("login", "the same"), withClaims()}, err
 	})
 	s.readyWidget()
 	mgr.Resync(t)
@@ -307,7 +307,7 @@ func TestPasswordThatLeavesTheSetStaysWithTheData(t *testing.T) {
 	reconciletest.PlayNodes(t, s.Cluster, s.namespace)
 	mgr := s.runListing(func(ctx context.Context, w *widget, read full.WidgetReader) ([]client.Object, error) {
 		if w.Spec.Text == "no passwords" {
-			return []client.Object{withClaims("db")}, nil
+			return []client.Object{withClaims()}, nil
 		}
 		return besideDatabase(ctx, w, read)
 	})
@@ -322,7 +322,7 @@ func TestPasswordThatLeavesTheSetStaysWithTheData(t *testing.T) {
 
 // besideDisposableDatabase renders the passwords, and a database whose claims go with it.
 func besideDisposableDatabase(ctx context.Context, _ *widget, read full.WidgetReader) ([]client.Object, error) {
-	db := apply.Disposable(withClaims("db"))
+	db := apply.Disposable(withClaims())
 	db.Spec.PersistentVolumeClaimRetentionPolicy = &appsv1.StatefulSetPersistentVolumeClaimRetentionPolicy{WhenDeleted: "Delete"}
 	all, err := passwords(ctx, read)
 	return append(all, db), err
@@ -343,7 +343,7 @@ func TestPasswordsStayWithDataThatAUserMarksKeep(t *testing.T) {
 	reconciletest.PlayNodes(t, s.Cluster, s.namespace)
 	s.runListing(besideDisposableDatabase)
 	s.readyWidget()
-	s.patch(withClaims("db"), `{"metadata": {"annotations": {"reconciler-gen.dev/keep": "true"}}}`)
+	s.patch(withClaims(), `{"metadata": {"annotations": {"reconciler-gen.dev/keep": "true"}}}`)
 	for _, name := range irreplaceable {
 		reconciletest.Eventually(t, s.hasNoOwner(secret(name, "")))
 	}
@@ -409,7 +409,7 @@ func TestBackupComesFirstAlthoughTheRecordWasErased(t *testing.T) {
 func TestAddingOrRemovingABackupRunsNoJobAgain(t *testing.T) {
 	s := newSpace(t)
 	reconciletest.PlayNodes(t, s.Cluster, s.namespace)
-	mgr := s.runListing(func(ctx context.Context, w *widget, read full.WidgetReader) ([]client.Object, error) {
+	mgr := s.runListing(func(_ context.Context, w *widget, _ full.WidgetReader) ([]client.Object, error) {
 		once := job("once", "seed")
 		once.Spec.TTLSecondsAfterFinished = new(int32(0))
 		all := []client.Object{once, configMap("data", "")}
@@ -424,8 +424,8 @@ func TestAddingOrRemovingABackupRunsNoJobAgain(t *testing.T) {
 	once.Namespace = s.namespace
 	s.must(s.Client.Delete(t.Context(), once, client.PropagationPolicy(metav1.DeletePropagationBackground)))
 
-	for text, owners := range [...]int{0, 1} {
-		s.patch(w, fmt.Sprintf(`{"spec": {"text": %q}}`, [...]string{"backup", ""}[text]))
+	for owners, text := range []string{"backup", ""} {
+		s.patch(w, fmt.Sprintf(`{"spec": {"text": %q}}`, text))
 		mgr.Converges(t, s.says("w", apply.ReasonReady, ""))
 		var data corev1.ConfigMap
 		s.must(errors.Join(s.gone(once)(), s.get("data", &data)))

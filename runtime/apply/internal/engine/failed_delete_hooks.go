@@ -23,7 +23,7 @@ import (
 // left in the cluster.
 
 // cannotEverRun reports whether a namespace that is being deleted has stopped the delete hooks. failed are the hooks
-// that have failed. There are none if the hooks could not even be rendered.
+// that have failed. There are none if the pass failed as a whole.
 func (p *Pass) cannotEverRun(ctx context.Context, failed []*item) bool {
 	if len(failed) > 0 {
 		return !slices.ContainsFunc(failed, func(hook *item) bool {
@@ -31,6 +31,9 @@ func (p *Pass) cannotEverRun(ctx context.Context, failed []*item) bool {
 			refused := apierrors.HasStatusCause(hook.failure, corev1.NamespaceTerminatingCause)
 			return !refused && !p.namespaceTerminates(ctx, namespace)
 		})
+	}
+	if len(p.members.desired) > 0 { // The hooks are known, so the next try will tell whether they can run.
+		return false
 	}
 	// The hooks' inputs may have gone with the owner's namespace. But the hooks may run in another, beside the data.
 	if !p.namespaceTerminates(ctx, p.owner.GetNamespace()) {

@@ -79,8 +79,7 @@ func decodeDocument(document []byte, checker *yamlChecker, total *int) ([]*unstr
 		}
 		var value any
 		repeated, err := k8sjson.UnmarshalStrict(raw, &value, k8sjson.DisallowDuplicateFields)
-		faults := append(repeated, err, object.CheckDepth(value))
-		if err := errors.Join(faults...); err != nil {
+		if err := errors.Join(errors.Join(repeated...), err, object.CheckDepth(value)); err != nil {
 			return nil, redact.ParserError(err)
 		}
 		*total += weight(value)
