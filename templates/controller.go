@@ -2,6 +2,7 @@ package templates
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/dave/jennifer/jen"
@@ -23,6 +24,10 @@ type Controller struct {
 	Owns, Reads []Type
 	// Patches, StatusPatches and Deletes are what the controller's actions may change.
 	Patches, StatusPatches, Deletes []Type
+	// Admission says that the controller answers admission reviews of its kind.
+	Admission bool
+	// Versions are the other versions of For, if the operator converts between them.
+	Versions []Type
 }
 
 // controllerAPI describes what is generated for one controller.
@@ -31,8 +36,8 @@ type controllerAPI struct {
 	// inputs are the types that the reader gets: those owned, then those only read.
 	inputs []namedType
 
-	render, observe, finalizerName, finalize, actions method
-	reader, renderer, observing, finalizing, actor    iface
+	render, observe, finalizerName, finalize, actions, validate method
+	reader, renderer, observing, finalizing, actor, validator   iface
 
 	objects, rendererFunc, newController, newReader, readerImpl, declaration string
 }
@@ -106,18 +111,34 @@ func (p Package) describeController(c Controller) controllerAPI {
 			"were applied, or failed to be. It must have no side effects, apart from setting obj.Status.",
 		methods: []method{a.actions},
 	}
+
+	a.validate = method{
+		name:    expand("Validate{Kind}"),
+		params:  slices.Insert(slices.Clone(a.render.params), 1, param{name: "old", typ: c.For.pointer()}),
+		results: errorOnly,
+	}
+	a.validator = iface{
+		name: expand("{Kind}Validator"),
+		doc: expand("is what a renderer also implements to refuse a new {Kind}, or a change of its spec.\n" +
+			"old is nil at a creation. The method must have no side effects."),
+		methods: []method{a.validate},
+	}
 	return a
 }
 
 func (a controllerAPI) interfaces() []iface {
-	return []iface{a.reader, a.renderer, a.observing, a.finalizing, a.actor}
+	all := []iface{a.reader, a.renderer, a.observing, a.finalizing, a.actor}
+	if a.Admission {
+		all = append(all, a.validator)
+	}
+	return all
 }
 
 // No kind has a dot in its name, so no kind's file is called the same.
 func (c Controller) fileName() string { return (c.For.Kind + ".controller").fileName() }
 
 func (p Package) controllerFile(a controllerAPI) *jen.File {
-	f := p.newFile(p.ctrlName(), a.inputTypes()...)
+	f := p.newFile(p.ctrlName(), append(a.inputTypes(), a.Versions...)...)
 	emitObjects(f, a)
 	for _, i := range a.interfaces() {
 		emitInterface(f, i)

@@ -1,6 +1,10 @@
 package templates
 
-import "github.com/dave/jennifer/jen"
+import (
+	"slices"
+
+	"github.com/dave/jennifer/jen"
+)
 
 const (
 	manifestsField = "Manifests"
@@ -40,17 +44,25 @@ func emitRendererFunc(f *jen.File, a controllerAPI) {
 // emitNewController emits the constructor, which hands the renderer's method names to the generic runtime.
 func emitNewController(f *jen.File, a controllerAPI) {
 	r := param{name: "r", typ: jen.Id(a.renderer.name)}
-	handler := jen.Qual(bindingPath, "Bind").Custom(oneToALine("(", ")"),
-		jen.Id(r.name),
-		a.withUntypedReader(a.renderer, a.render),
-		jen.Id(a.objects).Dot(listMethod),
-		lookupByName(a.observe, a.finalizerName, a.finalize, a.actions),
+	optional := []method{a.observe, a.finalizerName, a.finalize, a.actions}
+	bindings := []jen.Code{
 		jen.Qual(bindingPath, "Observer").Call(withContext(a.observing, a.observe)),
 		jen.Qual(bindingPath, "Finalizer").Call(
 			jen.Id(a.finalizing.name).Dot(a.finalizerName.name), withContext(a.finalizing, a.finalize),
 		),
 		jen.Qual(bindingPath, "Actor").Call(a.withUntypedReader(a.actor, a.actions)),
-	)
+	}
+	if a.Admission {
+		optional = append(optional, a.validate)
+		bindings = append(bindings, jen.Qual(bindingPath, "Validator").Call(a.withUntypedReader(a.validator, a.validate)))
+	}
+	arguments := []jen.Code{
+		jen.Id(r.name),
+		a.withUntypedReader(a.renderer, a.render),
+		jen.Id(a.objects).Dot(listMethod),
+		lookupByName(optional...),
+	}
+	handler := jen.Qual(bindingPath, "Bind").Custom(oneToALine("(", ")"), append(arguments, bindings...)...)
 
 	emitDoc(f, "%s returns the controller that applies what r renders.\nr may also be a [%s], a [%s] and a [%s].",
 		a.newController, a.observing.name, a.finalizing.name, a.actor.name)
@@ -61,15 +73,15 @@ func emitNewController(f *jen.File, a controllerAPI) {
 		Block(jen.Return(controller))
 }
 
-// withUntypedReader returns a func that calls m of i, and takes the runtime's reader in place of the typed one.
+// withUntypedReader returns a func that calls m of i. In place of m's last parameter, which is the typed
+// reader, it takes the runtime's reader.
 func (a controllerAPI) withUntypedReader(i iface, m method) jen.Code {
-	r, ctx, obj := param{name: "r", typ: jen.Id(i.name)}, m.params[0], m.params[1]
+	r := param{name: "r", typ: jen.Id(i.name)}
 	read := param{name: "read", typ: jen.Qual(bindingPath, "Reader")}
-	untyped := method{params: []param{r, ctx, obj, read}, results: m.results}
-	typedReader := jen.Id(a.readerImpl).Call(jen.Id(read.name))
-	return jen.Func().Add(untyped.signature()).Block(
-		jen.Return(jen.Id(r.name).Dot(m.name).Call(jen.Id(ctx.name), jen.Id(obj.name), typedReader)),
-	)
+	others := method{params: m.params[:len(m.params)-1]}
+	untyped := method{params: slices.Concat([]param{r}, others.params, []param{read}), results: m.results}
+	arguments := append(others.arguments(), jen.Id(a.readerImpl).Call(jen.Id(read.name)))
+	return jen.Func().Add(untyped.signature()).Block(jen.Return(jen.Id(r.name).Dot(m.name).Call(arguments...)))
 }
 
 // lookupByName returns the argument of binding.Bind that finds the optional methods.
@@ -99,6 +111,10 @@ func emitDeclaration(f *jen.File, a controllerAPI) {
 	addKinds("Patches", a.Patches)
 	addKinds("StatusPatches", a.StatusPatches)
 	addKinds("Deletes", a.Deletes)
+	addKinds("Versions", a.Versions)
+	if a.Admission {
+		fields = append(fields, jen.Id("Admission").Op(":").True())
+	}
 	f.Line()
 	f.Var().Id(a.declaration).Op("=").Qual(bindingPath, "Declaration").Custom(oneToALine("{", "}"), fields...)
 }

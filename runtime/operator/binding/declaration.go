@@ -23,6 +23,10 @@ type Declaration struct {
 	Owns, Reads []Kind
 	// Patches, StatusPatches and Deletes are what the controller's actions may change.
 	Patches, StatusPatches, Deletes []Kind
+	// Versions are the other versions of For, if the operator converts between them.
+	Versions []Kind
+	// Admission says that the controller answers admission reviews of For.
+	Admission bool
 }
 
 // Readable returns the kinds that the controller's reader can get. It may repeat a kind.
@@ -52,7 +56,8 @@ func GroupKinds(kinds []Kind) []schema.GroupKind {
 
 // Typed returns all the kinds in d that have a Go type.
 func (d Declaration) Typed() []Kind {
-	return slices.DeleteFunc(append(d.Readable(), d.For), func(k Kind) bool { return k.object == nil })
+	all := slices.Concat(d.Readable(), d.Versions, []Kind{d.For})
+	return slices.DeleteFunc(all, func(k Kind) bool { return k.object == nil })
 }
 
 // AddToScheme registers the Go types of all the kinds in d.

@@ -25,6 +25,8 @@ type Funcs struct {
 	FinalizerName string
 	Finalize      func(ctx context.Context, owner client.Object) error
 	Actions       func(ctx context.Context, owner client.Object, read Reader) ([]action.Action, error)
+	// Validate is given nil for old at a creation.
+	Validate func(ctx context.Context, old, owner client.Object, read Reader) error
 	// Err says what is wrong with the renderer.
 	Err error
 }
@@ -91,6 +93,16 @@ func Actor[I any, T client.Object](actions func(I, context.Context, T, Reader) (
 	return optional(func(h *Handler[T], actor I) {
 		h.Actions = func(ctx context.Context, owner client.Object, read Reader) ([]action.Action, error) {
 			return actions(actor, ctx, owner.(T), read)
+		}
+	})
+}
+
+// Validator binds the method that refuses an owner at admission.
+func Validator[I any, T client.Object](validate func(I, context.Context, T, T, Reader) error) Optional[T] {
+	return optional(func(h *Handler[T], validator I) {
+		h.Validate = func(ctx context.Context, old, owner client.Object, read Reader) error {
+			previous, _ := old.(T) // A nil old becomes a nil T.
+			return validate(validator, ctx, previous, owner.(T), read)
 		}
 	})
 }
