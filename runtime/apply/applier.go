@@ -38,7 +38,7 @@ type Interface interface {
 // An Applier applies one set of objects for each owner. It is safe for concurrent use.
 type Applier struct {
 	engine *engine.Engine
-	// finalizers are that of the field manager, and then those of the previous ones.
+	// finalizers are the field manager's, and then the previous managers'.
 	finalizers []string
 	setName    string
 }
@@ -59,7 +59,8 @@ func NewDeclared(
 	if err != nil {
 		return nil, nil, fmt.Errorf("apply: %w", err)
 	}
-	config.Declared, config.ListOnce, config.DeleteHooksInSet = declared.Owns, declared.PlansOnly, declared.RendersDeleteHooks
+	config.Declared, config.ListOnce = declared.Owns, declared.PlansOnly
+	config.DeleteHooksInSet = declared.RendersDeleteHooks
 	config.External = declared.External
 	config.Pacing.DeletesPods = declared.DeletesPods
 	a := &Applier{finalizers: []string{config.Manager.Finalizer}}
@@ -76,7 +77,7 @@ func NewDeclared(
 
 // Set returns an Applier for a second, separate set of each owner. Neither prunes
 // the other's objects. It shares a's watches, so it needs no Dependents of its own.
-// Sets do not nest, and the empty name is that of the default set.
+// Sets do not nest, and the default set has the empty name.
 func (a *Applier) Set(name string) *Applier {
 	other := *a
 	other.setName = ownership.Slug(name)
@@ -153,7 +154,9 @@ func (a *Applier) Teardown(ctx context.Context, owner client.Object) (done bool,
 	return done && extent == engine.Whole, terminal.Join(append(errs, err)...)
 }
 
-func (a *Applier) removeExternal(ctx context.Context, owner client.Object, external pass.External) (done bool, err error) {
+func (a *Applier) removeExternal(
+	ctx context.Context, owner client.Object, external pass.External,
+) (done bool, err error) {
 	p, err := a.engine.Begin(ctx, owner, a.setName, engine.Write)
 	if err != nil {
 		return false, err
@@ -182,7 +185,9 @@ func (a *Applier) tearDown(ctx context.Context, owner client.Object, extent engi
 }
 
 // run does work in a new pass, and reports on it.
-func (a *Applier) run(ctx context.Context, owner client.Object, mode engine.Mode, work func(*engine.Pass) error) Result {
+func (a *Applier) run(
+	ctx context.Context, owner client.Object, mode engine.Mode, work func(*engine.Pass) error,
+) Result {
 	pass, err := a.engine.Begin(ctx, owner, a.setName, mode)
 	if err != nil {
 		return Result{Err: err}
@@ -227,13 +232,16 @@ type ownerSource struct {
 func (s ownerSource) String() string { return "the dependents of each " + s.kind.Kind }
 
 func (s ownerSource) forget(owner types.NamespacedName) {
-	s.applier.engine.Forget(object.ID{Group: s.kind.Group, Kind: s.kind.Kind, Namespace: owner.Namespace, Name: owner.Name})
+	id := object.ID{Group: s.kind.Group, Kind: s.kind.Kind, Namespace: owner.Namespace, Name: owner.Name}
+	s.applier.engine.Forget(id)
 }
 
 func (s ownerSource) Start(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
 	a := s.applier
 	if scope := pass.From(ctx); scope.Registry != nil {
-		registered := pass.Applier{Finalizers: a.finalizers, Teardown: a.Teardown, Forget: s.forget, Reconciled: a.engine.Reconciled}
+		registered := pass.Applier{
+			Finalizers: a.finalizers, Teardown: a.Teardown, Forget: s.forget, Reconciled: a.engine.Reconciled,
+		}
 		if scope.IsIn(a.engine.Cluster()) {
 			registered.Dependents = a.engine.Dependents
 		}

@@ -76,11 +76,12 @@ func (o Options) config() (config engine.Config, err error) {
 	}
 	for _, namespace := range o.Namespaces {
 		if len(validation.IsDNS1123Label(namespace)) > 0 {
-			return config, fmt.Errorf("%q in Options.Namespaces is not the name of a namespace; leave the list empty for all", namespace)
+			return config, fmt.Errorf(
+				"%q in Options.Namespaces is not the name of a namespace; leave the list empty for all", namespace)
 		}
 	}
 	if o.MaxRollouts < UnlimitedRollouts {
-		return config, fmt.Errorf("the limit Options.MaxRollouts is %d; for no limit, use UnlimitedRollouts", o.MaxRollouts)
+		return config, fmt.Errorf("the limit Options.MaxRollouts is %d; use UnlimitedRollouts for none", o.MaxRollouts)
 	}
 	config.DeleteHooks, config.Pacing.Limit = o.DeleteHooks, max(0, o.MaxRollouts)
 	config.Namespaces, config.WatchStatus = sets.List(sets.New(o.Namespaces...)), slices.Clone(o.WatchStatus)

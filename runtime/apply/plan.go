@@ -87,7 +87,8 @@ func writeOutcome(text *strings.Builder, o Outcome) {
 	}
 	text.WriteByte('\n')
 	for _, change := range o.Changes {
-		fmt.Fprintf(text, "    %s: %s -> %s\n", change.Path, cmp.Or(change.From, "(none)"), cmp.Or(change.To, "(removed)"))
+		from, to := cmp.Or(change.From, "(none)"), cmp.Or(change.To, "(removed)")
+		fmt.Fprintf(text, "    %s: %s -> %s\n", change.Path, from, to)
 	}
 }
 

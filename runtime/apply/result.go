@@ -101,13 +101,15 @@ type Result struct {
 	Paused bool
 	// Rollout is empty unless the set has, or needs, a place under Options.MaxRollouts.
 	Rollout Rollout
-	// RolloutInput is the input of [Reload] for whose places the set asks. It is zero for those of a new build.
+	// RolloutInput is the input of [Reload] whose change makes the set ask for a place.
+	// It is zero if the rollout counts as the build's.
 	RolloutInput ID
 	// Err is the error that was returned with the Result.
 	Err error
 }
 
-// newResult joins the errors of the outcomes with err, the pass's own. troubled says that the result calls for a warning.
+// newResult joins the errors of the outcomes with err, the pass's own error.
+// troubled says that the result calls for a warning.
 func newResult(generation int64, pass *engine.Pass, err error) (result Result, troubled bool) {
 	result = Result{Generation: generation, Objects: make([]Outcome, 0, pass.Size())}
 	var errs []error

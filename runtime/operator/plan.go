@@ -54,7 +54,9 @@ func (p *program) planCommand() *cobra.Command {
 	return cmd
 }
 
-func (p *program) plan(ctx context.Context, target cluster.Cluster, namespaces []string, terminal io.Writer) (report.Report, error) {
+func (p *program) plan(
+	ctx context.Context, target cluster.Cluster, namespaces []string, terminal io.Writer,
+) (report.Report, error) {
 	var all []report.Owner
 	for _, controller := range p.controllers {
 		c := controller.core()

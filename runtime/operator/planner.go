@@ -35,7 +35,8 @@ func (c *core) plan(ctx context.Context, target cluster.Cluster, progress *progr
 	if p.applier, p.dependentsOf, err = c.newApplier(target, pass.Declaration{PlansOnly: true}); err != nil {
 		return nil, err
 	}
-	if p.lists, err = inputs.Connect(target, inputs.ServerOptions{Namespaces: c.namespaces, ListOnce: true}); err != nil {
+	p.lists, err = inputs.Connect(target, inputs.ServerOptions{Namespaces: c.namespaces, ListOnce: true})
+	if err != nil {
 		return nil, err
 	}
 	owners, err := p.lists.Inputs("", nil).FindAll(ctx, c.For.GVK, inputs.Query{})
@@ -82,14 +83,17 @@ func (p *planner) planOwner(ctx context.Context, listed *inputs.Object) report.O
 	if apply.Paused(owner) {
 		return report.Unplanned(id, report.Paused, apply.Result{Paused: true}.Condition().Message)
 	}
-	scope := &pass.Scope{Cluster: p.lists.Cluster(), Inputs: p.lists.Inputs(owner.GetNamespace(), p.dependentsOf(owner))}
+	scope := &pass.Scope{
+		Cluster: p.lists.Cluster(), Inputs: p.lists.Inputs(owner.GetNamespace(), p.dependentsOf(owner)),
+	}
 	ctx = pass.With(ctx, scope)
 	objects, err := p.render(ctx, owner)
 	switch {
 	case isNoDependents(err):
 		return p.planDeletion(ctx, id, owner)
 	case inputs.IsMissing(err) && p.isServed(owner):
-		return report.Unplanned(id, report.Failed, "the running build serves it, and this build lacks an input: "+err.Error())
+		const regression = "the running build serves it, and this build lacks an input: "
+		return report.Unplanned(id, report.Failed, regression+err.Error())
 	case inputs.IsMissing(err):
 		return report.Unplanned(id, report.Waiting, err.Error())
 	case err != nil:
@@ -120,7 +124,8 @@ func (p *planner) planSet(ctx context.Context, owner client.Object, objects ...c
 func (p *planner) planDeletion(ctx context.Context, id apply.ID, owner client.Object) report.Owner {
 	plan, err := p.planSet(ctx, owner)
 	if errors.Is(err, apply.ErrEmptySet) {
-		return report.Unplanned(id, report.Changed, "all of its dependents would be deleted, and those that are kept released")
+		const emptied = "all of its dependents would be deleted, and those that are kept released"
+		return report.Unplanned(id, report.Changed, emptied)
 	}
 	return report.Planned(id, plan)
 }

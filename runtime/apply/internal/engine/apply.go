@@ -17,7 +17,7 @@ import (
 )
 
 // Apply makes the cluster hold objects, and no other object of the set. It returns the
-// errors that are not those of single objects.
+// errors that concern no single object.
 func (p *Pass) Apply(ctx context.Context, objects []client.Object) (err error) {
 	if p.owner.GetDeletionTimestamp() != nil {
 		return inventory.ErrDeleted
@@ -30,7 +30,8 @@ func (p *Pass) Apply(ctx context.Context, objects []client.Object) (err error) {
 		return err
 	}
 	given := desired.Take(objects)
-	if p.repeated = p.engine.repeatsIdlePass(ctx, p.memory, p.owner, given); p.repeated {
+	p.repeated = p.engine.repeatsIdlePass(ctx, p.memory, p.owner, given)
+	if p.repeated {
 		log.FromContext(ctx).V(1).Info("Nothing has changed since the last pass")
 		p.idle = p.memory.Idle
 		return nil
@@ -51,7 +52,8 @@ func (p *Pass) converge(ctx context.Context, given desired.Given, mayPrune bool)
 	if good, err := p.findMembers(ctx, false); !good {
 		return err
 	}
-	if len(p.members.candidates) > 0 && !slices.ContainsFunc(p.members.desired, func(it *item) bool { return decide.Sustains(it.entry) }) {
+	sustains := func(it *item) bool { return decide.Sustains(it.entry) }
+	if len(p.members.candidates) > 0 && !slices.ContainsFunc(p.members.desired, sustains) {
 		return terminal.Mark(decide.ErrEmptySet)
 	}
 	hooks := runs{owner: p.owner, members: &p.members, record: &p.inventory.Record}
@@ -78,7 +80,7 @@ func (p *Pass) paused() bool {
 	return p.Paused
 }
 
-// build gives the pass its desired items. It finds every bad one, before any write.
+// build gives the pass its desired items. It finds every bad object, before any write.
 func (p *Pass) build(ctx context.Context, given desired.Given) (good bool, err error) {
 	kinds := &resolver{ctx: ctx, engine: p.engine, owner: p.memory.Set.Owner.ID, recorded: p.inventory.Record.Kinds}
 	memo, alive := p.memory.Memo, p.owner.GetDeletionTimestamp() == nil
@@ -87,7 +89,8 @@ func (p *Pass) build(ctx context.Context, given desired.Given) (good bool, err e
 	}
 	set, err := p.engine.builder.Build(p.memory.Set, p.owner, given, memo, kinds, p.knownOfTeardown(ctx))
 	p.inventory.Record.LeavesData = p.inventory.Record.LeavesData || set.KeepsIrreplaceable
-	if p.members, good = newMembers(set); alive {
+	p.members, good = newMembers(set)
+	if alive {
 		p.memory.Memo = set.Memo
 	}
 	return good && err == nil, err

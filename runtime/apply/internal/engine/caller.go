@@ -19,9 +19,11 @@ func checkCaller(ctx context.Context, loops *tracker.Tracker, memory *tracker.Me
 	switch id := controller.ReconcileIDFromContext(ctx); {
 	case id == "":
 	case loops.LoopsOf(owner.GroupKind()) == 0:
-		return terminal.Mark(fmt.Errorf("nothing would wake %s when its objects change: set reconcile.Options.Dependents of its loop to this applier", owner))
+		return terminal.Mark(fmt.Errorf("nothing would wake %s when its objects change: "+
+			"set reconcile.Options.Dependents of its loop to this applier", owner))
 	case id == memory.Reconcile:
-		return terminal.Mark(errors.New("one reconcile called Apply twice on one set, and the second call would prune the first: make one call, or use Set"))
+		return terminal.Mark(errors.New("one reconcile called Apply twice on one set, " +
+			"and the second call would prune the first: make one call, or use Set"))
 	default:
 		memory.Reconcile = id
 	}
@@ -37,7 +39,8 @@ func claimSet(ctx context.Context, set *ownership.Set) (alone bool, err error) {
 	}
 	sharing := loop.Applies(set.Manager.Finalizer, set.Name)
 	if sharing.SharedWith != "" {
-		return false, fmt.Errorf("the loop %q applies the same set for this owner, and each would prune the other's objects: give one of them a set of its own with Set", sharing.SharedWith)
+		return false, fmt.Errorf("the loop %q applies the same set for this owner, "+
+			"and each would prune the other's objects: give one of them a set of its own with Set", sharing.SharedWith)
 	}
 	return !sharing.Pending, nil
 }

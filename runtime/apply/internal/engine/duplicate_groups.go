@@ -17,7 +17,8 @@ import (
 // sameKindInTwoGroups reports whether two of resources could serve the same objects.
 func sameKindInTwoGroups(resources []*discovery.Resource) bool {
 	return slices.ContainsFunc(resources, func(a *discovery.Resource) bool {
-		return slices.ContainsFunc(resources, func(b *discovery.Resource) bool { return a.Kind == b.Kind && a.Group != b.Group })
+		isTwin := func(b *discovery.Resource) bool { return a.Kind == b.Kind && a.Group != b.Group }
+		return slices.ContainsFunc(resources, isTwin)
 	})
 }
 

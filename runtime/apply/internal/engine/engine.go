@@ -1,6 +1,6 @@
 // Package engine runs passes. A pass builds the desired set, observes the cluster, and then
 // goes through the objects in waves, alternately deciding on a step and executing it. A
-// plan is the same pass with an executor that makes dry runs.
+// plan is the same pass on a copy of the set's memory, with an executor that makes dry runs.
 package engine
 
 import (
@@ -44,7 +44,7 @@ type Config struct {
 	WatchStatus []schema.GroupKind
 	Updaters    map[schema.GroupKind]Updater
 	Health      health.Rules
-	// DeleteHooks returns objects among which are those of a teardown. DeleteHooksInSet says
+	// DeleteHooks returns objects that include a teardown's hooks. DeleteHooksInSet says
 	// that Apply is given them too, so a set that has none need not hold its owner.
 	DeleteHooks      func(ctx context.Context, owner client.Object) ([]client.Object, error)
 	DeleteHooksInSet bool
@@ -66,9 +66,9 @@ type Engine struct {
 	reporter *report.Reporter
 	kinds    kinds
 	rollouts *rollout.Queue
-	// unlistable marks those of [decide.PacedKinds] that the applier has no right to.
+	// unlistable marks each kind in [decide.PacedKinds] that the applier has no right to.
 	unlistable [len(decide.PacedKinds)]atomic.Bool
-	// owners reaches the cluster of the owners, and target that of the dependents.
+	// owners reaches the owners' cluster, and target the dependents' cluster.
 	owners *apiserver.Client
 	target *target.Cluster
 	// server reads inputs outside a loop.
@@ -87,7 +87,9 @@ func New(c cluster.Cluster, config Config) (*Engine, error) {
 	}
 	e := &Engine{
 		config: config, owners: server, client: c.GetClient(),
-		builder:  desired.Builder{Scheme: c.GetScheme(), Namespaces: config.Namespaces, Updated: sets.KeySet(config.Updaters)},
+		builder: desired.Builder{
+			Scheme: c.GetScheme(), Namespaces: config.Namespaces, Updated: sets.KeySet(config.Updaters),
+		},
 		checker:  drift.Checker{Manager: config.Manager.Name},
 		reporter: report.New(config.Manager.Name, c.GetEventRecorder(config.Manager.Slug)),
 		kinds:    newKinds(server.Kinds, config),
@@ -97,7 +99,8 @@ func New(c cluster.Cluster, config Config) (*Engine, error) {
 		e.checker.Previous = append(e.checker.Previous, previous.Name)
 	}
 	e.tracker = tracker.New(tracker.Options{
-		Manager: config.Manager, Checker: &e.checker, Health: config.Health, WatchStatus: config.WatchStatus, Report: e.reporter.Wake,
+		Manager: config.Manager, Checker: &e.checker, Health: config.Health, WatchStatus: config.WatchStatus,
+		Report: e.reporter.Wake,
 	})
 	watched := target.Options{Manager: config.Manager, Namespaces: config.Namespaces, ListOnce: config.ListOnce}
 	e.target = target.New(server, watched, watchObserver{e})

@@ -30,12 +30,17 @@ type kinds struct {
 }
 
 func newKinds(served *discovery.Kinds, config Config) kinds {
-	k := kinds{discovery: served, declared: config.Declared, unserved: make([]atomic.Bool, len(config.Declared)), configured: map[schema.GroupKind]string{}}
+	k := kinds{
+		discovery: served, declared: config.Declared,
+		unserved: make([]atomic.Bool, len(config.Declared)), configured: map[schema.GroupKind]string{},
+	}
 	for option, named := range map[string]iter.Seq[schema.GroupKind]{
-		"Health": maps.Keys(config.Health), "Updaters": maps.Keys(config.Updaters), "WatchStatus": slices.Values(config.WatchStatus),
+		"Health":      maps.Keys(config.Health),
+		"Updaters":    maps.Keys(config.Updaters),
+		"WatchStatus": slices.Values(config.WatchStatus),
 	} {
 		for kind := range named {
-			// Any other group may be that of a definition which is not installed.
+			// Any other group may belong to a definition which is not installed.
 			if object.BuiltIn(kind.Group) || len(validation.IsDNS1123Subdomain(kind.Group)) > 0 {
 				k.configured[kind] = option
 			}
@@ -77,7 +82,8 @@ func (k *kinds) checkOptions(ctx context.Context, used *discovery.Resource) erro
 			}
 		}
 		if served == nil {
-			return terminal.Mark(fmt.Errorf("apply.Options.%s names the kind %q in the group %q, which has none: write {Group: %q, Kind: %q}", option, kind.Kind, kind.Group, used.Group, used.Kind))
+			return terminal.Mark(fmt.Errorf("apply.Options.%s names the kind %q in the group %q, which has none: "+
+				"write {Group: %q, Kind: %q}", option, kind.Kind, kind.Group, used.Group, used.Kind))
 		}
 	}
 	return nil
@@ -120,7 +126,8 @@ func (r *resolver) Resolve(kind schema.GroupVersionKind, policy *object.Policy) 
 		return served, err
 	}
 	if err := r.engine.tracker.Await(r.engine.kinds.discovery, kind, r.owner); err != nil {
-		r.noteMissing(kind, fmt.Errorf("its kind is not served, and waiting for it needs list and watch on customresourcedefinitions: %w", err))
+		r.noteMissing(kind, fmt.Errorf("its kind is not served, "+
+			"and waiting for it needs list and watch on customresourcedefinitions: %w", err))
 	}
 	return nil, r.missing[kind]
 }

@@ -13,12 +13,13 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/discovery"
 )
 
-// resources returns the resources in which the set may have members: those of its desired
-// objects, those in its record, and those that its controller declares.
+// resources returns the resources in which the set may have members: one for each kind
+// among its desired objects, in its record, or declared by its controller.
 func (o observer) resources(ctx context.Context) ([]*discovery.Resource, error) {
 	resources := make([]*discovery.Resource, 0, len(o.record.Kinds))
 	for _, it := range o.members.desired {
-		if it.resource == nil || it.entry.Served == desired.ServedSoon || slices.ContainsFunc(resources, it.resource.Equal) {
+		unserved := it.resource == nil || it.entry.Served == desired.ServedSoon
+		if unserved || slices.ContainsFunc(resources, it.resource.Equal) {
 			continue
 		}
 		if err := o.engine.kinds.checkOptions(ctx, it.resource); err != nil {

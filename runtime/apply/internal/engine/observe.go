@@ -102,7 +102,8 @@ func (o observer) addCandidate(of *discovery.Resource, snapshot *target.Snapshot
 	id, policy := object.IDOf(live), ownership.LivePolicy(live)
 	it := &item{
 		entry: &desired.Entry{ID: id, Policy: &policy}, resource: of, rank: decide.RankOf(id.GroupKind(), &policy),
-		state: &state{snapshot: snapshot, work: &work{live: live}}, outcome: report.Outcome{ID: id, Action: report.Waiting},
+		state:   &state{snapshot: snapshot, work: &work{live: live}},
+		outcome: report.Outcome{ID: id, Action: report.Waiting},
 	}
 	it.remember(o.memory.Objects[id].Then(of, snapshot, o.engine.config.Health.Of(live)))
 	o.members.candidates, o.members.byID = append(o.members.candidates, it), with(o.members.byID, id, it)
@@ -132,13 +133,16 @@ func (o observer) compare(it *item) (err error) {
 			return err
 		}
 	}
-	if object.Annotation(opened.live, wellknown.MemberAnnotation) != object.Annotation(opened.want.Content, wellknown.MemberAnnotation) {
+	proof := object.Annotation(opened.want.Content, wellknown.MemberAnnotation)
+	if object.Annotation(opened.live, wellknown.MemberAnnotation) != proof {
 		return nil
 	}
 	seen := it.seen.Then(it.resource, it.snapshot, o.engine.config.Health.Of(opened.live))
-	it.upToDate = it.entry.Applied() && !object.Terminating(opened.live) && o.engine.checker.Check(opened.want, opened.live, seen.Baseline).UpToDate()
-	it.upToDate = it.upToDate && !decide.SecretChanged(opened.want, opened.live, o.engine.config.Manager.Name)
-	if seen.UpToDate = it.upToDate; it.upToDate {
+	it.upToDate = it.entry.Applied() && !object.Terminating(opened.live) &&
+		o.engine.checker.Check(opened.want, opened.live, seen.Baseline).UpToDate() &&
+		!decide.SecretChanged(opened.want, opened.live, o.engine.config.Manager.Name)
+	seen.UpToDate = it.upToDate
+	if it.upToDate {
 		seen.Baseline, err = o.engine.checker.Confirm(opened.want, seen.Baseline)
 	}
 	it.remember(seen)

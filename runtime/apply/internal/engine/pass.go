@@ -151,10 +151,11 @@ func (p *Pass) save(ctx context.Context) error {
 		}
 	}
 	stored := &p.inventory.Record
-	return p.inventory.Save(ctx, stored.DeleteHooks == record.Due || stored.HoldsPods() || decide.NeedsFinalizer(p.members.applied))
+	needsFinalizer := stored.DeleteHooks == record.Due || stored.HoldsPods() || decide.NeedsFinalizer(p.members.applied)
+	return p.inventory.Save(ctx, needsFinalizer)
 }
 
-// Delete empties the set. It returns the errors that are not those of single objects.
+// Delete empties the set. It returns the errors that concern no single object.
 func (p *Pass) Delete(ctx context.Context) error {
 	if p.owner.GetDeletionTimestamp() != nil {
 		return p.TearDown(ctx, Whole)

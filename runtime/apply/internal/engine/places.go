@@ -55,7 +55,8 @@ func (r realPlaces) unmark(ctx context.Context, workloads []*item) error {
 func (r realPlaces) relabel(ctx context.Context, workloads []*item, next oneStep) error {
 	for _, e := range r.pass.runner(ownerAlive).followUp(ctx, workloads, next) {
 		if !e.settled() {
-			return fmt.Errorf("%s: mark its rollout: %w", e.item.entry.ID, cmp.Or(e.err, ctx.Err(), context.DeadlineExceeded))
+			cause := cmp.Or(e.err, ctx.Err(), context.DeadlineExceeded)
+			return fmt.Errorf("%s: mark its rollout: %w", e.item.entry.ID, cause)
 		}
 	}
 	return nil

@@ -29,7 +29,9 @@ func (p *Pass) takeOverPredecessors(ctx context.Context, o observer, kinds []*di
 // takeOver makes the members of old, which is the set under an earlier name of its manager,
 // the set's. It replaces the listed objects by what they have become. The record of old is
 // removed later, so a take-over that is cut short is finished by the next pass.
-func (e *Engine) takeOver(ctx context.Context, executor target.Executor, set, old ownership.Set, listings []listing) error {
+func (e *Engine) takeOver(
+	ctx context.Context, executor target.Executor, set, old ownership.Set, listings []listing,
+) error {
 	for i, found := range listings {
 		listings[i].objects = nil
 		for _, snapshot := range found.objects {
@@ -40,7 +42,8 @@ func (e *Engine) takeOver(ctx context.Context, executor target.Executor, set, ol
 			if !old.Proves(live) {
 				continue
 			}
-			ours, err := executor.Patch(ctx, found.resource, live, ownership.Patch{Metadata: set.Relabel(live), Manager: set.Manager.Name})
+			relabel := ownership.Patch{Metadata: set.Relabel(live), Manager: set.Manager.Name}
+			ours, err := executor.Patch(ctx, found.resource, live, relabel)
 			if err == nil {
 				snapshot, err = e.target.Snapshot(found.resource, ours)
 			}

@@ -63,7 +63,8 @@ func (r *reloads) refresh(ctx context.Context, it *item) error {
 func (p *Pass) ensureInputKey() {
 	owner, stored := p.memory.Set.Owner.ID, &p.inventory.Record
 	readsOwner := func(it *item) bool { return it.reloads() && slices.Contains(it.entry.Summary.Pods.Inputs, owner) }
-	if owner.GroupKind() == object.Secret && stored.InputKey == "" && slices.ContainsFunc(p.members.desired, readsOwner) {
+	needsKey := owner.GroupKind() == object.Secret && stored.InputKey == ""
+	if needsKey && slices.ContainsFunc(p.members.desired, readsOwner) {
 		stored.InputKey = rand.Text()
 	}
 }
@@ -86,7 +87,9 @@ func (r *reloads) sumOf(ctx context.Context, id object.ID) (object.DataSum, erro
 	case !it.upToDate && (it.progress != decide.Done || it.contested) || !it.exists():
 		return object.DataSum{}, nil
 	case it.work != nil:
-		return r.sum(id, it.work.live.GetUID(), it.work.live.GetResourceVersion(), func() (*unstructured.Unstructured, error) { return it.work.live, nil })
+		live := it.work.live
+		decode := func() (*unstructured.Unstructured, error) { return live, nil }
+		return r.sum(id, live.GetUID(), live.GetResourceVersion(), decode)
 	}
 	return r.sum(id, it.snapshot.UID, it.snapshot.Version, it.snapshot.Decode)
 }
@@ -102,7 +105,8 @@ func (r *reloads) sumOutside(ctx context.Context, id object.ID) (object.DataSum,
 	found, err := r.engine.findInput(ctx, id)
 	if found != nil {
 		input.UID, input.Version = found.UID, found.Version
-		input.Sum, err = r.sum(id, input.UID, input.Version, func() (*unstructured.Unstructured, error) { return decodeInput(found) })
+		decode := func() (*unstructured.Unstructured, error) { return decodeInput(found) }
+		input.Sum, err = r.sum(id, input.UID, input.Version, decode)
 	}
 	if err == nil {
 		r.members.outsideInputs = with(r.members.outsideInputs, id, input)
@@ -112,7 +116,9 @@ func (r *reloads) sumOutside(ctx context.Context, id object.ID) (object.DataSum,
 
 // sum computes the sum of each version of an input only once. A dry run changes an input and not its
 // version, so an input that the pass has written is always summed.
-func (r *reloads) sum(id object.ID, uid types.UID, version string, decode func() (*unstructured.Unstructured, error)) (object.DataSum, error) {
+func (r *reloads) sum(
+	id object.ID, uid types.UID, version string, decode func() (*unstructured.Unstructured, error),
+) (object.DataSum, error) {
 	if known := r.memory.Inputs[id]; known.UID == uid && known.Version == version && !r.members.wrote(id) {
 		return known.Sum, nil
 	}

@@ -57,7 +57,9 @@ func (p *Pass) beginPacing(ctx context.Context, writer waves) (specChange, error
 	}
 	var restarts []restart
 	if change != specEdited {
-		f := forecaster{engine: p.engine, memory: p.memory, members: &p.members, reloads: writer.reloads, trials: p.trials}
+		f := forecaster{
+			engine: p.engine, memory: p.memory, members: &p.members, reloads: writer.reloads, trials: p.trials,
+		}
 		if restarts, err = f.restarts(ctx); err != nil {
 			return change, err
 		}

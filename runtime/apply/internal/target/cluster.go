@@ -193,9 +193,10 @@ func (c *Cluster) HashLabelled(resources []*discovery.Resource, set string) (all
 				return 0, false
 			}
 			sum, known := store.hash(set)
-			if all += sum; !known {
+			if !known {
 				return 0, false
 			}
+			all += sum
 		}
 	}
 	return all, true
@@ -211,7 +212,9 @@ func (c *Cluster) Cached(of *discovery.Resource, key types.NamespacedName) *Snap
 
 // Held is Cached for a caller that can wait for a new watch's first list. If the cluster lists each
 // kind once, and mayList is set, it makes that list.
-func (c *Cluster) Held(ctx context.Context, of *discovery.Resource, key types.NamespacedName, mayList bool) (*Snapshot, error) {
+func (c *Cluster) Held(
+	ctx context.Context, of *discovery.Resource, key types.NamespacedName, mayList bool,
+) (*Snapshot, error) {
 	namespaces := c.watches.namespacesOf(of)
 	in := scope{*of, key.Namespace}
 	if slices.Contains(namespaces, metav1.NamespaceAll) {
@@ -227,9 +230,12 @@ func (c *Cluster) Held(ctx context.Context, of *discovery.Resource, key types.Na
 }
 
 // Fetch reads an object from the server. It returns nil if there is none.
-func (c *Cluster) Fetch(ctx context.Context, of *discovery.Resource, key types.NamespacedName) (*unstructured.Unstructured, error) {
+func (c *Cluster) Fetch(
+	ctx context.Context, of *discovery.Resource, key types.NamespacedName,
+) (*unstructured.Unstructured, error) {
 	cached := c.Cached(of, key)
-	obj, err := c.Dynamic.Resource(of.GroupVersionResource).Namespace(key.Namespace).Get(ctx, key.Name, metav1.GetOptions{})
+	objects := c.Dynamic.Resource(of.GroupVersionResource).Namespace(key.Namespace)
+	obj, err := objects.Get(ctx, key.Name, metav1.GetOptions{})
 	switch {
 	case err == nil:
 		return obj, c.note(of, obj)

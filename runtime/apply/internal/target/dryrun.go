@@ -55,7 +55,9 @@ func (d *dryRunner) note(obj *unstructured.Unstructured, err error) error {
 	return err
 }
 
-func (d *dryRunner) Create(ctx context.Context, of *discovery.Resource, body *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+func (d *dryRunner) Create(
+	ctx context.Context, of *discovery.Resource, body *unstructured.Unstructured,
+) (*unstructured.Unstructured, error) {
 	if d.wasWritten(body) {
 		return d.successor(ctx, of, body), nil
 	}
@@ -93,7 +95,9 @@ func withNewUID(body *unstructured.Unstructured) *unstructured.Unstructured {
 
 // prerequisites names the kinds of object that admission looks up for a create.
 var prerequisites = map[string][]string{
-	"RoleBinding": {"Role", "ClusterRole"}, "ClusterRoleBinding": {"ClusterRole"}, "Pod": {"ServiceAccount", "PriorityClass", "RuntimeClass"},
+	"RoleBinding":        {"Role", "ClusterRole"},
+	"ClusterRoleBinding": {"ClusterRole"},
+	"Pod":                {"ServiceAccount", "PriorityClass", "RuntimeClass"},
 }
 
 // wrotePrerequisiteOf reports whether the real pass would by now have written something that the create of id needs.
@@ -111,15 +115,20 @@ func (d *dryRunner) wrotePrerequisiteOf(id object.ID) bool {
 	return false
 }
 
-func (d *dryRunner) Apply(ctx context.Context, of *discovery.Resource, live, body *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+func (d *dryRunner) Apply(
+	ctx context.Context, of *discovery.Resource, live, body *unstructured.Unstructured,
+) (*unstructured.Unstructured, error) {
 	if d.wasWritten(live) {
-		return d.writer.cluster.Prober().DryReplace(ctx, of, fields.Predict(live, body, d.writer.cluster.manager.Name).Object)
+		predicted := fields.Predict(live, body, d.writer.cluster.manager.Name)
+		return d.writer.cluster.Prober().DryReplace(ctx, of, predicted.Object)
 	}
 	answer, err := d.writer.Apply(ctx, of, live, body)
 	return answer, d.note(live, err)
 }
 
-func (d *dryRunner) Delegate(ctx context.Context, of *discovery.Resource, live, body *unstructured.Unstructured, _ func() (bool, error)) (*unstructured.Unstructured, error) {
+func (d *dryRunner) Delegate(
+	ctx context.Context, of *discovery.Resource, live, body *unstructured.Unstructured, _ func() (bool, error),
+) (*unstructured.Unstructured, error) {
 	answer, err := d.Apply(ctx, of, live, body)
 	if apierrors.IsInvalid(err) {
 		return live, nil // The Updater may well manage what an apply cannot.
@@ -127,7 +136,9 @@ func (d *dryRunner) Delegate(ctx context.Context, of *discovery.Resource, live, 
 	return answer, err
 }
 
-func (d *dryRunner) Patch(ctx context.Context, of *discovery.Resource, live *unstructured.Unstructured, patch ownership.Patch) (*unstructured.Unstructured, error) {
+func (d *dryRunner) Patch(
+	ctx context.Context, of *discovery.Resource, live *unstructured.Unstructured, patch ownership.Patch,
+) (*unstructured.Unstructured, error) {
 	if !d.wasWritten(live) {
 		answer, err := d.writer.Patch(ctx, of, live, patch)
 		return answer, d.note(live, err)
@@ -137,7 +148,10 @@ func (d *dryRunner) Patch(ctx context.Context, of *discovery.Resource, live *uns
 	return patched, nil
 }
 
-func (d *dryRunner) Delete(ctx context.Context, of *discovery.Resource, live *unstructured.Unstructured, propagation metav1.DeletionPropagation) (*unstructured.Unstructured, error) {
+func (d *dryRunner) Delete(
+	ctx context.Context, of *discovery.Resource, live *unstructured.Unstructured,
+	propagation metav1.DeletionPropagation,
+) (*unstructured.Unstructured, error) {
 	if live.GetResourceVersion() == "" { // Only a dry run has created it.
 		return nil, nil
 	}

@@ -29,13 +29,24 @@ import (
 // read gives a Conflict and never a wrong write. Each returns the object as it is afterwards.
 type Executor interface {
 	// Create never writes to an object that has the name of body. It returns [ErrChanged] if there is one.
-	Create(ctx context.Context, of *discovery.Resource, body *unstructured.Unstructured) (*unstructured.Unstructured, error)
-	Apply(ctx context.Context, of *discovery.Resource, live, body *unstructured.Unstructured) (*unstructured.Unstructured, error)
+	Create(
+		ctx context.Context, of *discovery.Resource, body *unstructured.Unstructured,
+	) (*unstructured.Unstructured, error)
+	Apply(
+		ctx context.Context, of *discovery.Resource, live, body *unstructured.Unstructured,
+	) (*unstructured.Unstructured, error)
 	// Delegate has update do what an apply of body would. It returns nil if update declines.
-	Delegate(ctx context.Context, of *discovery.Resource, live, body *unstructured.Unstructured, update func() (bool, error)) (*unstructured.Unstructured, error)
-	Patch(ctx context.Context, of *discovery.Resource, live *unstructured.Unstructured, patch ownership.Patch) (*unstructured.Unstructured, error)
+	Delegate(
+		ctx context.Context, of *discovery.Resource, live, body *unstructured.Unstructured, update func() (bool, error),
+	) (*unstructured.Unstructured, error)
+	Patch(
+		ctx context.Context, of *discovery.Resource, live *unstructured.Unstructured, patch ownership.Patch,
+	) (*unstructured.Unstructured, error)
 	// Delete returns nil if the object is gone, and otherwise the terminating object.
-	Delete(ctx context.Context, of *discovery.Resource, live *unstructured.Unstructured, propagation metav1.DeletionPropagation) (*unstructured.Unstructured, error)
+	Delete(
+		ctx context.Context, of *discovery.Resource, live *unstructured.Unstructured,
+		propagation metav1.DeletionPropagation,
+	) (*unstructured.Unstructured, error)
 }
 
 // ErrChanged says that an object is not in the state that a write was decided on.
@@ -56,7 +67,9 @@ const noSuchVersion = "9223372036854775807"
 // Create applies body with a resourceVersion that no existing object has, and that the
 // server ignores when an apply creates. A create request would be as safe, but no apply
 // could ever remove its fields.
-func (w writer) Create(ctx context.Context, of *discovery.Resource, body *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+func (w writer) Create(
+	ctx context.Context, of *discovery.Resource, body *unstructured.Unstructured,
+) (*unstructured.Unstructured, error) {
 	locked := body.DeepCopy()
 	locked.SetResourceVersion(noSuchVersion)
 	created, err := w.Apply(ctx, of, nil, locked)
@@ -75,16 +88,22 @@ func (w writer) Create(ctx context.Context, of *discovery.Resource, body *unstru
 	return nil, err
 }
 
-func (w writer) Apply(ctx context.Context, of *discovery.Resource, _, body *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+func (w writer) Apply(
+	ctx context.Context, of *discovery.Resource, _, body *unstructured.Unstructured,
+) (*unstructured.Unstructured, error) {
 	data, err := json.Marshal(body.Object)
 	if err != nil {
 		return nil, err
 	}
-	options := metav1.PatchOptions{FieldManager: w.cluster.manager.Name, Force: new(true), FieldValidation: metav1.FieldValidationStrict}
+	options := metav1.PatchOptions{
+		FieldManager: w.cluster.manager.Name, Force: new(true), FieldValidation: metav1.FieldValidationStrict,
+	}
 	return w.send(ctx, of, body, types.ApplyYAMLPatchType, data, options)
 }
 
-func (w writer) Delegate(ctx context.Context, of *discovery.Resource, live, _ *unstructured.Unstructured, update func() (bool, error)) (*unstructured.Unstructured, error) {
+func (w writer) Delegate(
+	ctx context.Context, of *discovery.Resource, live, _ *unstructured.Unstructured, update func() (bool, error),
+) (*unstructured.Unstructured, error) {
 	w.wrote(ctx, of, live, live.GetResourceVersion()) // No read may be served from before the update.
 	if handled, err := update(); err != nil || !handled {
 		return nil, apiserver.Redact(of, "update", err)
@@ -97,7 +116,9 @@ func (w writer) Delegate(ctx context.Context, of *discovery.Resource, live, _ *u
 	return updated, err
 }
 
-func (w writer) Patch(ctx context.Context, of *discovery.Resource, live *unstructured.Unstructured, patch ownership.Patch) (*unstructured.Unstructured, error) {
+func (w writer) Patch(
+	ctx context.Context, of *discovery.Resource, live *unstructured.Unstructured, patch ownership.Patch,
+) (*unstructured.Unstructured, error) {
 	data, err := patch.LockedTo(live.GetResourceVersion())
 	if err != nil {
 		return nil, err
@@ -105,10 +126,15 @@ func (w writer) Patch(ctx context.Context, of *discovery.Resource, live *unstruc
 	return w.send(ctx, of, live, types.MergePatchType, data, metav1.PatchOptions{FieldManager: patch.Manager})
 }
 
-func (w writer) send(ctx context.Context, of *discovery.Resource, to metav1.Object, kind types.PatchType, data []byte, options metav1.PatchOptions) (*unstructured.Unstructured, error) {
+func (w writer) send(
+	ctx context.Context, of *discovery.Resource, to metav1.Object, kind types.PatchType, data []byte,
+	options metav1.PatchOptions,
+) (*unstructured.Unstructured, error) {
 	options.DryRun = w.dryRun
-	answer, err := decodeAnswer(w.cluster.Request(http.MethodPatch, of, to.GetNamespace()).Name(to.GetName()).SetHeader("Content-Type", string(kind)).
-		SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion).Body(data).Do(ctx))
+	request := w.cluster.Request(http.MethodPatch, of, to.GetNamespace()).Name(to.GetName()).
+		SetHeader("Content-Type", string(kind)).
+		SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion)
+	answer, err := decodeAnswer(request.Body(data).Do(ctx))
 	w.wrote(ctx, of, to, cmp.Or(answer.GetResourceVersion(), to.GetResourceVersion()))
 	switch {
 	case err != nil:
@@ -119,9 +145,13 @@ func (w writer) send(ctx context.Context, of *discovery.Resource, to metav1.Obje
 	return answer, w.cluster.note(of, answer)
 }
 
-func (w writer) Delete(ctx context.Context, of *discovery.Resource, live *unstructured.Unstructured, propagation metav1.DeletionPropagation) (*unstructured.Unstructured, error) {
+func (w writer) Delete(
+	ctx context.Context, of *discovery.Resource, live *unstructured.Unstructured,
+	propagation metav1.DeletionPropagation,
+) (*unstructured.Unstructured, error) {
+	lock := metav1.Preconditions{UID: new(live.GetUID()), ResourceVersion: new(live.GetResourceVersion())}
 	options, err := json.Marshal(metav1.DeleteOptions{
-		Preconditions:     &metav1.Preconditions{UID: new(live.GetUID()), ResourceVersion: new(live.GetResourceVersion())},
+		Preconditions:     &lock,
 		PropagationPolicy: &propagation,
 		DryRun:            w.dryRun,
 	})
@@ -129,7 +159,8 @@ func (w writer) Delete(ctx context.Context, of *discovery.Resource, live *unstru
 		return nil, err
 	}
 	// The dynamic client would drop the answer, which alone says whether the object is gone.
-	result := w.cluster.Request(http.MethodDelete, of, live.GetNamespace()).Name(live.GetName()).SetHeader("Content-Type", "application/json").Body(options).Do(ctx)
+	result := w.cluster.Request(http.MethodDelete, of, live.GetNamespace()).Name(live.GetName()).
+		SetHeader("Content-Type", "application/json").Body(options).Do(ctx)
 	answer, err := decodeAnswer(result)
 	w.wrote(ctx, of, live, versionAfterDelete(live, answer, err))
 	switch {
@@ -179,5 +210,6 @@ func (w writer) wrote(ctx context.Context, of *discovery.Resource, before metav1
 	if after == noSuchVersion {
 		after = ""
 	}
-	in.Wrote(of.GroupKind(), types.NamespacedName{Namespace: before.GetNamespace(), Name: before.GetName()}, from, after)
+	key := types.NamespacedName{Namespace: before.GetNamespace(), Name: before.GetName()}
+	in.Wrote(of.GroupKind(), key, from, after)
 }

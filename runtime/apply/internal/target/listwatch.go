@@ -57,7 +57,8 @@ func (l listWatcher) item(data []byte) *watchItem {
 
 func (l listWatcher) request(options metav1.ListOptions) *rest.Request {
 	options.LabelSelector = l.selector
-	return l.server.Request(http.MethodGet, &l.resource, l.namespace).SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion)
+	return l.server.Request(http.MethodGet, &l.resource, l.namespace).
+		SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion)
 }
 
 // all lists every page.
@@ -158,7 +159,9 @@ func (e eventDecoder) Decode() (watch.EventType, runtime.Object, error) {
 func (e eventDecoder) Close() { _ = e.body.Close() }
 
 // Select lists the objects of a resource in a namespace that have certain labels, whoever manages them.
-func (c *Cluster) Select(ctx context.Context, of *discovery.Resource, namespace string, selector *metav1.LabelSelector) ([]*Snapshot, error) {
+func (c *Cluster) Select(
+	ctx context.Context, of *discovery.Resource, namespace string, selector *metav1.LabelSelector,
+) ([]*Snapshot, error) {
 	parsed, err := metav1.LabelSelectorAsSelector(selector)
 	if err != nil {
 		return nil, err

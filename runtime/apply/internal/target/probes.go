@@ -18,23 +18,33 @@ import (
 // A Prober asks the server questions that change nothing.
 type Prober struct{ cluster *Cluster }
 
-// Prober returns that of the cluster.
+// Prober returns a Prober of the cluster.
 func (c *Cluster) Prober() Prober { return Prober{c} }
 
 // DryReplace asks the server what it would store if an object were replaced by whole, which
 // has its resourceVersion. It sends a JSON patch, so that an applier never needs the update verb.
-func (p Prober) DryReplace(ctx context.Context, of *discovery.Resource, whole *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+func (p Prober) DryReplace(
+	ctx context.Context, of *discovery.Resource, whole *unstructured.Unstructured,
+) (*unstructured.Unstructured, error) {
 	data, err := json.Marshal([]map[string]any{{"op": "replace", "path": "", "value": whole.Object}})
 	if err != nil {
 		return nil, err
 	}
-	return dryWriter(p.cluster).send(ctx, of, whole, types.JSONPatchType, data, metav1.PatchOptions{FieldManager: p.cluster.manager.Name, FieldValidation: metav1.FieldValidationStrict})
+	options := metav1.PatchOptions{FieldManager: p.cluster.manager.Name, FieldValidation: metav1.FieldValidationStrict}
+	return dryWriter(p.cluster).send(ctx, of, whole, types.JSONPatchType, data, options)
 }
 
 // DryCreate asks the server what it would store if body were created.
-func (p Prober) DryCreate(ctx context.Context, of *discovery.Resource, body *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-	options := metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}, FieldManager: p.cluster.manager.Name, FieldValidation: metav1.FieldValidationStrict}
-	created, err := p.cluster.Dynamic.Resource(of.GroupVersionResource).Namespace(body.GetNamespace()).Create(ctx, body, options)
+func (p Prober) DryCreate(
+	ctx context.Context, of *discovery.Resource, body *unstructured.Unstructured,
+) (*unstructured.Unstructured, error) {
+	options := metav1.CreateOptions{
+		DryRun:          []string{metav1.DryRunAll},
+		FieldManager:    p.cluster.manager.Name,
+		FieldValidation: metav1.FieldValidationStrict,
+	}
+	objects := p.cluster.Dynamic.Resource(of.GroupVersionResource).Namespace(body.GetNamespace())
+	created, err := objects.Create(ctx, body, options)
 	return created, apiserver.Redact(of, "create", err)
 }
 

@@ -36,7 +36,8 @@ func (r reflected) Delete(item any) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	obj := snapshotOf(item)
-	if r.position = obj.Version; !versions.Older(r.position, r.version(obj.NamespacedName)) {
+	r.position = obj.Version
+	if !versions.Older(r.position, r.version(obj.NamespacedName)) {
 		r.remove(obj.NamespacedName)
 	}
 	return nil

@@ -107,7 +107,7 @@ func (s *Snapshot) Is(other *Snapshot) bool {
 	return s == other || s != nil && other != nil && s.Version == other.Version && s.Version != "" && s.UID == other.UID
 }
 
-// Hash stands for which versions of which objects these are. The hashes of two lists add up to that of both.
+// Hash stands for which versions of which objects these are. The hashes of two lists add up to the hash of both.
 func Hash(objects []*Snapshot) (sum same.Sum) {
 	for _, obj := range objects {
 		sum += same.Texts(string(obj.UID), obj.Version)

@@ -56,8 +56,9 @@ func newStore(of *discovery.Resource, notify func(Change)) *Store {
 	warm := make(chan struct{})
 	return &Store{
 		Resource: of, notify: notify, warm: warm, warmed: sync.OnceFunc(func() { close(warm) }),
-		objects: map[types.NamespacedName]*Snapshot{}, bySet: map[string][]*Snapshot{}, tombstones: map[types.NamespacedName]string{},
-		marked: map[types.NamespacedName]*decide.MarkedWorkload{},
+		objects: map[types.NamespacedName]*Snapshot{}, bySet: map[string][]*Snapshot{},
+		tombstones: map[types.NamespacedName]string{},
+		marked:     map[types.NamespacedName]*decide.MarkedWorkload{},
 	}
 }
 

@@ -70,7 +70,8 @@ func (o *Options) judge(m *Memory, id object.ID, change pendingChange) Wake {
 	case now == nil || now.Set() != m.Set.Hash:
 		if seen != nil && !seen.Gone {
 			gone := *seen
-			if gone.Gone = true; change.deleted != nil && versions.Older(seen.Last.Version, change.deleted.Version) {
+			gone.Gone = true
+			if change.deleted != nil && versions.Older(seen.Last.Version, change.deleted.Version) {
 				gone.Last = change.deleted
 			}
 			m.Objects[id], why.Cause = &gone, Deleted
@@ -84,14 +85,17 @@ func (o *Options) judge(m *Memory, id object.ID, change pendingChange) Wake {
 	return why
 }
 
-func (o *Options) compare(m *Memory, seen *Observed, of *discovery.Resource, latest *target.Snapshot) (Cause, []drift.Drift, error) {
+func (o *Options) compare(
+	m *Memory, seen *Observed, of *discovery.Resource, latest *target.Snapshot,
+) (Cause, []drift.Drift, error) {
 	now, err := latest.Decode()
 	isNew := seen == nil || seen.Gone
 	if err != nil || isNew && !m.Set.Proves(now) {
 		return "", nil, err
 	}
 	next := seen.Then(of, latest, o.Health.Of(now))
-	if m.Objects[latest.ID(of)] = next; isNew {
+	m.Objects[latest.ID(of)] = next
+	if isNew {
 		return Appeared, nil, nil
 	}
 	before, err := seen.Last.Decode()
@@ -118,7 +122,8 @@ func (o *Options) compare(m *Memory, seen *Observed, of *discovery.Resource, lat
 }
 
 func differs(before, after *unstructured.Unstructured, status bool) bool {
-	return predicates.Dependent{WatchUpdate: true, WatchStatus: status}.Update(event.UpdateEvent{ObjectOld: before, ObjectNew: after})
+	filter := predicates.Dependent{WatchUpdate: true, WatchStatus: status}
+	return filter.Update(event.UpdateEvent{ObjectOld: before, ObjectNew: after})
 }
 
 func statusOf(obj *unstructured.Unstructured) *unstructured.Unstructured {

@@ -45,7 +45,8 @@ func (t *Tracker) Join(ctx context.Context, loop *Loop, watchUntil func(context.
 	context.AfterFunc(ctx, func() {
 		t.mu.Lock()
 		defer t.mu.Unlock()
-		if t.loops.running = slices.DeleteFunc(t.loops.running, func(l *Loop) bool { return l == loop }); len(t.loops.running) > 0 {
+		t.loops.running = slices.DeleteFunc(t.loops.running, func(l *Loop) bool { return l == loop })
+		if len(t.loops.running) > 0 {
 			return
 		}
 		t.loops.end()

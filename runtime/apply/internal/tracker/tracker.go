@@ -108,9 +108,11 @@ func (t *Tracker) awaitTurn(ctx context.Context, set ownership.Set) (*Memory, er
 func (t *Tracker) tryCheckOut(set ownership.Set) (m *Memory, free <-chan struct{}) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if m = t.sets[set.Hash]; m == nil {
+	m = t.sets[set.Hash]
+	if m == nil {
 		m = &Memory{Set: set, Objects: map[object.ID]*Observed{}}
-		if t.sets[set.Hash] = m; set.Name != "" {
+		t.sets[set.Hash] = m
+		if set.Name != "" {
 			t.named[set.Owner.ID] = append(t.named[set.Owner.ID], m)
 		}
 	}
@@ -139,10 +141,12 @@ func (t *Tracker) CheckIn(m *Memory) {
 func (t *Tracker) takePendingOrRelease(m *Memory) (changes map[object.ID]pendingChange) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if changes, m.pending = m.pending, nil; changes != nil {
+	changes, m.pending = m.pending, nil
+	if changes != nil {
 		return changes
 	}
-	if m.checkedOut = false; m.waiting != nil {
+	m.checkedOut = false
+	if m.waiting != nil {
 		close(m.waiting)
 		m.waiting = nil
 	}
@@ -168,7 +172,8 @@ func (t *Tracker) mayExpire(m *Memory) bool { return len(t.loops.running) == 0 |
 
 // drop forgets m, or has that done when it is checked in.
 func (t *Tracker) drop(m *Memory) {
-	if m.forgotten = true; m.checkedOut {
+	m.forgotten = true
+	if m.checkedOut {
 		return
 	}
 	if m.expiry != nil {
@@ -178,7 +183,8 @@ func (t *Tracker) drop(m *Memory) {
 		delete(t.sets, m.Set.Hash)
 	}
 	owner := m.Set.Owner.ID
-	if t.named[owner] = slices.DeleteFunc(t.named[owner], func(other *Memory) bool { return other == m }); len(t.named[owner]) == 0 {
+	t.named[owner] = slices.DeleteFunc(t.named[owner], func(other *Memory) bool { return other == m })
+	if len(t.named[owner]) == 0 {
 		delete(t.named, owner)
 	}
 }
@@ -231,7 +237,8 @@ func (t *Tracker) Changed(change target.Change) {
 		if change.After == nil {
 			pending.deleted = change.Before
 		}
-		if m.pending[id] = pending; !m.checkedOut {
+		m.pending[id] = pending
+		if !m.checkedOut {
 			m.checkedOut = true
 			go t.CheckIn(m) // Judging calls the user's HealthFunc, which must not hold up the watch.
 		}

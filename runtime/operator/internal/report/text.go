@@ -24,7 +24,8 @@ func (r Report) String() string {
 		fmt.Fprintf(&text, "Pods would restart in:\n%s\n", &restarts)
 	}
 	s := r.Summary
-	fmt.Fprintf(&text, "%s: %d to change, %d unchanged, %d waiting, ", count(s.Owners, "owner"), s.Changed, s.Unchanged, s.Waiting)
+	fmt.Fprintf(&text, "%s: %d to change, %d unchanged, %d waiting, ",
+		count(s.Owners, "owner"), s.Changed, s.Unchanged, s.Waiting)
 	if s.Paused > 0 {
 		fmt.Fprintf(&text, "%d paused, ", s.Paused)
 	}
