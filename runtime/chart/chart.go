@@ -97,6 +97,7 @@ func (c *Chart) render(ctx context.Context, owner client.Object, values any) ([]
 	memory := pass.From(ctx).Memory
 	last := pass.Recall[*rendering](memory, c)
 	if last == nil || !last.answers(ctx, r) {
+		memory.Store(claimedRelease(r.releaseKey().Name), true)
 		if last, err = r.render(ctx, last); err != nil {
 			return nil, err
 		}

@@ -39,7 +39,10 @@ func parseDefinitions(crd helmchart.CRD) ([]*definition, error) {
 	}
 	var definitions []*definition
 	for _, obj := range objects {
-		definitions = append(definitions, &definition{obj.GroupVersionKind(), client.ObjectKeyFromObject(obj), kindDefinedBy(obj), frozen.Freeze(apply.Keep(obj))})
+		definitions = append(definitions, &definition{
+			kind: obj.GroupVersionKind(), key: client.ObjectKeyFromObject(obj),
+			defines: kindDefinedBy(obj), object: frozen.Freeze(apply.Keep(obj)),
+		})
 	}
 	return definitions, nil
 }

@@ -22,7 +22,7 @@ const (
 )
 
 var (
-	// Columns are those of the rewritten template.
+	// A column counts in the rewritten template, so it would mislead.
 	column = regexp.MustCompile(`(\.\w+:\d+):\d+`)
 	// tpl quotes its whole text, and a schema the value that does not fit.
 	quotedText   = regexp.MustCompile(`(execution for|cannot parse template) "(\\.|[^"\\])*"`)
@@ -41,39 +41,102 @@ func explain(err error, values map[string]any, secrets []string) string {
 	for _, secret := range secrets {
 		standIns[secret] = withheld
 	}
-	longestFirst := func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) }
-	for _, text := range slices.SortedFunc(maps.Keys(standIns), longestFirst) {
-		if len(text) < shortestSecret {
-			break
-		}
-		quoted := strconv.Quote(text)
-		for _, form := range []string{base64.StdEncoding.EncodeToString([]byte(text)), quoted[1 : len(quoted)-1], text, strings.TrimSpace(text)} {
-			message = replace(message, form, standIns[text])
-		}
-	}
+	hidden := hiddenTexts(standIns)
 
+	// Only the two ends of a long message are searched, or many values and many errors would multiply.
+	const searched = 2 * maxMessage
+	if len(message) <= 2*searched {
+		message = conceal(message, 0, len(message), hidden)
+	} else {
+		end := len(message)
+		message = conceal(message, 0, searched, hidden) + " ... " + conceal(message, end-searched, end, hidden)
+	}
 	message = strings.Join(strings.Fields(message), " ")
 	if len(message) > maxMessage {
-		message = strings.ToValidUTF8(message[:maxMessage/2]+" ... "+message[len(message)-maxMessage/2:], "")
+		message = message[:maxMessage/2] + " ... " + message[len(message)-maxMessage/2:]
 	}
-	return message
+	return strings.ToValidUTF8(message, "")
 }
 
-// replace leaves a short value alone where it is only part of a word or a path, such as a file's name.
-func replace(message, text, standIn string) string {
-	const surelyNotByChance = 16
-	switch {
-	case len(text) < shortestSecret || !strings.Contains(message, text):
-		return message
-	case standIn == withheld || len(text) >= surelyNotByChance:
-		return strings.ReplaceAll(message, text, standIn)
+// A hiddenText is a text that no message may show.
+type hiddenText struct{ text, standIn string }
+
+// hiddenTexts returns each form in which a message may show the texts, longest first.
+func hiddenTexts(standIns map[string]string) (hidden []hiddenText) {
+	for text, standIn := range standIns {
+		if len(text) < shortestSecret {
+			continue
+		}
+		quoted := strconv.Quote(text)
+		encoded := base64.StdEncoding.EncodeToString([]byte(text))
+		forms := []string{encoded, quoted[1 : len(quoted)-1], text, strings.TrimSpace(text)}
+		for _, form := range slices.Compact(forms) {
+			if len(form) >= shortestSecret {
+				hidden = append(hidden, hiddenText{form, standIn})
+			}
+		}
 	}
-	alone := regexp.MustCompile(`(^|[^\w./-])` + regexp.QuoteMeta(text) + `($|[^\w./-]|\.\s|\.$)`)
-	return alone.ReplaceAllString(message, "${1}"+strings.ReplaceAll(standIn, "$", "$$")+"${2}")
+	slices.SortFunc(hidden, func(a, b hiddenText) int {
+		return cmp.Or(len(b.text)-len(a.text), strings.Compare(a.text, b.text), strings.Compare(b.standIn, a.standIn))
+	})
+	return hidden
+}
+
+// conceal returns message[from:to] with stand-ins, also for a hidden text that is only partly within those bounds.
+func conceal(message string, from, to int, hidden []hiddenText) string {
+	covered, standIns := make([]bool, to-from), map[int]string{}
+	for _, h := range hidden {
+		limit := min(len(message), to+len(h.text)-1)
+		for at := max(0, from-len(h.text)+1); at < limit; {
+			offset := strings.Index(message[at:limit], h.text)
+			if offset < 0 {
+				break
+			}
+			start, end := at+offset, at+offset+len(h.text)
+			at = end
+			if h.mayBeByChance(message[:start], message[end:]) {
+				continue
+			}
+			start, end = max(start, from)-from, min(end, to)-from
+			if !covered[start] {
+				standIns[start] = h.standIn
+			}
+			for i := start; i < end; i++ {
+				covered[i] = true
+			}
+		}
+	}
+	var shown strings.Builder
+	for i, isCovered := range covered {
+		shown.WriteString(standIns[i])
+		if !isCovered {
+			shown.WriteByte(message[from+i])
+		}
+	}
+	return shown.String()
+}
+
+var (
+	endsInWord   = regexp.MustCompile(`[\w./-]$`)
+	startsInWord = regexp.MustCompile(`^([\w/-]|\.\S)`)
+)
+
+// mayBeByChance reports whether a short value is only a part of a word or a path, such as a file's name.
+func (h hiddenText) mayBeByChance(before, after string) bool {
+	const surelyNotByChance = 16
+	if h.standIn == withheld || len(h.text) >= surelyNotByChance {
+		return false
+	}
+	return endsInWord.MatchString(before[max(0, len(before)-1):]) ||
+		startsInWord.MatchString(after[:min(2, len(after))])
 }
 
 // notePaths has each string in value stand for its path.
 func notePaths(standIns map[string]string, path string, value any) {
+	const maxPath = 200
+	if len(path) > maxPath {
+		path = "..." + path[len(path)-maxPath/2:]
+	}
 	switch value := value.(type) {
 	case string:
 		standIns[value] = "(" + path + ")"

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -213,11 +214,19 @@ func (o *operator) setValues(values string) {
 // await waits for a pass over the owner as it is now, whose status or message holds text, and returns the message.
 func (o *operator) await(text string) (message string) {
 	o.Helper()
+	return o.awaitAny(text)
+}
+
+func (o *operator) awaitAny(texts ...string) (message string) {
+	o.Helper()
 	generation := get[corev1.PodTemplate](o, ownerName).Generation
 	reconciletest.Eventually(o.T, func() error {
 		last := o.last.Load()
-		if last == nil || last.ObservedGeneration != generation || !strings.Contains("Ready="+string(last.Status)+" "+last.Reason+" "+last.Message, text) {
-			return fmt.Errorf("the last pass gave %v, want %q", last, text)
+		says := func(text string) bool {
+			return strings.Contains("Ready="+string(last.Status)+" "+last.Reason+" "+last.Message, text)
+		}
+		if last == nil || last.ObservedGeneration != generation || !slices.ContainsFunc(texts, says) {
+			return fmt.Errorf("the last pass gave %v, want %q", last, texts)
 		}
 		message = last.Message
 		return nil

@@ -15,6 +15,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/reconcilergen/reconciler-gen/runtime/chart/internal/limit"
 )
 
 const helmSecretType = "helm.sh/release.v1"
@@ -37,7 +39,8 @@ type helmRelease struct {
 // It returns none for a release that was uninstalled with its history kept.
 func (r *request) helmHistory(ctx context.Context) ([]corev1.Secret, error) {
 	var list corev1.SecretList
-	err := r.cluster.GetAPIReader().List(ctx, &list, client.InNamespace(r.owner.GetNamespace()), client.MatchingLabels{"owner": "helm", "name": r.owner.GetName()})
+	selector := client.MatchingLabels{"owner": "helm", "name": r.owner.GetName()}
+	err := r.cluster.GetAPIReader().List(ctx, &list, client.InNamespace(r.owner.GetNamespace()), selector)
 	if err != nil {
 		return nil, fmt.Errorf("looking for a release of Helm's: %w", err)
 	}
@@ -58,7 +61,7 @@ func decodeHelmRelease(secret corev1.Secret) (*helmRelease, error) {
 	rel := &helmRelease{}
 	unzipped, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding, bytes.NewReader(secret.Data["release"])))
 	if err == nil {
-		err = json.NewDecoder(io.LimitReader(unzipped, maxChartSize+maxOutputSize)).Decode(rel)
+		err = json.NewDecoder(io.LimitReader(unzipped, maxChartSize+limit.MaxOutputText)).Decode(rel)
 	}
 	if err != nil { // It may quote the content.
 		return nil, errors.New("the Secret " + secret.Name + " does not hold a release that can be read")

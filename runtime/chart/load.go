@@ -69,8 +69,10 @@ func load(fsys fs.FS) (*source, error) {
 		}
 	}
 	for _, dependency := range s.helm.Metadata.Dependencies {
-		if !slices.ContainsFunc(s.helm.Dependencies(), func(sub *helmchart.Chart) bool { return sub.Name() == dependency.Name }) {
-			return nil, fmt.Errorf("it depends on %s, which is not in charts/: run `helm dependency build`", dependency.Name)
+		isDependency := func(sub *helmchart.Chart) bool { return sub.Name() == dependency.Name }
+		if !slices.ContainsFunc(s.helm.Dependencies(), isDependency) {
+			return nil, fmt.Errorf("it depends on %s, which is not in charts/: run `helm dependency build`",
+				dependency.Name)
 		}
 	}
 	return s, s.prepare(s.helm)

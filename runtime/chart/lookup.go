@@ -3,7 +3,6 @@ package chart
 import (
 	"context"
 	"encoding/base64"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -16,8 +15,10 @@ import (
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/inputs"
-	"github.com/reconcilergen/reconciler-gen/runtime/internal/wellknown"
 )
+
+// maxLookups bounds the watches that one owner's values can start.
+const maxLookups = 500
 
 // A lookup is a question that a template asked of the cluster. One with no name asks for a list.
 type lookup struct {
@@ -71,11 +72,13 @@ func (e *execution) ask(ctx context.Context, l *lookup) ([]unstructured.Unstruct
 		}
 		e.noteSecret(&decoded[i])
 	}
-	return decoded, nil
+	return slices.DeleteFunc(decoded, func(obj unstructured.Unstructured) bool { return !e.reveal(&obj) }), nil
 }
 
 // lookUp is the template function lookup.
-func (e *execution) lookUp(ctx context.Context, kind schema.GroupVersionKind, namespace, name string) (map[string]any, error) {
+func (e *execution) lookUp(
+	ctx context.Context, kind schema.GroupVersionKind, namespace, name string,
+) (map[string]any, error) {
 	namespaced, known, err := e.learnScope(ctx, kind.GroupKind())
 	if err != nil {
 		e.unanswered = err
@@ -100,7 +103,7 @@ func (e *execution) lookUp(ctx context.Context, kind schema.GroupVersionKind, na
 	if name == "" {
 		found, err = e.list(ctx, &l, known)
 	} else {
-		found, err = e.find(ctx, &l, id)
+		found, err = e.find(ctx, &l)
 	}
 	if err == nil && !known && len(found) > 0 {
 		err = fmt.Errorf("%s has only just come to be served", kind.GroupKind())
@@ -116,21 +119,19 @@ func (e *execution) lookUp(ctx context.Context, kind schema.GroupVersionKind, na
 	if !slices.ContainsFunc(e.lookups, func(other lookup) bool { return other.kind == l.kind && other.key == l.key }) {
 		e.lookups = append(e.lookups, l)
 	}
+	if len(e.lookups) > maxLookups {
+		return nil, fmt.Errorf("the templates make more than the limit of %d different lookups", maxLookups)
+	}
 	return found, nil
 }
 
-func (e *execution) find(ctx context.Context, l *lookup, id apply.ID) (map[string]any, error) {
-	all, err := e.ask(ctx, l)
-	if len(all) == 0 || slices.Contains(e.hidden, id) {
+func (e *execution) find(ctx context.Context, l *lookup) (map[string]any, error) {
+	found, err := e.ask(ctx, l)
+	if len(found) == 0 {
 		return map[string]any{}, err
 	}
-	found := &all[0]
-	var member struct{ Owner string }
-	if json.Unmarshal([]byte(annotation(found, wellknown.MemberAnnotation)), &member) == nil &&
-		strings.HasSuffix(member.Owner, "/"+client.ObjectKeyFromObject(e.owner).String()) {
-		e.own = append(e.own, id)
-	}
-	return found.Object, nil
+	e.noteOwn(&found[0])
+	return found[0].Object, nil
 }
 
 // list finds nothing, and not an empty list, if there is no cluster or the kind is not served.

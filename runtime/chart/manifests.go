@@ -93,7 +93,8 @@ func annotation(obj *unstructured.Unstructured, key string) string {
 }
 
 func idOf(obj *unstructured.Unstructured) apply.ID {
-	return apply.ID{Group: obj.GroupVersionKind().Group, Kind: obj.GetKind(), Namespace: obj.GetNamespace(), Name: obj.GetName()}
+	kind := obj.GroupVersionKind()
+	return apply.ID{Group: kind.Group, Kind: kind.Kind, Namespace: obj.GetNamespace(), Name: obj.GetName()}
 }
 
 // stub returns an object of the core group that has only its identity.

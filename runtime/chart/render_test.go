@@ -28,10 +28,12 @@ func data(obj *unstructured.Unstructured, key string) string {
 func TestTemplatesReachNothingOfTheOperatorsAndGiveOneAnswer(t *testing.T) {
 	t.Parallel()
 	for text, want := range map[string]string{
-		`{{ getHostByName "localhost" }}`:                                       "",
-		`{{ .Files.Get "../chart.go" }}`:                                        "",
-		`{{ $d := dict "c" 3 "a" 1 "b" 2 }}{{ keys $d }}{{ values $d }}`:        "[a b c][1 2 3]",
-		`{{ eq now now }}`:                                                      "true",
+		`{{ getHostByName "localhost" }}`:                                                              "",
+		`{{ .Files.Get "../chart.go" }}`:                                                               "",
+		`{{ $d := dict "c" 3 "a" 1 "b" 2 }}{{ keys $d }}{{ values $d }}`:                               "[a b c][1 2 3]",
+		`{{ .Capabilities.KubeVersion }} {{ range until 1 }}{{ $.Capabilities.KubeVersion }}{{ end }}`: "v1.34.0 v1.34.0",
+		`{{ $d := dict }}{{ $_ := set $d "self" $d }}{{ hasKey $d.self "self" }}`:                      "true",
+		`{{ eq now now }}`: "true",
 		`{{ until 2 }}{{ until -2 }} {{ seq 3 }}{{ repeat 2 "a" | nindent 1 }}`: "[0 1][0 -1] 1 2 3\n aa",
 	} {
 		objects, err := renderOffline(t, files(open), chart.Options{}, "text: '"+text+"'")
@@ -60,14 +62,14 @@ func TestAnErrorNamesItsPlaceAndNoValue(t *testing.T) {
 		"the trace":   {open, `text: '{{ _traceLeave "" }}'`, "not defined"},
 		"kubeVersion": {"-- Chart.yaml --\n{apiVersion: v2, name: app, version: 1.0.0, kubeVersion: '>=2'}", "", "it needs Kubernetes >=2"},
 
-		"tpl of itself":  {open, "text: '{{ tpl .Values.text . }}'", "the limit of 1000 levels"},
+		"tpl of itself":  {open, "text: '{{ tpl .Values.text . }}'", "the limit of 100 levels"},
 		"endless loop":   {open, "text: '{{ range 100000000000 }}{{ if false }}" + strings.Repeat("-", 1<<18) + "{{ end }}{{ end }}'", "at <range>: the templates handle more"},
-		"long list":      {open, "text: '{{ until 100000000000 }}'", "the limit of 256 MiB"},
-		"long text":      {open, `text: '{{ repeat 100000000000 "a" }}'`, "the limit of 256 MiB"},
-		"doubling":       {open, `text: '{{ $a := "a" }}{{ range 60 }}{{ $a = print $a $a }}{{ end }}'`, "the limit of 256 MiB"},
+		"long list":      {open, "text: '{{ until 100000000000 }}'", "the limit of 96 MiB"},
+		"long text":      {open, `text: '{{ repeat 100000000000 "a" }}'`, "the limit of 96 MiB"},
+		"doubling":       {open, `text: '{{ $a := "a" }}{{ range 60 }}{{ $a = print $a $a }}{{ end }}'`, "the limit of 16 MiB"},
 		"long password":  {open, "text: '{{ randAlpha 100000000000 }}'", "the limit of 65536"},
 		"many passwords": {open, "text: '{{ range 20 }}{{ $_ := randBytes 60000 }}{{ end }}'", "the limit of 900 KiB"},
-		"large output":   {"-- templates/a.yaml --\n{{ repeat 34000000 \"a\" }}", "", "the limit of 32 MiB"},
+		"large output":   {"-- templates/a.yaml --\n{{ repeat 34000000 \"a\" }}", "", "the limit of 16 MiB"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -201,6 +203,9 @@ func TestOnlyThisPackageLinksHelm(t *testing.T) {
 	for line := range strings.Lines(string(output)) {
 		pkg, dependencies, _ := strings.Cut(line, " ")
 		links := strings.Contains(dependencies, "helm.sh/") || strings.Contains(dependencies, "/sprig/")
+		if strings.HasSuffix(pkg, "/runtime/chart") {
+			equal(t, "it has its own time zones", strings.Contains(dependencies, "time/tzdata"), true)
+		}
 		if !strings.Contains(pkg, "/runtime/chart/") {
 			equal(t, pkg+" links Helm", links, strings.HasSuffix(pkg, "/runtime/chart"))
 		}

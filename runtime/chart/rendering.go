@@ -10,26 +10,32 @@ import (
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/chart/internal/frozen"
 	"github.com/reconcilergen/reconciler-gen/runtime/chart/internal/generated"
+	"github.com/reconcilergen/reconciler-gen/runtime/chart/internal/limit"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/discovery"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/terminal"
 )
+
+const maxRenderTime = time.Minute
+
+var errTooSlow = fmt.Errorf("the templates run for longer than the limit of %s", maxRenderTime)
 
 // A rendering is an owner's objects, and all that they depend on. It never changes.
 type rendering struct {
 	objects     []frozen.Object
 	definitions []*definition
-	// helmSecrets names those of a release that was taken over.
+	// helmSecrets names the Secrets of a release that was taken over.
 	helmSecrets []string
 	// release is what the objects store, and basis what was stored before.
 	release, basis []byte
 
-	owner        types.UID
-	valuesSum    [sha256.Size]byte
-	capabilities *capabilities
-	lookups      []lookup
+	valuesSum [sha256.Size]byte
+	rotation  string
+	served    *discovery.Served
+	lookups   []lookup
 	// renew is when a certificate is due, or zero.
 	renew time.Time
 }
@@ -37,80 +43,135 @@ type rendering struct {
 // answers reports whether r would give the same objects. It reads again what the templates
 // looked up, so that those stay inputs of the owner. In a loop that sends no request.
 func (last *rendering) answers(ctx context.Context, r *request) bool {
-	// As in Helm, the delete hooks are those of the last revision, whatever happens to its inputs in a teardown.
+	// As in Helm, the delete hooks come from the last revision, whatever happens to its inputs in a teardown.
 	if r.owner.GetDeletionTimestamp() != nil {
 		return true
 	}
-	if last.valuesSum != r.valuesSum || generated.Due(last.renew, time.Now()) ||
-		r.stored != nil && !bytes.Equal(r.stored, last.release) && !bytes.Equal(r.stored, last.basis) {
+	storedByOthers := r.stored != nil && !bytes.Equal(r.stored, last.release) && !bytes.Equal(r.stored, last.basis)
+	if storedByOthers || last.valuesSum != r.valuesSum || last.rotation != r.rotation {
 		return false
 	}
-	current, err := r.capabilities(ctx, anyAge)
-	return err == nil && current == last.capabilities &&
+	if generated.Due(last.renew, time.Now()) {
+		return false
+	}
+	served, err := r.served(ctx, anyAge)
+	return err == nil && served == last.served &&
 		!slices.ContainsFunc(last.lookups, func(l lookup) bool { return !l.isCurrent(ctx, r) })
 }
 
 // render runs the templates. last is the owner's previous rendering, or nil.
 func (r *request) render(ctx context.Context, last *rendering) (*rendering, error) {
-	var values map[string]any
-	if json.Unmarshal(r.values, &values) != nil {
-		return nil, terminal.Mark(errors.New("the values are not an object"))
+	ctx, cancel := context.WithTimeoutCause(ctx, maxRenderTime, errTooSlow)
+	defer cancel()
+	values, err := r.decodeValues()
+	if err != nil {
+		return nil, terminal.Mark(err)
 	}
 	rel, err := r.loadRelease(ctx, last, values)
 	if err != nil {
 		return nil, err
 	}
 	// Values that do not render must not hold up the deletion of a release that has no hook to run.
-	if known := rel.Revision > 0 || !r.installed; known && !rel.DeleteHooks && r.owner.GetDeletionTimestamp() != nil {
-		return &rendering{owner: r.owner.GetUID()}, nil
+	isKnown := rel.Revision > 0 || !r.installed
+	if isKnown && !rel.DeleteHooks && r.owner.GetDeletionTimestamp() != nil {
+		return &rendering{}, nil
 	}
-	rel.advance(r.owner.GetUID(), r.digestOf(values), r.installed, time.Now())
-
-	out, err := r.executeKeepingOwn(ctx, values, rel)
+	out, err := revision{request: r, values: values, release: rel}.begin(ctx)
 	if err != nil {
 		return nil, err
 	}
-	rel.Pins = rel.Pins.Apply(out.objects, out.generator.NewCertificate, time.Now())
-	rel.DeleteHooks = slices.ContainsFunc(out.objects, runsAtDeletion)
-	objects := setPolicy(out.objects, rel)
+	objects, err := out.forApplier(ctx)
+	if err != nil {
+		return nil, err
+	}
+
+	next := &rendering{
+		definitions: out.definitions, basis: r.stored, valuesSum: r.valuesSum, rotation: r.rotation,
+		served: out.served, lookups: out.lookups, renew: out.Renew,
+	}
+	if rel.Inherited != nil && r.options.TakeOver { // The Secret alone is no permission, since others may edit it.
+		rel.Inherited.adopt(objects)
+		next.helmSecrets = rel.Inherited.Secrets
+	}
+	if next.release, err = rel.encode(); err != nil {
+		return nil, terminal.Mark(err)
+	}
+	for _, obj := range append(objects, releaseSecret(r.releaseKey(), next.release)) {
+		next.objects = append(next.objects, frozen.Freeze(obj))
+	}
+	return next, nil
+}
+
+func (r *request) decodeValues() (values map[string]any, err error) {
+	if err := limit.CheckJSON(r.encodedValues); err != nil {
+		return nil, fmt.Errorf("the values are too large: %w", err)
+	}
+	if json.Unmarshal(r.encodedValues, &values) != nil {
+		return nil, errors.New("the values are not an object")
+	}
+	return values, nil
+}
+
+// loadRelease returns a release that the caller may change.
+func (r *request) loadRelease(ctx context.Context, last *rendering, values map[string]any) (*release, error) {
+	data := r.stored
+	// The Secret is not written yet, or someone has deleted it.
+	if last != nil && (data == nil || bytes.Equal(data, last.basis)) {
+		data = last.release
+	}
+	if data == nil {
+		return r.missingRelease(ctx, values)
+	}
+	rel, err := decodeRelease(r.releaseKey(), data)
+	if err != nil {
+		return nil, err
+	}
+	rel.passTo(r.owner.GetUID(), r.tornDown)
+	return rel, nil
+}
+
+// begin brings the release to the revision that the owner asks for, and renders that.
+func (v revision) begin(ctx context.Context) (*output, error) {
+	rel, live := v.release, liveSource(v.readOwn)
+	rotates := v.owner.GetDeletionTimestamp() == nil && rel.noteRotation(v.rotation)
+	rel.advance(v.digestOf(v.values), rotates, v.installed, time.Now())
+	if rel.lost || rel.renamed {
+		if err := v.recallDataHooks(ctx); err != nil {
+			return nil, err
+		}
+	}
+	if rotates {
+		if err := v.rotate(ctx); err != nil {
+			return nil, err
+		}
+		live = v.readUnrotated
+	}
+	out, err := v.keep(ctx, live)
+	if err == nil && rel.Chart == "" {
+		out, err = out.addReadBack(ctx, live)
+	}
+	if err != nil {
+		return nil, err
+	}
+	rel.note(out)
+	rel.dropReplacements(out.pending)
+	return out, nil
+}
+
+// forApplier returns the objects with the applier's policy, or an error if they may not be written.
+func (out *output) forApplier(ctx context.Context) ([]*unstructured.Unstructured, error) {
+	rel := out.release
+	rel.DeleteHooks = slices.ContainsFunc(out.Objects, runsAtDeletion)
+	out.markIrreplaceable()
+	objects := setPolicy(out.Objects, rel)
 	objects = append(objects, spareDataHooks(objects, rel)...)
 	for _, obj := range objects {
 		if err := out.checkWrite(ctx, obj); err != nil {
 			return nil, err
 		}
 	}
-
-	next := &rendering{
-		definitions: out.definitions, basis: r.stored, owner: r.owner.GetUID(), valuesSum: r.valuesSum,
-		capabilities: out.capabilities, lookups: out.lookups,
-		renew: generated.Earlier(out.generator.Used.Renewal(), rel.Pins.Renewal()),
+	if rel.lost && out.HasNewValues {
+		return objects, out.checkNothingIsOrphaned(ctx, objects)
 	}
-	if rel.Inherited != nil && r.options.TakeOver { // The Secret alone is no permission, since others may edit it.
-		rel.Inherited.adopt(objects)
-		next.helmSecrets = rel.Inherited.Secrets
-	}
-	if next.release, err = rel.encode(out.generator.Used); err != nil {
-		return nil, terminal.Mark(err)
-	}
-	key := r.releaseKey()
-	for _, obj := range append(objects, releaseSecret(key.Namespace, key.Name, next.release)) {
-		next.objects = append(next.objects, frozen.Freeze(obj))
-	}
-	return next, nil
-}
-
-// loadRelease returns a release that the caller may change.
-func (r *request) loadRelease(ctx context.Context, last *rendering, values map[string]any) (*release, error) {
-	data := r.stored
-	if last != nil && (data == nil || bytes.Equal(data, last.basis)) { // The Secret is not written yet, or someone has deleted it.
-		data = last.release
-	}
-	if data == nil {
-		return r.firstRelease(ctx, values)
-	}
-	rel, err := decodeRelease(data)
-	if err != nil {
-		return nil, terminal.Mark(fmt.Errorf("the Secret %s: %w", r.releaseKey(), err))
-	}
-	return rel, nil
+	return objects, nil
 }

@@ -27,12 +27,16 @@ const maxValuesSize = 4 << 20
 type request struct {
 	*Chart
 	owner client.Object
-	// values are JSON, and valuesSum is their hash.
-	values    []byte
-	valuesSum [sha256.Size]byte
-	installed bool
+	// encodedValues are JSON, and valuesSum is their hash.
+	encodedValues []byte
+	valuesSum     [sha256.Size]byte
+	installed     bool
+	// rotation is the text of the owner's [RotateAnnotation].
+	rotation string
 	// stored is the release as the cluster has it, or nil.
 	stored []byte
+	// tornDown says that the stored release was left by an owner's teardown.
+	tornDown bool
 
 	// cluster and server are nil if there is none, as for the command render.
 	cluster cluster.Cluster
@@ -42,10 +46,12 @@ type request struct {
 
 func (c *Chart) newRequest(ctx context.Context, owner client.Object, values any) (_ *request, err error) {
 	r := &request{Chart: c, owner: owner, installed: apply.Installed(owner), cluster: c.cluster}
-	switch r.values, err = json.Marshal(values); {
+	r.rotation = owner.GetAnnotations()[RotateAnnotation]
+	r.encodedValues, err = json.Marshal(values)
+	switch {
 	case err != nil:
 		err = fmt.Errorf("encoding the values: %w", err)
-	case len(r.values) > maxValuesSize:
+	case len(r.encodedValues) > maxValuesSize:
 		err = fmt.Errorf("the values are larger than the limit of %d MiB", maxValuesSize>>20)
 	case owner.GetNamespace() == "":
 		err = errors.New("the owner needs a namespace, which is that of the release")
@@ -57,12 +63,13 @@ func (c *Chart) newRequest(ctx context.Context, owner client.Object, values any)
 	if err != nil {
 		return nil, terminal.Mark(err)
 	}
-	r.valuesSum = sha256.Sum256(r.values)
+	r.valuesSum = sha256.Sum256(r.encodedValues)
 
 	var secret corev1.Secret
 	switch err := r.inputs.Get(ctx, r.releaseKey(), &secret); {
 	case err == nil:
 		r.stored = append([]byte{}, secret.Data[releaseKey]...)
+		r.tornDown = wasTornDown(&secret)
 	case !apierrors.IsNotFound(err):
 		return nil, err
 	}
@@ -86,7 +93,8 @@ func (r *request) connect(ctx context.Context) (err error) {
 	case r.server != nil:
 		r.inputs = scope.InputsFrom(r.server.inputs, r.owner.GetNamespace())
 	case r.owner.GetResourceVersion() != "": // Each call would make new passwords for it.
-		return errors.New("the owner comes from a cluster, so Render needs the context of a pass, or New needs that cluster")
+		return errors.New("the owner comes from a cluster, " +
+			"so Render needs the context of a pass, or New needs that cluster")
 	default:
 		r.inputs = inputs.InMemory(inputs.Memory{Scheme: scheme.Scheme}, r.owner.GetNamespace())
 	}
@@ -96,6 +104,8 @@ func (r *request) connect(ctx context.Context) (err error) {
 func (r *request) releaseKey() client.ObjectKey {
 	return client.ObjectKey{Namespace: r.owner.GetNamespace(), Name: releaseName(r.helm.Name(), r.owner.GetName())}
 }
+
+func (r *request) chartDigest() string { return fmt.Sprintf("%.12x", r.digest) }
 
 // digestOf identifies a revision. It does not depend on how the values were spelt.
 func (r *request) digestOf(values map[string]any) string {

@@ -16,19 +16,20 @@ import (
 
 // clusterScopedKinds are Kubernetes' own. They are needed only when there is no cluster to ask.
 var clusterScopedKinds = []string{
-	"APIService", "CSIDriver", "CSINode", "CertificateSigningRequest", "ClusterRole", "ClusterRoleBinding", "ClusterTrustBundle",
-	"CustomResourceDefinition", "DeviceClass", "FlowSchema", "IPAddress", "IngressClass", "MutatingAdmissionPolicy",
-	"MutatingAdmissionPolicyBinding", "MutatingWebhookConfiguration", "Namespace", "Node", "PersistentVolume", "PriorityClass",
-	"PriorityLevelConfiguration", "ResourceSlice", "RuntimeClass", "ServiceCIDR", "StorageClass", "ValidatingAdmissionPolicy",
-	"ValidatingAdmissionPolicyBinding", "ValidatingWebhookConfiguration", "VolumeAttachment", "VolumeAttributesClass",
+	"APIService", "CSIDriver", "CSINode", "CertificateSigningRequest", "ClusterRole", "ClusterRoleBinding",
+	"ClusterTrustBundle", "CustomResourceDefinition", "DeviceClass", "FlowSchema", "IPAddress", "IngressClass",
+	"MutatingAdmissionPolicy", "MutatingAdmissionPolicyBinding", "MutatingWebhookConfiguration", "Namespace",
+	"Node", "PersistentVolume", "PriorityClass", "PriorityLevelConfiguration", "ResourceSlice", "RuntimeClass",
+	"ServiceCIDR", "StorageClass", "ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding",
+	"ValidatingWebhookConfiguration", "VolumeAttachment", "VolumeAttributesClass",
 }
 
 // scopeOf believes the cluster before the chart.
 func (e *execution) scopeOf(kind schema.GroupKind) (namespaced, known bool) {
-	if namespaced, known = e.capabilities.namespaced[kind]; known {
+	if namespaced, known := e.served.Namespaced[kind]; known {
 		return namespaced, true
 	}
-	if namespaced, known = e.defined[kind]; known || e.server != nil {
+	if namespaced, known := e.defined[kind]; known || e.server != nil {
 		return namespaced, known
 	}
 	return !slices.Contains(clusterScopedKinds, kind.Kind), true
@@ -36,14 +37,14 @@ func (e *execution) scopeOf(kind schema.GroupKind) (namespaced, known bool) {
 
 // learnScope asks the cluster again if the kind is new to us.
 func (e *execution) learnScope(ctx context.Context, kind schema.GroupKind) (namespaced, known bool, err error) {
-	if namespaced, known = e.scopeOf(kind); known {
+	if namespaced, known := e.scopeOf(kind); known {
 		return namespaced, true, nil
 	}
-	fresh, err := e.request.capabilities(ctx, justNow)
+	fresh, err := e.request.served(ctx, justNow)
 	if err != nil {
 		return false, false, err
 	}
-	namespaced, known = fresh.namespaced[kind]
+	namespaced, known = fresh.Namespaced[kind]
 	return namespaced, known, nil
 }
 
@@ -61,7 +62,9 @@ func (e *execution) place(objects []*unstructured.Unstructured) {
 // checkWrite refuses an object that the options do not allow.
 func (e *execution) checkWrite(ctx context.Context, obj *unstructured.Unstructured) error {
 	kind := obj.GroupVersionKind().GroupKind()
-	if kind == (schema.GroupKind{Kind: "Secret"}) && (strings.HasPrefix(obj.GetName(), releasePrefix) || obj.Object["type"] == helmSecretType) {
+	isRecord := strings.HasPrefix(obj.GetName(), releasePrefix) ||
+		obj.Object["type"] == releaseType || obj.Object["type"] == helmSecretType
+	if kind == (schema.GroupKind{Kind: "Secret"}) && isRecord {
 		// A forged one would say which objects another owner may adopt.
 		return terminal.Mark(fmt.Errorf("%s: a chart may not write the record of a release", idOf(obj)))
 	}
@@ -83,8 +86,11 @@ func (r *request) checkScope(namespaced bool, namespace string) error {
 	switch allowed := r.options.Namespaces; {
 	case !namespaced && !r.options.ClusterScoped:
 		return errors.New("it is cluster-scoped, which needs chart.Options.ClusterScoped")
-	case !namespaced || namespace == r.owner.GetNamespace() || slices.Contains(allowed, namespace) || slices.Contains(allowed, AllNamespaces):
+	case !namespaced || namespace == r.owner.GetNamespace():
+		return nil
+	case slices.Contains(allowed, namespace) || slices.Contains(allowed, AllNamespaces):
 		return nil
 	}
-	return fmt.Errorf("it is outside the owner's namespace, which needs %q in chart.Options.Namespaces", cmp.Or(namespace, AllNamespaces))
+	return fmt.Errorf("it is outside the owner's namespace, which needs %q in chart.Options.Namespaces",
+		cmp.Or(namespace, AllNamespaces))
 }

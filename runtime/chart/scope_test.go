@@ -63,6 +63,7 @@ func TestValuesReachBeyondTheOwnersNamespaceOnlyAsTheOptionsAllow(t *testing.T) 
 		{"extra: [{apiVersion: v1, kind: List, items: [" + binding + "]}]", "needs chart.Options.ClusterScoped"},
 		{"extra: [{apiVersion: v1, kind: Secret, metadata: {name: reconciler-gen.release.app.other}}]", "may not write the record of a release"},
 		{"extra: [{apiVersion: v1, kind: Secret, metadata: {name: other}, type: helm.sh/release.v1}]", "may not write the record of a release"},
+		{"extra: [{apiVersion: v1, kind: Secret, metadata: {name: other}, type: reconciler-gen.dev/release}]", "may not write the record of a release"},
 		{"extra: [{apiVersion: later.example.com/v1, kind: Gadget, metadata: {name: gadget}}]", "does not serve Gadget.later.example.com"},
 	} {
 		o.setValues(c.values)

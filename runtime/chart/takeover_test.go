@@ -33,12 +33,18 @@ const inherited = passwords + everyHook + `
 // hack/charts takes over from the program itself.
 func installAsHelm(o *operator, source, valuesYAML, status string) {
 	o.Helper()
+	values, err := valuesOf(valuesYAML)
+	must(o.T, err)
+	installValuesAsHelm(o, source, values, status)
+}
+
+func installValuesAsHelm(o *operator, source string, values map[string]any, status string) {
+	o.Helper()
 	var buffered []*archive.BufferedFile
 	for name, file := range files(source) {
 		buffered = append(buffered, &archive.BufferedFile{Name: name, Data: file.Data})
 	}
-	values, err := valuesOf(valuesYAML)
-	must(o.T, err)
+	var err error
 	rel := &release.Release{Name: ownerName, Namespace: o.namespace, Version: 1, Config: values, Info: &release.Info{LastDeployed: time.Now()}}
 	rel.Chart, err = loader.LoadFiles(buffered)
 	must(o.T, err)
@@ -168,4 +174,43 @@ func TestAnEditedReleaseSecretTakesNothingOverWithoutTheOption(t *testing.T) {
 
 	o.options.TakeOver = true
 	o.restart()
+}
+
+func TestATakeOverKeepsAValueThatTemplatesHaveChangedInEveryField(t *testing.T) {
+	t.Parallel()
+	for _, filter := range []string{"lower", "sha256sum"} {
+		t.Run(filter, func(t *testing.T) {
+			t.Parallel()
+			archive := everyHook + keys(`{{ $p := randAlphaNum 20 | `+filter+` }}; password: "{{ $p }}"; `+
+				`url: "db://app:{{ $p }}@{{ .Values.host }}"; {{ if .Values.copy }}; copy: "{{ $p }}"; {{ end }}`)
+			o := start(t, archive, chart.Options{TakeOver: true})
+			installAsHelm(o, archive, "host: first", "deployed")
+			helms := o.secret("keys")["password"]
+			o.install("host: first")
+			o.restart()
+			o.install("{host: second, copy: true}")
+			equal(t, "the keys", o.secret("keys"), map[string]string{"password": helms, "copy": helms, "url": "db://app:" + helms + "@second"})
+		})
+	}
+}
+
+func TestATakeOverKeepsTheNumbersThatWereIntegersToHelm(t *testing.T) {
+	t.Parallel()
+	archive := everyHook + keys(`set: "{{ .Values.set }}"; fromFile: "{{ .Values.fromFile }}"; text: "{{ .Values.text }}"`)
+	o := start(t, archive, chart.Options{TakeOver: true})
+	installValuesAsHelm(o, archive, map[string]any{"set": int64(10485760), "fromFile": 10485760.0}, "deployed")
+	o.install("{set: 10485760, fromFile: 10485760}")
+	equal(t, "the numbers", o.secret("keys"), map[string]string{"set": "10485760", "fromFile": "1.048576e+07", "text": ""})
+	o.restart()
+	o.install("{set: 20971520, fromFile: 1}")
+	equal(t, "a later number", o.secret("keys")["set"], "20971520")
+}
+
+func TestATakeOverThatWouldChangeAFieldIsRefused(t *testing.T) {
+	t.Parallel()
+	o := start(t, everyHook+keys("size: small"), chart.Options{TakeOver: true})
+	installAsHelm(o, everyHook+keys("size: large"), "", "deployed")
+	o.setValues("")
+	o.await("does not render Helm's manifest, at Secret " + o.namespace + " keys /stringData/size")
+	o.wroteNothing()
 }

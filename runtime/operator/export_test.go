@@ -7,6 +7,9 @@ import (
 	"github.com/go-logr/logr"
 )
 
+// SetProcessLoggers is what Main calls with the logger of run.
+var SetProcessLoggers = setProcessLoggers
+
 // A Terminal is a writer that [Execute] takes for one.
 type Terminal struct{ io.Writer }
 

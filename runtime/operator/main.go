@@ -35,11 +35,15 @@ var errChanges = errors.New("there are changes")
 //
 // A failure exits with 2. Every command also takes the flags that the program has defined with package flag.
 func Main(controllers ...Controller) {
-	p := &program{controllers: controllers, isTerminal: isTerminal, setLogger: func(logger logr.Logger) {
-		log.SetLogger(logger)
-		klog.SetLogger(logger)
-	}}
+	p := &program{controllers: controllers, isTerminal: isTerminal, setLogger: setProcessLoggers}
 	os.Exit(p.execute(signals.SetupSignalHandler(), p.command()))
+}
+
+// setProcessLoggers sends to logger what any library logs. Helm uses the packages log and slog.
+func setProcessLoggers(logger logr.Logger) {
+	log.SetLogger(logger)
+	klog.SetLogger(logger)
+	slog.SetDefault(slog.New(logr.ToSlogHandler(logger)))
 }
 
 // A program is an operator's command line.

@@ -38,6 +38,8 @@ const (
 	RetryAnnotation           = Domain + "/retry"
 	PausedAnnotation          = Domain + "/paused"
 	SkipDeleteHooksAnnotation = Domain + "/skip-delete-hooks"
+	// RotateAnnotation makes a chart's generated values anew, once for each of its values.
+	RotateAnnotation = Domain + "/rotate"
 )
 
 // HelmStyle is the one value of [HookStyleAnnotation].

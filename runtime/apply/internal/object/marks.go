@@ -11,6 +11,7 @@ var bookkeeping = []string{
 	wellknown.MemberAnnotation, wellknown.DigestAnnotation, wellknown.AddedAnnotation, wellknown.ReleasedAnnotation,
 	wellknown.CarryOverAnnotation, wellknown.InputsAnnotation, wellknown.ReloadedAnnotation,
 	wellknown.RetryAnnotation, wellknown.PausedAnnotation, wellknown.SkipDeleteHooksAnnotation, wellknown.ExplicitAnnotation,
+	wellknown.RotateAnnotation,
 }
 
 // StoredPolicy is the policy that stays on a live object, because pruning reads it there.

@@ -1,19 +1,21 @@
-// Package inherit carries over what templates made up when Helm rendered them.
+// Package inherit makes our rendering of a release that is taken over agree with Helm's manifest.
 //
-// A password can usually be found in Helm's manifest, and is then used as if we had made it.
-// What cannot be worked back to a call, such as a checksum or a certificate whose authority's
-// key is lost, is pinned: the field keeps Helm's value for as long as ours does not change.
+// Package generated recovers passwords and certificates. This package has what is left: the numbers
+// that were integers to Helm, and pins for what cannot be worked back to a call, such as a checksum.
 package inherit
 
 import (
-	"encoding/base64"
-	"strconv"
+	"maps"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/reconcilergen/reconciler-gen/runtime/chart/internal/generated"
+	"github.com/reconcilergen/reconciler-gen/runtime/chart/internal/scalars"
 )
 
-// Fields are the scalars of some objects, each under the object's identity and its path.
+// Fields are the scalars of some objects, each under the object's identity and its path. Pins are stored by these keys.
 type Fields map[string]any
 
 // FieldsOf returns the fields of objects.
@@ -28,39 +30,44 @@ func FieldsOf(objects []*unstructured.Unstructured) Fields {
 
 func replaceScalars(objects []*unstructured.Unstructured, replace func(path string, value any) any) {
 	for _, obj := range objects {
-		walk(obj.GroupVersionKind().GroupKind().String()+" "+obj.GetNamespace()+" "+obj.GetName()+" ", obj.Object, replace)
+		prefix := prefixOf(generated.ObjectOf(obj))
+		scalars.Replace(obj.Object, func(path string, value any) any { return replace(prefix+path, value) })
 	}
 }
 
-func walk(path string, value any, replace func(path string, value any) any) any {
-	switch value := value.(type) {
-	case map[string]any:
-		for key, inner := range value {
-			value[key] = walk(path+"/"+key, inner, replace)
-		}
-	case []any:
-		named := map[string]bool{}
-		for i, item := range value {
-			fields, _ := item.(map[string]any)
-			key, _ := fields["name"].(string)
-			if key == "" || named[key] {
-				key = strconv.Itoa(i)
-			}
-			named[key] = true
-			value[i] = walk(path+"/"+key, item, replace)
-		}
-	default:
-		return replace(path, value)
+func prefixOf(obj generated.Object) string {
+	return obj.Kind + " " + obj.Namespace + " " + obj.Name + " "
+}
+
+// Without returns a copy that lacks some fields.
+func (f Fields) Without(fields []generated.Field) Fields {
+	rest := maps.Clone(f)
+	for _, field := range fields {
+		delete(rest, prefixOf(field.Object)+field.Path)
+		delete(rest, prefixOf(field.Object)+strings.Replace(field.Path, "/data/", "/stringData/", 1))
 	}
-	return value
+	return rest
 }
 
-func isPodAnnotation(path string) bool {
-	return strings.Contains(path, "/template/metadata/annotations/")
+// Distance counts the fields that differ, or that only one side has.
+func (f Fields) Distance(other Fields) (count int) {
+	for path, value := range f {
+		if theirs, ok := other[path]; !ok || theirs != value {
+			count++
+		}
+	}
+	for path := range other {
+		if _, ok := f[path]; !ok {
+			count++
+		}
+	}
+	return count
 }
 
-// decoded returns what text is the base64 of.
-func decoded(text string) (string, bool) {
-	data, err := base64.StdEncoding.DecodeString(text)
-	return string(data), err == nil && text != ""
+// differing returns, in order, the fields that both sides have with different values.
+func (f Fields) differing(other Fields) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(f)), func(path string) bool {
+		theirs, ok := other[path]
+		return !ok || theirs == f[path]
+	})
 }

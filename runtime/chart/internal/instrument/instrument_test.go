@@ -7,6 +7,7 @@ import (
 	"text/template"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/chart/internal/instrument"
+	"github.com/reconcilergen/reconciler-gen/runtime/chart/internal/limit"
 )
 
 var (
@@ -17,11 +18,12 @@ var (
 // execute returns the output of text, and the places at which it calls random.
 func execute(t *testing.T, text string, rewritten bool) (output string, places []string) {
 	t.Helper()
-	trace, root := rewriter.NewTrace(t.Context()), template.New("file")
+	trace, root := rewriter.NewTrace(limit.NewBudget(t.Context())), template.New("file")
 	root.Funcs(trace.Funcs()).Funcs(template.FuncMap{
-		"random": func(call string) string {
-			places = append(places, trace.Place(call))
-			return ""
+		"random": func(call string) (string, error) {
+			place, err := trace.Place(call)
+			places = append(places, place.Name)
+			return "", err
 		},
 		"include": func(name string, data any) (string, error) {
 			var out strings.Builder
@@ -52,6 +54,7 @@ func TestARewrittenTemplateGivesTheSameOutput(t *testing.T) {
 		"{{ range $i, $v := .list }}{{ if eq $i 0 }}{{ continue }}{{ else if eq $i 2 }}{{ break }}{{ end }}{{ $v }}{{ end }}",
 		"{{ range .null }}some{{ else }}none{{ end }}{{ range 2 }}{{ . }}{{ end }}{{ range $k, $v := .map }}{{ $k }}{{ $v }}{{ .}}{{ end }}",
 		"{{ $a := 1 }}{{ range .list }}{{ $a = . }}{{ $.missing }}{{ end }}{{ $a }}{{ (index . `map`).x }}",
+		"{{ eq .null .missing }}{{ eq .null nil }}{{ ne .map.x .map.y }}{{ .map.x | eq .map.x }}{{ eq 1 2 .map.x }}{{ .null }}{{ .map.y }}",
 		"{{ with .null }}a{{ else with .map }}{{ .x }}{{ end }}",
 		"{{ template `a` .list }}{{ define `a` }}{{ . }}{{ end }}{{ block `b` 2 }}{{ . }}{{ end }}{{ 3 | include `a` | len }}{{ template `b` }}",
 	} {
@@ -75,9 +78,9 @@ user: {{ include "p" . }}
 }
 
 func TestARenderingEndsAfterAMillionSteps(t *testing.T) {
-	trace := rewriter.NewTrace(t.Context())
+	budget := limit.NewBudget(t.Context())
 	steps := 0
-	for steps < 2_000_000 && trace.Spend(0) == nil {
+	for steps < 2_000_000 && budget.Step() == nil {
 		steps++
 	}
 	if steps != 1_000_000 {

@@ -13,6 +13,8 @@ type printer struct {
 	// lineEnds are the offsets of the source's line ends, and written counts those in the buffer.
 	lineEnds []int
 	written  int
+	// err says why the template cannot be rewritten.
+	err error
 }
 
 func newPrinter(source string) *printer {

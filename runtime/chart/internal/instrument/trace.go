@@ -1,134 +1,116 @@
 package instrument
 
 import (
-	"context"
 	"fmt"
 	"reflect"
-	"strconv"
 	"strings"
 	"text/template"
+
+	"github.com/reconcilergen/reconciler-gen/runtime/chart/internal/limit"
 )
 
-// The limits of one rendering. They are far above what real charts use, and stop values that send a template into an endless loop.
 const (
-	maxDepth = 1000
-	maxSteps = 1_000_000
-	maxBytes = 256 << 20
+	maxDepth = 100
+	// The limits of a text that is given to tpl. Its parser recurses, and takes far more memory than the text.
+	maxTextSize    = 1 << 20
+	maxTextActions = 5000
 )
 
-// A Trace follows one rendering of rewritten templates.
+// A Trace follows one run of rewritten templates.
 type Trace struct {
 	rewriter Rewriter
-	// interrupted returns an error once the rendering should stop.
-	interrupted  func() error
-	stack        []frame
-	steps, bytes int
+	budget   *limit.Budget
+	stack    []frame
 }
 
 // A frame is a file, an include or the present turn of a loop.
 type frame struct {
+	// name is the file's path, the include's name in its template, or the name or number of the loop's item.
 	name string
-	// turns is how many a loop has begun.
-	turns int
 	// calls is set for a file, and counts the calls that have had each name.
 	calls map[string]int
+
+	// turns is how many a loop has begun. The other fields describe the present turn's item.
+	turns int
+	item  any
+	named bool
 }
 
-// NewTrace returns a Trace that fails the rendering when ctx ends.
-func (r Rewriter) NewTrace(ctx context.Context) *Trace {
-	return &Trace{rewriter: r, interrupted: func() error { return context.Cause(ctx) }, stack: []frame{{calls: map[string]int{}}}}
+// NewTrace returns a Trace that fails the run when budget is used up.
+func (r Rewriter) NewTrace(budget *limit.Budget) *Trace {
+	return &Trace{rewriter: r, budget: budget, stack: []frame{{calls: map[string]int{}}}}
 }
 
 // Funcs returns the functions that rewritten templates need.
 func (t *Trace) Funcs() template.FuncMap {
 	return template.FuncMap{
-		beginFile: func(scope any, file string) (string, error) {
-			// Aliases of one subchart have the same files under different base paths.
-			return "", t.push(frame{name: stringAt(scope, "Template", "BasePath") + " " + file, calls: map[string]int{}})
-		},
-		push:  func(call string) (string, error) { return "", t.push(frame{name: call}) },
-		enter: func(call, name string) (string, error) { return name, t.push(frame{name: call}) },
-		enterText: func(call, text string) (string, error) {
-			if err := t.push(frame{name: call}); err != nil {
-				return "", err
-			}
-			return t.rewriter.rewrite(text, "", true)
-		},
-		leave: func(output string) (string, error) {
-			t.stack = t.stack[:len(t.stack)-1]
-			return output, t.Spend(len(output))
-		},
-		next: t.next,
-		measure: func(result any) (any, error) {
-			text, _ := result.(string)
-			return result, t.Spend(len(text))
-		},
+		beginFile: t.beginFile,
+		enter:     func(call, name string) (string, error) { return name, t.push(frame{name: call}) },
+		enterText: t.enterText,
+		leave:     t.leave,
+		next:      t.next,
+		spend:     func(bytes int) (string, error) { return "", t.budget.SpendOnOutput(bytes) },
+		measure:   t.measure,
+		parsed:    t.measureDocument,
 	}
 }
 
-// Place returns a name for a call that is being made: the file, the includes and the items
-// of loops that lead to it. A file that another includes, as for a checksum, has the same
-// places as it has by itself.
-func (t *Trace) Place(call string) string {
-	file := len(t.stack) - 1
-	for t.stack[file].calls == nil {
-		file--
-	}
-	var names []string
-	for _, f := range t.stack[file:] {
-		names = append(names, f.name)
-	}
-	place := strings.Join(append(names, call), "\n")
-	t.stack[file].calls[place]++
-	return place + "\n" + strconv.Itoa(t.stack[file].calls[place])
+func (t *Trace) beginFile(scope any, file string) (string, error) {
+	// Aliases of one subchart have the same files under different base paths.
+	return "", t.push(frame{name: stringAt(scope, "Template", "BasePath") + " " + file, calls: map[string]int{}})
 }
 
-// Spend counts a step that handles size bytes, and fails past a limit.
-func (t *Trace) Spend(size int) error {
-	t.steps, t.bytes = t.steps+1, t.bytes+min(max(size, 0), maxBytes+1)
-	switch {
-	case t.steps > maxSteps:
-		return fmt.Errorf("the templates take more than the limit of %d steps", maxSteps)
-	case t.bytes > maxBytes:
-		return fmt.Errorf("the templates handle more than the limit of %d MiB of text", maxBytes>>20)
+func (t *Trace) enterText(call, text string) (string, error) {
+	if actions := strings.Count(text, "{{"); actions > maxTextActions || actions > 0 && len(text) > maxTextSize {
+		return "", fmt.Errorf("the text is over the limit of %d MiB or %d actions", maxTextSize>>20, maxTextActions)
 	}
-	return t.interrupted()
+	// An error quotes the text once more at each level that it passes, and Helm then formats each level again.
+	if err := t.budget.SpendOnOutput(2 * len(text) * len(t.stack)); err != nil {
+		return "", err
+	}
+	if err := t.push(frame{name: call}); err != nil {
+		return "", err
+	}
+	return t.rewriter.rewrite(text, "")
 }
 
 func (t *Trace) push(f frame) error {
-	if t.stack = append(t.stack, f); len(t.stack) > maxDepth {
+	t.stack = append(t.stack, f)
+	if len(t.stack) > maxDepth {
 		return fmt.Errorf("the templates nest more deeply than the limit of %d levels", maxDepth)
 	}
-	return t.Spend(0)
+	return t.budget.Step()
 }
 
-// next names a turn of a loop after its item where it can, so that a new item does not shift the others' values.
-func (t *Trace) next(bodySize int, key, item any) (string, error) {
-	loop := &t.stack[len(t.stack)-1]
-	loop.turns++
-	loop.name = strconv.Itoa(loop.turns)
-	for _, name := range []string{stringAt(key), stringAt(item), stringAt(item, "name"), stringAt(item, "username"), stringAt(item, "user")} {
-		if name != "" {
-			loop.name = "=" + name
-			break
-		}
-	}
-	return "", t.Spend(bodySize)
+func (t *Trace) leave(output string) string {
+	t.stack = t.stack[:len(t.stack)-1]
+	return output
 }
 
-// stringAt returns the string that keys lead to in nested maps, or "".
-func stringAt(value any, keys ...string) string {
-	for _, key := range keys {
-		fields := reflect.ValueOf(value)
-		if fields.Kind() != reflect.Map || fields.Type().Key() != reflect.TypeFor[string]() {
-			return ""
-		}
-		field := fields.MapIndex(reflect.ValueOf(key))
-		if !field.IsValid() {
-			return ""
-		}
-		value = field.Interface()
+func (t *Trace) next(textSize int, key, item any) (string, error) {
+	t.stack[len(t.stack)-1].beginTurn(key, item)
+	if err := t.budget.Step(); err != nil {
+		return "", err
 	}
-	text, _ := value.(string)
-	return text
+	return "", t.budget.SpendOnOutput(textSize)
+}
+
+// measure takes and returns a reflect.Value, since a copy would lose the methods of the value's pointer.
+func (t *Trace) measure(value reflect.Value) (reflect.Value, error) {
+	if !value.IsValid() {
+		return value, nil
+	}
+	size, err := limit.Measure(value.Interface())
+	if err != nil {
+		return value, err
+	}
+	return value, t.budget.SpendOnOutput(size.Text)
+}
+
+func (t *Trace) measureDocument(text string) (string, error) {
+	size, err := limit.MeasureDocument(text)
+	if err != nil {
+		return "", err
+	}
+	return text, t.budget.Spend(size.Bytes())
 }

@@ -1,0 +1,166 @@
+package chart_test
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"runtime"
+	"runtime/debug"
+	"runtime/metrics"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/reconcilergen/reconciler-gen/runtime/chart"
+)
+
+const (
+	holdsItself = `{{ $d := dict }}{{ $_ := set $d "self" $d }}`
+	// doubles builds a list that is small, but has 2^60 items when it is printed.
+	doubles  = `{{ $d := list "a" }}{{ range 60 }}{{ $d = list $d $d }}{{ end }}`
+	megabyte = `{{ $m := repeat 1000000 "a" }}`
+)
+
+// An excess is an owner's values that would stop or exhaust an operator.
+type excess struct {
+	archive string
+	values  map[string]any
+	want    string
+}
+
+func template(text, want string) excess { return excess{open, map[string]any{"text": text}, want} }
+
+func excesses() map[string]excess {
+	const services = `-- templates/a.yaml --
+{{ range $i := until (int .Values.replicas) }}
+---
+apiVersion: v1
+kind: Service
+metadata: {name: node-{{ $i }}}
+spec: {selector: {pod: node-{{ $i }}}, ports: [{name: http, port: 80}]}
+{{ end }}`
+	const schema = "-- values.schema.json --\n" + `{"properties": {"ports": {"items": {"type": "string", "pattern": "^[0-9]+$"}}}}`
+	ports := make([]string, 60_000)
+	for i := range ports {
+		ports[i] = fmt.Sprint("opensesame", i)
+	}
+	aliases := "a: &a " + strings.Repeat("x", 100_000) + "\nb: [" + strings.Repeat("*a,", 900) + "]"
+	return map[string]excess{
+		"values that miss the schema": {schema, map[string]any{"ports": ports}, "does not match pattern"},
+		"many values":                 {open, map[string]any{"a": make([]int, 1_000_000)}, "the limit of 100000 items"},
+		"many objects":                {services, map[string]any{"replicas": 100_000}, "the limit of 2000 objects"},
+		"many items in the output":    {"-- templates/a.yaml --\na: [{{ repeat 3000000 `1,` }}]", nil, "the limit of 100000 items"},
+		"aliases in the output":       {"-- templates/a.yaml --\n{{ .Values.text }}", map[string]any{"text": aliases}, "16 MiB of text"},
+		"aliases in a parsed text":    template("{{ fromYaml `"+aliases+"` }}", "16 MiB of text"),
+		"printing a cycle":            template(holdsItself+"{{ $d }}", "holds itself"),
+		"quoting a cycle":             template(holdsItself+"{{ quote $d }}", "holds itself"),
+		"formatting a cycle":          template(holdsItself+`{{ printf "%v" $d }}`, "holds itself"),
+		"encoding a cycle":            template(holdsItself+"{{ $d | toToml }}", "holds itself"),
+		"copying a cycle":             template(holdsItself+"{{ $_ := deepCopy $d }}", "holds itself"),
+		"merging a cycle":             template(holdsItself+"{{ $_ := merge $d $d }}", "holds itself"),
+		"comparing a cycle":           template(holdsItself+"{{ eq $d $d }}", "holds itself"),
+		"a cycle as a key":            template(holdsItself+"{{ $_ := dict $d 1 }}", "holds itself"),
+		"a cycle as a number":         template(holdsItself+"{{ int $d }}", "holds itself"),
+		"a cycle as an item":          template(holdsItself+"{{ range list $d }}{{ randAlpha 9 }}{{ end }}", "holds itself"),
+		"a list that doubles":         template(doubles+"{{ toYaml $d }}", "the limit of"),
+		"growing in a variable":       template(`{{ $l := list }}{{ range 1000 }}{{ $l = append $l (repeat 1000000 "a") }}{{ end }}`, "96 MiB"),
+		"replacing":                   template(megabyte+`{{ replace "a" $m $m }}`, "96 MiB"),
+		"replacing by a pattern":      template(megabyte+`{{ regexReplaceAll "a" $m $m }}`, "96 MiB"),
+		"joining":                     template(megabyte+`{{ until 10000 | join $m }}`, "96 MiB"),
+		"padding":                     template(`{{ printf "%999999d" (until 10000) }}`, "96 MiB"),
+		"splitting":                   template(`{{ repeat 10000000 "a" | split "" }}`, "96 MiB"),
+		"a definition in a loop":      template(`{{ define "a" }}`+strings.Repeat("a", 500_000)+`{{ end }}{{ range 9999 }}{{ template "a" }}{{ end }}`, "96 MiB"),
+		"deep branches":               template(strings.Repeat("{{if 1}}", 100_000), "5000 actions"),
+		"a long text of itself":       template("{{ tpl .Values.text . }}"+strings.Repeat("a", 500_000), "96 MiB"),
+		"many lookups":                template(`{{ range 9999 }}{{ lookup "v1" "Secret" "shop" (print "a" .) }}{{ end }}`, "500 different lookups"),
+		"many short passwords":        template(`{{ range 900000 }}{{ $_ := randAlpha 1 }}{{ end }}`, "5000 calls"),
+	}
+}
+
+func (e excess) check(t *testing.T, c *chart.Chart) {
+	t.Helper()
+	_, err := c.Render(t.Context(), &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "blog"}}, e.values)
+	if e.want == "" && err == nil {
+		return
+	}
+	if e.want == "" || err == nil || !strings.Contains(err.Error(), e.want) || strings.Contains(err.Error(), "opensesame") || strings.Contains(err.Error(), "_trace") {
+		t.Errorf("got %v, want %q", err, e.want)
+	}
+}
+
+func TestValuesThatWouldExhaustTheOperatorAreRefused(t *testing.T) {
+	t.Parallel()
+	for name, e := range excesses() {
+		t.Run(name, func(t *testing.T) { e.check(t, load(t, files(e.archive), chart.Options{})) })
+	}
+}
+
+// The test runs itself in a process of its own, whose memory no other test takes.
+func TestTheScaffoldsMemoryHoldsWhileAllWorkersAreAtTheLimits(t *testing.T) {
+	const workers, memoryLimit, alone = 8, 1 << 30, "CHART_TEST_ALONE"
+	if !*long {
+		t.Skip("it runs with -long")
+	}
+	if os.Getenv(alone) == "" {
+		self := exec.CommandContext(t.Context(), os.Args[0], "-test.run", t.Name(), "-test.v", "-long")
+		self.Env = append(os.Environ(), alone+"=true")
+		output, err := self.CombinedOutput()
+		t.Logf("%s", output)
+		must(t, err)
+		return
+	}
+	debug.SetMemoryLimit(memoryLimit / 100 * 95)
+	all := excesses()
+	// Generated values have the templates run several times, and several outputs are then held at once.
+	const large = `-- templates/a.yaml --
+{apiVersion: v1, kind: Secret, metadata: {name: keys}, stringData: {a: "{{ randAlpha 9 }}", b: "{{ uuidv4 | sha256sum }}"}}
+{{ range $i := until (int .Values.objects) }}
+---
+{apiVersion: v1, kind: ConfigMap, metadata: {name: a{{ $i }}}, spec: [{{ repeat (int $.Values.times) $.Values.item }}]}
+{{ end }}`
+	all["the most items that are allowed"] = excess{large, map[string]any{"objects": 3, "times": 80_000, "item": "a,"}, ""}
+	all["the most maps that are allowed"] = excess{large, map[string]any{"objects": 1900, "times": 58, "item": "{a: b},"}, ""}
+	all["the most text that is allowed"] = excess{large, map[string]any{"objects": 15, "times": 1_000_000, "item": "a"}, ""}
+	for name, e := range all {
+		c := load(t, files(e.archive), chart.Options{})
+		began := time.Now()
+		e.check(t, c)
+		took := time.Since(began)
+		peak := peakMemory(func() {
+			var all sync.WaitGroup
+			for range workers {
+				all.Go(func() { e.check(t, c) })
+			}
+			all.Wait()
+		})
+		t.Logf("%s: %s alone, %d MiB with %d workers", name, took.Round(time.Millisecond), peak>>20, workers)
+		if peak > memoryLimit {
+			t.Errorf("%s takes %d MiB", name, peak>>20)
+		}
+	}
+}
+
+// peakMemory returns the most memory that the Go runtime held while work ran.
+func peakMemory(work func()) (peak uint64) {
+	debug.FreeOSMemory()
+	samples := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		work()
+	}()
+	for running := true; running; runtime.Gosched() {
+		select {
+		case <-done:
+			running = false
+		case <-time.After(time.Millisecond):
+		}
+		metrics.Read(samples)
+		peak = max(peak, samples[0].Value.Uint64()-samples[1].Value.Uint64())
+	}
+	return peak
+}
