@@ -19,7 +19,8 @@ import (
 type declarer struct {
 	report  *config.Report
 	entries []*entry
-	// own are the kinds of the entries' packages.
+	untyped []config.UntypedKind
+	// own are the kinds that resources declares.
 	own []templates.Type
 	// blank is the code of an entry before it has a package.
 	blank templates.Package
@@ -33,28 +34,34 @@ func declare(
 	if len(cfg.Controllers) == 0 {
 		return entries, nil
 	}
-	d := declarer{report: report, entries: entries, own: typesOf(ctx, entries), blank: blank}
+	d := declarer{report: report, entries: entries, untyped: cfg.Untyped, blank: blank}
+	d.own = typesOf(ctx, entries, cfg.Untyped)
 	var declared []templates.Controller
 	var granted []manifests.Controller
 	var positions []config.Position
 	lines := map[schema.GroupKind]int{}
 	for _, c := range cfg.Controllers {
-		owner, ok := d.find(c.For)
+		owner, resource, ok := d.find(c.For)
 		code, role := templates.Controller{Operator: cfg.Operator.Value, For: owner}, manifests.Controller{}
 		code.Owns, role.Owns = d.findAll(c.Owns)
 		code.Reads, role.Reads = d.findAll(c.Reads)
 		code.Patches, role.Patches = d.findAll(c.Patches)
 		code.StatusPatches, role.StatusPatches = d.findAll(c.StatusPatches)
 		code.Deletes, role.Deletes = d.findAll(c.Deletes)
+		inputs := slices.Concat(code.Owns, code.Reads, code.Patches, code.StatusPatches, code.Deletes)
+		role.AwaitsKinds = slices.ContainsFunc(inputs, d.isForeign)
 		switch line, repeated := lines[catalog.GroupKind(owner)]; {
 		case !ok:
+		case owner.Untyped():
+			report.Errorf(c.For.Position,
+				"%s has no Go type, which the kind in \"for\" needs; list its Go package in resources instead", owner.Kind)
 		case repeated:
 			report.Errorf(c.For.Position,
 				"%s already has a controller on line %d, and two would prune each other's objects; merge them",
 				owner.Kind, line)
 		default:
 			lines[catalog.GroupKind(owner)] = c.For.Line
-			role.For, role.HasStatus = d.resource(owner, c.For.Position), d.hasStatus(ctx, owner, c.For.Position)
+			role.For, role.HasStatus = resource, d.hasStatus(ctx, owner, c.For.Position)
 			declared = append(declared, code)
 			granted = append(granted, role)
 			positions = append(positions, c.For.Position)
@@ -73,51 +80,44 @@ func declare(
 	return d.entries, granted
 }
 
-// typesOf returns the kinds in the entries' packages. Faults are the entries' to report.
-func typesOf(ctx context.Context, entries []*entry) []templates.Type {
-	var types []templates.Type
-	for _, e := range entries {
-		if e.pkg == nil {
-			continue
-		}
-		kinds, _ := e.pkg.Kinds(ctx)
-		version, _ := e.pkg.GroupVersion()
-		for _, kind := range kinds {
-			if kind.Watchable {
-				types = append(types, templates.Type{
-					APIPath: e.pkg.Path,
-					Group:   version.Group,
-					Version: version.Version,
-					Kind:    templates.Kind(kind.Name),
-				})
-			}
-		}
-	}
-	return types
-}
-
-func (d *declarer) find(name config.Text) (templates.Type, bool) {
+// find returns the type that a name stands for, and the name of that type in a role.
+func (d *declarer) find(name config.Text) (templates.Type, schema.GroupResource, bool) {
 	t, err := catalog.Find(name.Value, d.own)
-	if slices.Contains(d.own, t) {
+	if slices.Contains(d.own, t) && !t.Untyped() {
 		_, err = d.entriesOf(t)[0].pkg.GroupVersion()
 	}
 	if err != nil {
 		d.report.Errorf(name.Position, "%v", err)
+		return t, schema.GroupResource{}, false
 	}
-	return t, err == nil
+	// A marker on any version of the kind holds for all.
+	resource := schema.GroupResource{Group: t.Group, Resource: manifests.DefaultPlural(string(t.Kind))}
+	for _, version := range d.own {
+		if catalog.GroupKind(version) == catalog.GroupKind(t) {
+			traits := d.traits(version, name.Position)
+			resource.Resource = cmp.Or(traits.Plural, resource.Resource)
+			t.ClusterScoped = t.ClusterScoped || traits.ClusterScoped
+		}
+	}
+	return t, resource, true
+}
+
+// isForeign reports whether another project defines t, so that a cluster may lack the kind.
+func (d *declarer) isForeign(t templates.Type) bool {
+	return !catalog.IsBuiltinGroup(t.Group) && (t.Untyped() || !d.entriesOf(t)[0].pkg.Editable)
 }
 
 func (d *declarer) findAll(names []config.Text) (types []templates.Type, resources []schema.GroupResource) {
 	lines := map[schema.GroupKind]int{}
 	for _, name := range names {
-		t, ok := d.find(name)
+		t, resource, ok := d.find(name)
 		switch line, repeated := lines[catalog.GroupKind(t)]; {
 		case !ok:
 		case repeated:
 			d.report.Errorf(name.Position, "kind %s is already listed on line %d; remove one", t.Kind, line)
 		default:
 			lines[catalog.GroupKind(t)] = name.Line
-			types, resources = append(types, t), append(resources, d.resource(t, name.Position))
+			types, resources = append(types, t), append(resources, resource)
 		}
 	}
 	return types, resources
@@ -128,24 +128,18 @@ func (d *declarer) entriesOf(t templates.Type) []*entry {
 	return slices.DeleteFunc(slices.Clone(d.entries), func(e *entry) bool { return e.code.APIPath != t.APIPath })
 }
 
-// traits reads the markers of one of d.own.
+// traits returns what the markers of a type in d.own say, or what the config says in their place.
 func (d *declarer) traits(t templates.Type, at config.Position) manifests.Traits {
+	for _, kind := range d.untyped {
+		if t == catalog.TypeOf("", kind.GroupVersionKind) {
+			return manifests.Traits{Plural: kind.Plural, ClusterScoped: kind.ClusterScoped}
+		}
+	}
 	traits, err := manifests.TraitsOf(d.entriesOf(t)[0].pkg.Markers(string(t.Kind)))
 	if err != nil {
 		d.report.Errorf(at, "the markers of %s in %s: %v", t.Kind, t.APIPath, err)
 	}
 	return traits
-}
-
-// resource returns the name of t in a role. A marker on any version of the kind holds for all.
-func (d *declarer) resource(t templates.Type, at config.Position) schema.GroupResource {
-	plural := manifests.DefaultPlural(string(t.Kind))
-	for _, version := range d.own {
-		if catalog.GroupKind(version) == catalog.GroupKind(t) {
-			plural = cmp.Or(d.traits(version, at).Plural, plural)
-		}
-	}
-	return schema.GroupResource{Group: t.Group, Resource: plural}
 }
 
 // hasStatus reports whether the runtime stores a status for t. Where the CRD is another's, a field tells.

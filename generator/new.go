@@ -109,7 +109,7 @@ func readWorkspace(ctx context.Context, configFile string) (scaffold.Workspace, 
 		return scaffold.Workspace{}, err
 	}
 	entries, _, err := resolve(ctx, cfg, report)
-	workspace := scaffold.Workspace{Config: cfg, Types: typesOf(ctx, entries)}
+	workspace := scaffold.Workspace{Config: cfg, Types: typesOf(ctx, entries, cfg.Untyped)}
 	for _, e := range entries {
 		workspace.Entries = append(workspace.Entries, scaffold.Entry{
 			Resource: e.Resource, Package: e.pkg, Stem: e.code.Name,

@@ -63,6 +63,7 @@ func resolve(ctx context.Context, cfg *config.Config, report *config.Report) ([]
 		e.resolve(ctx, report)
 	}
 	checkVersions(ctx, entries, report)
+	cfg.Untyped = checkUntyped(ctx, cfg.Untyped, entries, report)
 	entries, controllers := declare(ctx, cfg, report, entries, blank)
 	checkNames(entries, report)
 	return entries, controllers, nil

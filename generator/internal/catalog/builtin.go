@@ -2,7 +2,10 @@ package catalog
 
 import (
 	"path"
+	"slices"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/reconcilergen/reconciler-gen/templates"
 )
@@ -38,6 +41,28 @@ var stable = []struct{ path, group, kinds string }{
 	{"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1", "apiextensions.k8s.io", "CustomResourceDefinition"},
 }
 
+// clusterScoped lists the kinds in stable that have no namespace.
+var clusterScoped = strings.Fields(`
+	CSIDriver CSINode CertificateSigningRequest ClusterRole ClusterRoleBinding ClusterTrustBundle
+	CustomResourceDefinition DeviceClass DeviceTaintRule FlowSchema IPAddress IngressClass MutatingAdmissionPolicy
+	MutatingAdmissionPolicyBinding MutatingWebhookConfiguration Namespace Node PersistentVolume PriorityClass
+	PriorityLevelConfiguration ResourceSlice RuntimeClass ServiceCIDR StorageClass StorageVersionMigration
+	ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding ValidatingWebhookConfiguration VolumeAttachment
+	VolumeAttributesClass`)
+
+// APIService is Kubernetes' own, but its Go type is in a module that an operator does not otherwise need.
+var APIService = schema.GroupKind{Group: "apiregistration.k8s.io", Kind: "APIService"}
+
+// IsBuiltinGroup reports whether an API server serves the group with no CustomResourceDefinition.
+func IsBuiltinGroup(group string) bool {
+	for _, p := range stable {
+		if p.group == group {
+			return true
+		}
+	}
+	return group == APIService.Group
+}
+
 // Builtin returns Kubernetes' own stable kinds.
 func Builtin() []templates.Type {
 	var types []templates.Type
@@ -45,6 +70,7 @@ func Builtin() []templates.Type {
 		for kind := range strings.FieldsSeq(p.kinds) {
 			types = append(types, templates.Type{
 				APIPath: p.path, Group: p.group, Version: path.Base(p.path), Kind: templates.Kind(kind),
+				ClusterScoped: slices.Contains(clusterScoped, kind),
 			})
 		}
 	}

@@ -47,6 +47,11 @@ func ShortName(t templates.Type, own []templates.Type) string {
 // FullName returns Kind.version.group.
 func FullName(t templates.Type) string { return spellings(t)[2] }
 
+// TypeOf returns the type of a kind in the package with the import path apiPath, or with no Go type if that is empty.
+func TypeOf(apiPath string, kind schema.GroupVersionKind) templates.Type {
+	return templates.Type{APIPath: apiPath, Group: kind.Group, Version: kind.Version, Kind: templates.Kind(kind.Kind)}
+}
+
 // GroupKind returns what identifies the type in all its versions.
 func GroupKind(t templates.Type) schema.GroupKind {
 	return schema.GroupKind{Group: t.Group, Kind: string(t.Kind)}
@@ -91,6 +96,6 @@ func unknown(name string, types []templates.Type) error {
 	if ok {
 		return fmt.Errorf("no kind %q in resources or in Kubernetes; did you mean %q?", name, nearest)
 	}
-	return fmt.Errorf("no kind %q in resources or in Kubernetes; add the Go package that declares it to resources",
-		name)
+	return fmt.Errorf("no kind %q in resources or in Kubernetes; add the Go package that declares it to resources, "+
+		"or an entry with its \"kind\" and \"plural\"", name)
 }

@@ -32,10 +32,11 @@ type Config struct {
 	// Manifests is the folder of the CRDs and the role, as written.
 	Manifests   Text
 	Resources   []Resource
+	Untyped     []UntypedKind
 	Controllers []Controller
 }
 
-// Resource is an entry of the resources list.
+// Resource is an entry of the resources list that names a Go package.
 type Resource struct {
 	// Package is an import path, or a folder if it begins with a dot.
 	Package Text
@@ -95,7 +96,8 @@ func Read(file string) (*Config, *Report, error) {
 		d.config(root, config)
 	}
 	if d.excess != nil { // What was read is only a part, and its faults may be the aliases' echoes.
-		d.errors, config.Resources, config.Controllers = []remark{*d.excess}, nil, nil
+		d.errors = []remark{*d.excess}
+		config.Resources, config.Untyped, config.Controllers = nil, nil, nil
 	}
 	return config, d.Report, nil
 }

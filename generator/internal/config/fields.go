@@ -37,7 +37,7 @@ func (d *decoder) config(root *yaml.Node, c *Config) {
 				c.Manifests = folder
 			}
 		},
-		"resources":   func(n *yaml.Node) { c.Resources = d.resources(n) },
+		"resources":   func(n *yaml.Node) { c.Resources, c.Untyped = d.resources(n) },
 		"controllers": func(n *yaml.Node) { controllers, c.Controllers = n, d.controllers(n) },
 	})
 	if controllers != nil && !seen["operator"] {
@@ -46,18 +46,21 @@ func (d *decoder) config(root *yaml.Node, c *Config) {
 	}
 }
 
-func (d *decoder) resources(list *yaml.Node) []Resource {
+func (d *decoder) resources(list *yaml.Node) (resources []Resource, untyped []UntypedKind) {
 	if list.Kind != yaml.SequenceNode || len(list.Content) == 0 {
 		d.Errorf(at(list), "resources must be a list of at least one entry, such as \"- package: k8s.io/api/core/v1\"")
-		return nil
+		return nil, nil
 	}
-	var resources []Resource
 	for entry := range d.items(list) {
-		if r, ok := d.resource(entry); ok {
+		if d.declaresUntypedKind(entry) {
+			if kind, ok := d.untypedKind(entry); ok {
+				untyped = append(untyped, kind)
+			}
+		} else if r, ok := d.resource(entry); ok {
 			resources = append(resources, r)
 		}
 	}
-	return resources
+	return resources, untyped
 }
 
 // resource reports false for an entry that is too faulty to look into further.

@@ -12,14 +12,15 @@ import (
 
 type object = map[string]any
 
-func compileSchema(t *testing.T) (root, resource, controller *jsonschema.Schema) {
+func compileSchema(t *testing.T) (root, resource, untyped, controller *jsonschema.Schema) {
 	t.Helper()
 	root, err := jsonschema.NewCompiler().Compile("../../../docs/codegen.schema.json")
 	if err != nil {
 		t.Fatal(err)
 	}
-	entryOf := func(list string) *jsonschema.Schema { return root.Properties[list].Items.(*jsonschema.Schema).Ref }
-	return root, entryOf("resources"), entryOf("controllers")
+	entryOf := func(list string) *jsonschema.Schema { return root.Properties[list].Items.(*jsonschema.Schema) }
+	resources := entryOf("resources").OneOf
+	return root, resources[0].Ref, resources[1].Ref, entryOf("controllers").Ref
 }
 
 func crdOptionsOf(resource *jsonschema.Schema) *jsonschema.Schema {
@@ -27,12 +28,13 @@ func crdOptionsOf(resource *jsonschema.Schema) *jsonschema.Schema {
 }
 
 func TestSchemaHasTheParsersKeys(t *testing.T) {
-	root, resource, controller := compileSchema(t)
+	root, resource, untyped, controller := compileSchema(t)
 	for content, schema := range map[string]*jsonschema.Schema{
-		"{resources: [{package: ./api}], zzzzzzzz: 1}":          root,
-		"{resources: [{package: ./api, zzzzzzzz: 1}]}":          resource,
-		"{operator: a, controllers: [{for: Pod, zzzzzzzz: 1}]}": controller,
-		"{resources: [{package: ./api, crds: {zzzzzzzz: 1}}]}":  crdOptionsOf(resource),
+		"{resources: [{package: ./api}], zzzzzzzz: 1}":           root,
+		"{resources: [{package: ./api, zzzzzzzz: 1}]}":           resource,
+		"{resources: [{kind: A.v1.b, plural: as, zzzzzzzz: 1}]}": untyped,
+		"{operator: a, controllers: [{for: Pod, zzzzzzzz: 1}]}":  controller,
+		"{resources: [{package: ./api, crds: {zzzzzzzz: 1}}]}":   crdOptionsOf(resource),
 	} {
 		keys := strings.Join(slices.Sorted(maps.Keys(schema.Properties)), ", ")
 		if _, fault := read(t, content, ""); !strings.HasSuffix(fault, "choose from "+keys) {
@@ -43,7 +45,7 @@ func TestSchemaHasTheParsersKeys(t *testing.T) {
 
 // Each key is left out, and tried with each value, in an otherwise good config.
 func TestSchemaAndParserAcceptTheSameConfigs(t *testing.T) {
-	root, resource, controller := compileSchema(t)
+	root, resource, untyped, controller := compileSchema(t)
 	values := []any{
 		-1, 80, "80", "web-system/webhook", "web/1hook", "Web/hook", "web/",
 		nil, true, false, 0, 1.5, "", "true", "yes", "Secret", "secret", "webv1", "1v", "web-v1", "a b", "a\nb", "Zoë",
@@ -51,6 +53,7 @@ func TestSchemaAndParserAcceptTheSameConfigs(t *testing.T) {
 		"k8s.io/api@v1", "./api@v1", "k8s.io/api/...", "k8s.io/api.", "https://k8s.io/api", "gopkg.in/my_api.v1",
 		[]any{}, []any{"Pod"}, []any{"Pod", "job"}, []any{"Pod", 1}, []any{"a-b"}, []any{nil}, []any{[]any{"Pod"}},
 		"a.b", "a..b", "a-", "Deployment.apps", "Deployment.", "apps/Deployment", strings.Repeat("a", 128), strings.Repeat("a", 129),
+		"Pod/status", "Pod/log", "Pod/", "A.v1.b.c", "A.v1p1beta1.b-c", "a.v1.b", "A.b.c", "A.v1", "A.v1.B", "Cluster", "Namespaced",
 		[]any{object{"for": "Pod"}}, object{"for": "Pod"},
 		object{}, object{"package": "./api"}, []any{object{}}, []any{object{"package": "./api"}},
 	}
@@ -70,6 +73,7 @@ func TestSchemaAndParserAcceptTheSameConfigs(t *testing.T) {
 	entry := object{"package": "./api"}
 	variants(object{"resources": []any{entry}}, root, func(o object) object { return o })
 	variants(entry, resource, func(o object) object { return object{"resources": []any{o}} })
+	variants(object{"kind": "A.v1.b", "plural": "as"}, untyped, func(o object) object { return object{"resources": []any{o}} })
 	variants(object{}, crdOptionsOf(resource), func(o object) object {
 		return object{"resources": []any{object{"package": "./api", "crds": o}}}
 	})

@@ -37,6 +37,7 @@ type Traits struct {
 	// Plural is empty unless a marker sets it.
 	Plural            string
 	StatusSubresource bool
+	ClusterScoped     bool
 }
 
 // TraitsOf reads the markers of a kind, both controller-gen's and client-gen's.
@@ -45,6 +46,9 @@ func TraitsOf(kindMarkers []string) (Traits, error) {
 	for _, marker := range kindMarkers {
 		if plural, ok := strings.CutPrefix(marker, "+resourceName="); ok && traits.Plural == "" {
 			traits.Plural = plural
+		}
+		if marker == "+genclient:nonNamespaced" {
+			traits.ClusterScoped = true
 		}
 		definition := crdMarkers().Lookup(marker, markers.DescribesType)
 		if definition == nil {
@@ -58,6 +62,7 @@ func TraitsOf(kindMarkers []string) (Traits, error) {
 				return traits, errors.New(explain(definition, err.Error()))
 			}
 			traits.Plural = cmp.Or(value.Path, traits.Plural)
+			traits.ClusterScoped = traits.ClusterScoped || value.Scope == "Cluster"
 		}
 	}
 	return traits, nil

@@ -13,6 +13,8 @@ type Controller struct {
 	Owns, Reads []schema.GroupResource
 	// StatusPatches are the resources whose status may be patched.
 	Patches, StatusPatches, Deletes []schema.GroupResource
+	// AwaitsKinds says that one of those resources is defined by another project, and so may not be served yet.
+	AwaitsKinds bool
 }
 
 // A right is something that the runtime does on behalf of a controller.
@@ -84,6 +86,15 @@ var rights = []right{
 		reason:    "To grow the claims of a StatefulSet",
 		verbs:     []string{"get", "list", "watch", "patch"},
 		resources: withStatefulSets(schema.GroupResource{Resource: "persistentvolumeclaims"}),
+	},
+	{
+		subject: "`customresourcedefinitions`, if it uses a kind that is neither Kubernetes' nor your module's",
+		reason:  "To see the kind arrive, if it is installed later",
+		verbs:   []string{"list", "watch"},
+		resources: func(c Controller) []schema.GroupResource {
+			definitions := schema.GroupResource{Group: "apiextensions.k8s.io", Resource: "customresourcedefinitions"}
+			return onlyIf(c.AwaitsKinds, definitions)
+		},
 	},
 	{
 		subject: "`events` in `events.k8s.io`",

@@ -18,7 +18,6 @@ import (
 	"github.com/reconcilergen/reconciler-gen/generator/internal/gomod"
 	"github.com/reconcilergen/reconciler-gen/generator/internal/load"
 	"github.com/reconcilergen/reconciler-gen/generator/internal/manifests"
-	"github.com/reconcilergen/reconciler-gen/templates"
 )
 
 // A Starter is what a new kind does at first.
@@ -183,14 +182,18 @@ func (b *builder) addToConfig(starter Starter) {
 		}
 	}
 
-	kind := templates.Type{APIPath: b.API.Path, Group: b.Group, Version: b.Version, Kind: templates.Kind(b.Kind)}
+	kind := catalog.TypeOf(b.API.Path, b.GroupVersionKind)
 	own := append(slices.Clone(b.workspace.Types), kind)
 	var resources []resource
 	if b.API.entry != nil {
 		resources = append(resources, *b.API.entry)
 	}
-	standIns, packages := b.addStandIns(slices.Concat(starter.owns, starter.reads), own)
-	own, resources = append(own, standIns...), append(resources, packages...)
+	for _, used := range slices.Concat(starter.owns, starter.reads) {
+		if _, known := typeOf(used, own); !known {
+			own = append(own, catalog.TypeOf("", used))
+			resources = append(resources, b.untypedResource(used))
+		}
+	}
 	entry := controller{
 		For: catalog.ShortName(kind, own), Owns: shortNames(starter.owns, own), Reads: shortNames(starter.reads, own),
 	}

@@ -6,11 +6,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/reconcilergen/reconciler-gen/generator/internal/catalog"
 	"github.com/reconcilergen/reconciler-gen/generator/internal/manifests"
 )
-
-// apiService is Kubernetes' own, but its Go type is in a module that an operator does not otherwise need.
-var apiService = schema.GroupKind{Group: "apiregistration.k8s.io", Kind: "APIService"}
 
 // pluralOf returns the resource of a kind that has no Go type. It is a guess unless the chart
 // defines the kind, or grants rights on a resource that is spelt like a plural of the kind.
@@ -27,5 +25,5 @@ func (c *Chart) pluralOf(kind schema.GroupKind) (plural string, guessed bool) {
 			return candidate, false
 		}
 	}
-	return usual, kind != apiService
+	return usual, kind != catalog.APIService
 }

@@ -32,8 +32,11 @@ type document struct {
 	Resources []resource `yaml:"resources"`
 }
 
+// A resource is an entry of resources. It has a Package, or a Kind and its Plural.
 type resource struct {
-	Package  string   `yaml:"package"`
+	Kind     string   `yaml:"kind,omitempty"`
+	Plural   string   `yaml:"plural,omitempty"`
+	Package  string   `yaml:"package,omitempty"`
 	Kinds    []string `yaml:"kinds,flow,omitempty"`
 	Name     string   `yaml:"name,omitempty"`
 	Deepcopy bool     `yaml:"deepcopy,omitempty"`
