@@ -54,7 +54,8 @@ func declare(
 		case !ok:
 		case owner.Untyped():
 			report.Errorf(c.For.Position,
-				"%s has no Go type, which the kind in \"for\" needs; list its Go package in resources instead", owner.Kind)
+				"%s has no Go type, which the kind in \"for\" needs; list its Go package in resources instead",
+				owner.Kind)
 		case repeated:
 			report.Errorf(c.For.Position,
 				"%s already has a controller on line %d, and two would prune each other's objects; merge them",

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strings"
 )
 
 // A Lookup passes to found the methods of t that may be optional ones, as [reflect.Type.MethodByName] returns them.
@@ -66,9 +67,14 @@ func check(name string, want, have, onPointer reflect.Type) error {
 	case have == want:
 		return nil
 	case have != nil:
-		return fmt.Errorf("its method %s is %s, and must be %s", name, have, want)
+		return fmt.Errorf("its method %s is %s, and must be %s", name, spell(have), spell(want))
 	case onPointer != nil:
 		return fmt.Errorf("its method %s has a pointer receiver: pass a pointer", name)
 	}
-	return fmt.Errorf("it lacks the method %s, a %s", name, want)
+	return fmt.Errorf("it lacks the method %s, a %s", name, spell(want))
+}
+
+// spell returns a signature as its author writes it. reflect knows no aliases, and would name an internal package.
+func spell(signature reflect.Type) string {
+	return strings.ReplaceAll(signature.String(), "[]action.Action", "[]operator.Action")
 }

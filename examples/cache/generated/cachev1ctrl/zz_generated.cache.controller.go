@@ -171,6 +171,6 @@ var declarationOfCache = binding.Declaration{
 		binding.KindOf[corev1.Service, corev1.ServiceList]("", "v1"),
 	},
 	Reads: []binding.Kind{
-		binding.KindOf[apiextensionsv1.CustomResourceDefinition, apiextensionsv1.CustomResourceDefinitionList]("apiextensions.k8s.io", "v1"),
+		binding.KindOf[apiextensionsv1.CustomResourceDefinition, apiextensionsv1.CustomResourceDefinitionList]("apiextensions.k8s.io", "v1").WithoutNamespace(),
 	},
 }
