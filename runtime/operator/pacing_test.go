@@ -318,6 +318,27 @@ func TestEachOutsideInputHasPlacesOfItsOwn(t *testing.T) {
 	}
 }
 
+func TestUsersEditOfASecretInTheSetHoldsUpNoBuild(t *testing.T) {
+	f := newFleet(newSpace(t), "create-only", "extended", "sound")
+	withLogin := func(image string) build {
+		return func(w *widget) []client.Object {
+			login := secret(w.Name, "1")
+			if w.Name == "create-only" {
+				login = apply.CreateOnly(login)
+			}
+			return []client.Object{login, reloadingFrom(image, w.Name)(w.Name)}
+		}
+	}
+	f.deploy(withLogin("app:1"))
+	f.await(3, apply.ReasonReady)
+	f.holdReloads()
+	f.patch(secret("create-only", ""), `{"stringData": {"password": "wrong"}}`)
+	f.patch(secret("extended", ""), `{"stringData": {"theirs": "wrong"}}`)
+	f.await(2, apply.ReasonProgressing)
+	f.deploy(withLogin("app:2"))
+	reconciletest.Eventually(t, f.running("app:2", "create-only", "extended", "sound"))
+}
+
 func TestBuildThatChangesASecretInTheSetIsPaced(t *testing.T) {
 	f := newFleet(newSpace(t), "a", "b", "c")
 	withPassword := func(password string) build {

@@ -2,6 +2,7 @@ package decide
 
 import (
 	"cmp"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -32,6 +33,14 @@ func appliedOtherValues(want *desired.Object, live *unstructured.Unstructured, m
 		}
 	}
 	return false
+}
+
+// HasOthersData reports whether a writer other than manager has written data of a live ConfigMap or Secret.
+func HasOthersData(live *unstructured.Unstructured, manager string) bool {
+	return slices.ContainsFunc(fields.Entries(live), func(entry fields.Entry) bool {
+		ownsKeys := func(field string) bool { return len(entry.Fields.Child("f:"+field)) > 0 }
+		return entry.Manager != manager && slices.ContainsFunc(object.DataFields, ownsKeys)
+	})
 }
 
 // Reloads reports whether the state of an input restarts a workload that has the annotation oldInputs.

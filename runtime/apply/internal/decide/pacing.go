@@ -18,10 +18,10 @@ type Pacing struct {
 // Its value is stored in a label.
 type Cause string
 
-// Build is the cause of every restart that does not have a single input outside the set as its cause.
+// Build is the cause of every restart that is not caused by another writer's change of a single input.
 const Build Cause = ""
 
-// CauseOf returns the cause that stands for an input outside the set, or Build for the zero ID.
+// CauseOf returns the cause that stands for an input, or Build for the zero ID.
 func CauseOf(input object.ID) Cause {
 	if input == (object.ID{}) {
 		return Build
@@ -75,7 +75,7 @@ func (p Pacing) Grant(holders Holders, wanted Place) (Place, bool) {
 
 // A Restart is a change that a set has yet to make, and that replaces the healthy pods of a workload.
 type Restart struct {
-	// Input is the input of Reload outside the set, if nothing else restarts the pods.
+	// Input is the input of Reload that another writer has changed, if nothing else restarts the pods.
 	Input object.ID
 	// Marked says that the workload already carries the label of a place.
 	Marked bool
@@ -105,7 +105,7 @@ const (
 	NeedsPlace
 )
 
-// NeedOf returns what a set needs for its restarts. input is the outside input that causes all
+// NeedOf returns what a set needs for its restarts. input is the input that causes all
 // the restarts that are due, or zero if they count as the build.
 func NeedOf(restarts []Restart) (need Need, input object.ID) {
 	for _, restart := range restarts {

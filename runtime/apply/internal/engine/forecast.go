@@ -18,7 +18,7 @@ type restart struct {
 	decide.Restart
 	// workload is a desired workload, or a prune candidate.
 	workload *item
-	// inputs are the members whose new data the workload reloads.
+	// inputs are the members to which the set gives new data that the workload reloads.
 	inputs []*item
 }
 
@@ -72,15 +72,15 @@ func (f forecaster) forecast(ctx context.Context, r *restart) (bool, error) {
 	if err != nil || !it.reloads() {
 		return byContent, err
 	}
-	var outside []object.ID
-	if r.inputs, outside, err = f.changedInputs(ctx, it); err != nil {
+	var theirs []object.ID
+	if r.inputs, theirs, err = f.changedInputs(ctx, it); err != nil {
 		return false, err
 	}
-	if byContent || len(r.inputs)+len(outside) == 0 {
+	if byContent || len(r.inputs)+len(theirs) == 0 {
 		return byContent, nil
 	}
-	if len(r.inputs) == 0 && len(outside) == 1 {
-		r.Input = outside[0]
+	if len(r.inputs) == 0 && len(theirs) == 1 {
+		r.Input = theirs[0]
 	}
 	if err := f.members.open(it); err != nil {
 		return false, err
@@ -96,46 +96,6 @@ func (f forecaster) restartsByContent(ctx context.Context, workload *item) (bool
 	forecast, err := f.try(ctx, workload)
 	// A change that fails now might pass a moment later, so it too needs a place.
 	return forecast.RestartsPods || forecast.Unknown, err
-}
-
-// changedInputs returns the inputs whose data, once the set is written, would make a workload reload.
-func (f forecaster) changedInputs(ctx context.Context, it *item) (inSet []*item, outside []object.ID, err error) {
-	recorded := it.recordedInputs()
-	for _, id := range it.entry.Summary.Pods.Inputs {
-		input := f.members.byID[id]
-		isInSet := input != nil && input.entry.Applied()
-		var changes bool
-		if isInSet && !input.upToDate && input.phase == "" {
-			changes, err = f.writeReloads(ctx, input, recorded)
-		} else {
-			var state decide.InputState
-			state, err = f.reloads.stateOf(ctx, id)
-			changes = decide.Reloads(state, recorded)
-		}
-		switch {
-		case err != nil:
-			return nil, nil, fmt.Errorf("apply.Reload: %w", err)
-		case !changes:
-		case isInSet:
-			inSet = append(inSet, input)
-		default:
-			outside = append(outside, id)
-		}
-	}
-	return inSet, outside, nil
-}
-
-// writeReloads reports whether the write of an input restarts a workload that has recorded these sums.
-// A repair does not, since it restores the data that the pods were started with.
-func (f forecaster) writeReloads(ctx context.Context, input *item, recorded string) (bool, error) {
-	forecast, err := f.try(ctx, input)
-	if err != nil {
-		return false, err
-	}
-	if forecast.Unknown {
-		return f.engine.hasNewContent(f.members, input)
-	}
-	return decide.Reloads(decide.InputState{ID: input.entry.ID, Sum: forecast.Sum}, recorded), nil
 }
 
 // try takes an item through its steps in dry runs, once for each version of its desired and live objects.

@@ -33,7 +33,7 @@ type pacer struct {
 	restarts []restart
 	need     decide.Need
 	state    Rollout
-	// input is the outside input that causes the restarts, or zero.
+	// input is the input that causes the restarts, or zero.
 	input object.ID
 }
 

@@ -59,7 +59,7 @@ type Pass struct {
 	Unclear error
 	// Rollout is empty for a set that neither has a place nor needs one.
 	Rollout Rollout
-	// RolloutInput is the outside input for which the set asks for a place, or zero.
+	// RolloutInput is the input for which the set asks for a place, or zero.
 	RolloutInput object.ID
 }
 
