@@ -85,6 +85,16 @@ func setPolicy(objects []*unstructured.Unstructured, rel *release) []*unstructur
 	return kept
 }
 
+// allowRecreation is for objects with a generated name. Helm makes those anew under another name at each upgrade, so
+// their charts expect no change to be refused as immutable. Here the name stays, and the object is recreated instead.
+func allowRecreation(objects []*unstructured.Unstructured) {
+	for _, obj := range objects {
+		if !isHook(obj) && !isSecretOrConfigMap(idOf(obj)) { // Those are recreated anyway.
+			apply.Recreate(obj)
+		}
+	}
+}
+
 func markHook(hook *unstructured.Unstructured, due []apply.Phase, revision int) {
 	setAnnotation(hook, wellknown.HookStyleAnnotation, wellknown.HelmStyle)
 	for _, phase := range due {

@@ -163,6 +163,7 @@ func (out *output) forApplier(ctx context.Context) ([]*unstructured.Unstructured
 	rel := out.release
 	rel.DeleteHooks = slices.ContainsFunc(out.Objects, runsAtDeletion)
 	out.markIrreplaceable()
+	allowRecreation(out.Named)
 	objects := setPolicy(out.Objects, rel)
 	objects = append(objects, spareDataHooks(objects, rel)...)
 	for _, obj := range objects {

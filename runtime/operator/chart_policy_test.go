@@ -207,6 +207,26 @@ func TestTwoHooksOfOneNameForOneEventAreRefused(t *testing.T) {
 	reconciletest.Eventually(t, s.says("w", apply.ReasonApplyFailed, "in the set twice"))
 }
 
+func TestJobWithARandomNameRunsAgainWhenItChanges(t *testing.T) {
+	s := newSpace(t)
+	const image = "seed{{ .Values.text }}"
+	s.runTemplate(jobManifest("seed-{{ randAlphaNum 5 | lower }}", image, ""))
+	w := &widget{ObjectMeta: named("w")}
+	s.create(w)
+	var jobs batchv1.JobList
+	reconciletest.Eventually(t, func() error {
+		if err := s.Client.List(t.Context(), &jobs, client.InNamespace(s.namespace)); err != nil || len(jobs.Items) == 0 {
+			return errors.Join(err, errors.New("there is no Job"))
+		}
+		return nil
+	})
+	name := jobs.Items[0].Name
+	s.runsJob(name, "seed")()
+	s.setText(w, "2")
+	s.runsJob(name, "seed2")()
+	reconciletest.Eventually(t, s.says("w", apply.ReasonReady, ""))
+}
+
 func TestJobWithAFixedNameIsNotRunAgainAsHelmWouldNot(t *testing.T) {
 	s := newSpace(t)
 	reconciletest.PlayNodes(t, s.Cluster, s.namespace)

@@ -10,13 +10,14 @@ import (
 var bookkeeping = []string{
 	wellknown.MemberAnnotation, wellknown.DigestAnnotation, wellknown.AddedAnnotation, wellknown.ReleasedAnnotation,
 	wellknown.CarryOverAnnotation, wellknown.InputsAnnotation, wellknown.ReloadedAnnotation,
-	wellknown.RetryAnnotation, wellknown.PausedAnnotation, wellknown.SkipDeleteHooksAnnotation, wellknown.ExplicitAnnotation,
-	wellknown.RotateAnnotation,
+	wellknown.RetryAnnotation, wellknown.PausedAnnotation, wellknown.SkipDeleteHooksAnnotation,
+	wellknown.ExplicitAnnotation, wellknown.RotateAnnotation,
 }
 
 // StoredPolicy is the policy that stays on a live object, because pruning reads it there.
 var StoredPolicy = []string{
-	wellknown.KeepAnnotation, wellknown.DisposableAnnotation, wellknown.WaveAnnotation, wellknown.HookAnnotation, wellknown.FirstAnnotation,
+	wellknown.KeepAnnotation, wellknown.DisposableAnnotation, wellknown.WaveAnnotation, wellknown.HookAnnotation,
+	wellknown.FirstAnnotation,
 }
 
 // Ours reports whether a label or annotation describes its object to an applier.

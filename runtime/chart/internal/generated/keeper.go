@@ -47,6 +47,8 @@ type Result struct {
 	Fingerprint string
 	// Holders are the objects that hold a value.
 	Holders []*unstructured.Unstructured
+	// Named are the holders that have a value in their name.
+	Named []*unstructured.Unstructured
 	// HasNewValues says that an object holds a value that was generated for this result.
 	HasNewValues bool
 	// Renew is when the first certificate is due, or zero.
@@ -196,13 +198,19 @@ func (r *run) fingerprint() string {
 
 func (r *run) result(values Values) *Result {
 	result := &Result{Objects: r.Objects, Values: values, Fingerprint: r.fingerprint()}
-	holders := sets.New[Object]()
+	holders, named := sets.New[Object](), sets.New[Object]()
 	for _, field := range values.Fields() {
 		holders.Insert(field.Object)
+		if field.Path == "/metadata/name" {
+			named.Insert(field.Object)
+		}
 	}
 	for _, obj := range r.Objects {
 		if slices.ContainsFunc(holders.UnsortedList(), ObjectOf(obj).matches) {
 			result.Holders = append(result.Holders, obj)
+		}
+		if slices.ContainsFunc(named.UnsortedList(), ObjectOf(obj).matches) {
+			result.Named = append(result.Named, obj)
 		}
 	}
 	for _, c := range r.calls {
