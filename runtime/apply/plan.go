@@ -18,7 +18,7 @@ type Plan Result
 
 // PlanAhead is [Applier.Plan] for all the passes that it takes to write the set. It goes on as if
 // the set had its place among the rollouts, every hook succeeded and every wave became healthy.
-// Each outcome's Step says how many of those waits come before it.
+// Each outcome's Step says how many of those waits come before it. owner may have changes that are not stored yet.
 func (a *Applier) PlanAhead(ctx context.Context, owner client.Object, desired ...client.Object) (Plan, error) {
 	result := a.run(ctx, owner, engine.LookAhead, func(pass *engine.Pass) error { return pass.Apply(ctx, desired) })
 	return Plan(result), result.Err

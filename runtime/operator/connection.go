@@ -19,10 +19,17 @@ type connection struct {
 }
 
 func (c *connection) addFlags(cmd *cobra.Command) {
+	c.addClusterFlags(cmd)
+	cmd.Flags().StringSliceVarP(&c.namespaces, "namespace", "n", nil,
+		"the only `namespaces` to work in, with commas between (default: all)")
+}
+
+// addClusterFlags is for a command that works in all namespaces.
+func (c *connection) addClusterFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringVar(&c.kubeconfig, "kubeconfig", "", "the kubeconfig `file` (default: $KUBECONFIG, ~/.kube/config, or the pod's service account)")
+	flags.StringVar(&c.kubeconfig, "kubeconfig", "",
+		"the kubeconfig `file` (default: $KUBECONFIG, ~/.kube/config, or the pod's service account)")
 	flags.StringVar(&c.context, "context", "", "the `name` of a context in the kubeconfig (default: the current one)")
-	flags.StringSliceVarP(&c.namespaces, "namespace", "n", nil, "the only `namespaces` to work in, with commas between (default: all)")
 }
 
 // load returns how to reach the cluster, and the namespace of the pod or of the kubeconfig's context.
@@ -40,8 +47,10 @@ func (c *connection) load(cmd *cobra.Command) (config *rest.Config, ownNamespace
 
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath, rules.MigrationRules = c.kubeconfig, nil
-	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: c.context})
-	if config, err = loader.ClientConfig(); clientcmd.IsEmptyConfig(err) {
+	overrides := &clientcmd.ConfigOverrides{CurrentContext: c.context}
+	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides)
+	config, err = loader.ClientConfig()
+	if clientcmd.IsEmptyConfig(err) {
 		return nil, "", errors.New("there is no cluster to connect to: set --kubeconfig or $KUBECONFIG, or run in a pod")
 	}
 	if err == nil {

@@ -126,8 +126,12 @@ func (c *controller[S, T]) setup(ctx context.Context, mgr manager.Manager) error
 		}
 	}
 	r := &reconciler{core: &c.shared, ledger: action.NewLedger()}
-	var err error
-	if r.applier, _, err = c.shared.newApplier(target, pass.Declaration{External: r}); err != nil {
+	applier, dependentsOf, err := c.shared.newApplier(target, pass.Declaration{External: r})
+	if err != nil {
+		return err
+	}
+	r.applier = applier
+	if err := c.shared.addWebhooks(mgr, applier, dependentsOf); err != nil {
 		return err
 	}
 	options, defaults := c.shared.options.Loop, mgr.GetControllerOptions()
@@ -170,7 +174,6 @@ func (c *core) clusterOr(fallback cluster.Cluster) cluster.Cluster {
 	return fallback
 }
 
-// newApplier limits the applier to the namespaces of the command line, unless the options name their own.
 func (c *core) newApplier(
 	target cluster.Cluster, declared pass.Declaration,
 ) (_ *apply.Applier, dependentsOf func(owner client.Object) inputs.Dependents, _ error) {
@@ -183,10 +186,16 @@ func (c *core) newApplier(
 	if options.DeleteHooks == nil {
 		options.DeleteHooks, declared.RendersDeleteHooks = c.deleteHooks, true
 	}
-	if len(options.Namespaces) == 0 {
-		options.Namespaces = c.namespaces
-	}
+	options.Namespaces = c.dependentNamespaces()
 	return apply.NewDeclared(target, options, declared)
+}
+
+// dependentNamespaces returns the namespaces of the options, or else of the command line. It is empty for all.
+func (c *core) dependentNamespaces() []string {
+	if len(c.options.Apply.Namespaces) > 0 {
+		return c.options.Apply.Namespaces
+	}
+	return c.namespaces
 }
 
 // maxRollouts returns the applier's limit. A controller that owns no workload has nothing to pace.

@@ -15,7 +15,16 @@ type Terminal struct{ io.Writer }
 
 // Execute is Main without the parts that belong to the process: arguments, signals, loggers and the exit.
 func Execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer, controllers ...Controller) int {
-	p := &program{controllers: controllers, setLogger: func(logr.Logger) {}}
+	return programOf(controllers).executeWith(ctx, args, stdin, stdout, stderr)
+}
+
+// Execute is to [Program.Main] what [Execute] is to [Main].
+func (p Program) Execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	return newProgram(p).executeWith(ctx, args, nil, stdout, stderr)
+}
+
+func (p *program) executeWith(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	p.setLogger = func(logr.Logger) {}
 	p.isTerminal = func(w io.Writer) bool {
 		_, ok := w.(Terminal)
 		return ok || isTerminal(w)

@@ -35,11 +35,7 @@ func (p *program) planCommand() *cobra.Command {
 			if err != nil {
 				return fmt.Errorf("connecting to %s: %w", config.Host, err)
 			}
-			terminal := io.Discard
-			if p.isTerminal(cmd.ErrOrStderr()) {
-				terminal = cmd.ErrOrStderr()
-			}
-			found, err := p.plan(cmd.Context(), target, to.namespaces, terminal)
+			found, err := p.plan(cmd.Context(), target, to.namespaces, p.terminalOf(cmd))
 			if err != nil {
 				return err
 			}
@@ -61,7 +57,7 @@ func (p *program) plan(
 	for _, controller := range p.controllers {
 		c := controller.core()
 		target := c.clusterOr(target)
-		progress := newProgress(terminal, c.For.GVK.Kind)
+		progress := newProgress(terminal, c.For.GVK.Kind, "planned")
 		c.namespaces = namespaces
 		owners, err := c.plan(ctx, target, progress)
 		progress.clear()

@@ -14,7 +14,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply"
-	"github.com/reconcilergen/reconciler-gen/runtime/internal/convert"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/inputs"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/pass"
 	"github.com/reconcilergen/reconciler-gen/runtime/operator/internal/report"
@@ -117,11 +116,8 @@ func (p *program) kinds() []string {
 }
 
 func (c *core) renderDocument(ctx context.Context, w io.Writer, decoded client.Object, namespace string) error {
-	if version := decoded.GetObjectKind().GroupVersionKind().GroupVersion(); version != c.For.GVK.GroupVersion() {
-		return fmt.Errorf("its apiVersion is %s, and only a cluster can convert that to %s", version, c.For.GVK.GroupVersion())
-	}
-	owner := c.For.New()
-	if err := convert.Strictly(decoded.(*unstructured.Unstructured).Object, owner); err != nil {
+	owner, err := c.decodeOwner(decoded.(*unstructured.Unstructured))
+	if err != nil {
 		return err
 	}
 	owner.SetNamespace(namespace)

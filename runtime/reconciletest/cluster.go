@@ -3,6 +3,7 @@ package reconciletest
 import (
 	"errors"
 	"fmt"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"sync"
@@ -52,6 +53,8 @@ type Cluster struct {
 	scheme      *runtime.Scheme
 	controllers []string
 	processes   *processes
+	// converter is nil until the API server has started.
+	converter *httptest.Server
 	// mu guards env, whose certificate authority is not safe for concurrent use.
 	mu  sync.Mutex
 	env *envtest.Environment
@@ -100,6 +103,9 @@ func Launch(options Options) (*Cluster, error) {
 		return nil, err
 	}
 	err = c.startAPIServer(options)
+	if err == nil {
+		err = c.installCRDs(options)
+	}
 	if err == nil && len(options.Controllers) > 0 {
 		err = c.startControllers(options.Controllers)
 	}
@@ -111,20 +117,19 @@ func Launch(options Options) (*Cluster, error) {
 }
 
 // Stop ends the control plane at once and removes its files. It may be called again.
-func (c *Cluster) Stop() { c.processes.stop() }
+func (c *Cluster) Stop() {
+	c.processes.stop()
+	if c.converter != nil {
+		c.converter.Close()
+	}
+}
 
 func (c *Cluster) startAPIServer(options Options) error {
 	c.env = &envtest.Environment{
 		UseExistingCluster:       new(false),
 		Scheme:                   c.scheme,
-		CRDDirectoryPaths:        options.CRDPaths,
-		ErrorIfCRDPathMissing:    true,
-		CRDInstallOptions:        envtest.CRDInstallOptions{MaxTime: startTimeout},
 		WebhookInstallOptions:    options.Webhooks,
 		ControlPlaneStartTimeout: startTimeout,
-	}
-	for _, crd := range options.CRDs {
-		c.env.CRDs = append(c.env.CRDs, crd.DeepCopy())
 	}
 	output, err := c.processes.output(apiServer)
 	if err != nil {

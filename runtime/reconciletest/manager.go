@@ -17,6 +17,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
+
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/webhooks"
 )
 
 const (
@@ -54,6 +56,8 @@ type Manager struct {
 	recorder      recorder
 	subscriptions subscriptions
 	stop          func()
+	// webhooks is nil without [ServeWebhooks].
+	webhooks *servedWebhooks
 
 	mu    sync.Mutex
 	log   strings.Builder
@@ -72,15 +76,21 @@ type resyncer interface {
 func (u *User) Run(t testing.TB, setup Setup, options ...Option) *Manager {
 	t.Helper()
 	m := &Manager{user: u, setup: setup, options: options}
-	require(t, m.build())
+	require(t, m.build(t))
 
 	// t.Context would end before the cleanups that the test registers later.
 	ctx, cancel := context.WithCancel(context.WithoutCancel(t.Context()))
 	var running sync.WaitGroup
-	m.stop = func() {
+	m.stop = sync.OnceFunc(func() {
 		cancel()
 		running.Wait()
-	}
+		if m.webhooks == nil {
+			return
+		}
+		if err := m.webhooks.remove(context.WithoutCancel(ctx)); err != nil {
+			t.Errorf("removing the webhooks: %v", err)
+		}
+	})
 	t.Cleanup(func() {
 		m.Stop()
 		if t.Failed() {
@@ -101,6 +111,9 @@ func (u *User) Run(t testing.TB, setup Setup, options ...Option) *Manager {
 	case <-ctx.Done():
 		t.FailNow()
 	}
+	if m.webhooks != nil {
+		m.webhooks.install(t)
+	}
 	// A loop's informer may never sync, as when a namespace is forbidden, so this wait has a limit.
 	syncing, stopWaiting := context.WithTimeout(ctx, time.Second)
 	defer stopWaiting()
@@ -118,15 +131,16 @@ func (s startSignal) Start(context.Context) error {
 	return nil
 }
 
-func (m *Manager) build() (err error) {
-	webhooks := m.user.cluster.Webhooks
+func (m *Manager) build(t testing.TB) (err error) {
+	t.Helper()
+	installed := m.user.cluster.Webhooks
 	options := manager.Options{
 		Scheme:     m.user.cluster.scheme,
 		Logger:     funcr.New(m.writeLog, funcr.Options{Verbosity: logVerbosity}),
 		Metrics:    metrics.Options{BindAddress: "0"},
 		Controller: config.Controller{SkipNameValidation: new(true)},
 		WebhookServer: webhook.NewServer(webhook.Options{
-			Host: webhooks.LocalServingHost, Port: webhooks.LocalServingPort, CertDir: webhooks.LocalServingCertDir,
+			Host: installed.LocalServingHost, Port: installed.LocalServingPort, CertDir: installed.LocalServingCertDir,
 		}),
 	}
 	connection := rest.CopyConfig(m.user.Config)
@@ -136,8 +150,17 @@ func (m *Manager) build() (err error) {
 	m.subscriptions.observe(&options.Cache)
 	m.elects = options.LeaderElection
 	connection.Wrap(Interceptor(m.recorder.record).wrap)
+	if asked, ok := options.WebhookServer.(webhooksIn); ok {
+		m.webhooks = m.user.cluster.prepareWebhooks(t, asked.dir, options)
+		options.WebhookServer = m.webhooks.server
+	}
 	m.Manager, err = manager.New(connection, options)
-	return err
+	if err != nil || m.webhooks == nil {
+		return err
+	}
+	m.Manager = webhooks.Manager{Manager: m.Manager, Server: m.webhooks.server}
+	m.GetWebhookServer() // This call has the manager start the server.
+	return nil
 }
 
 // Stop ends the manager and waits for it. It may be called again.

@@ -12,7 +12,9 @@ import (
 )
 
 // launcher notes its process id and becomes the binary. envtest does not reveal the id.
+// A webhook's Service is on loopback, so the API server must not ask a proxy for it.
 const launcher = `#!/bin/sh
+export NO_PROXY='*'
 echo $$ >"$0.pid" && exec "$0.bin" "$@"
 `
 

@@ -67,6 +67,7 @@ type Inputs struct {
 	answers  *answers
 	polled   sets.Set[string]
 	acting   *acting
+	doubts   doubts
 	outdated bool
 	ended    bool
 }
@@ -142,6 +143,7 @@ func (in *Inputs) find(ctx context.Context, kind schema.GroupVersionKind, key cl
 		return id, nil, err
 	}
 	found, err := in.view(ctx, resource, id)
+	in.doubtIf(err != nil)
 	return id, found, err
 }
 
@@ -156,6 +158,7 @@ func (in *Inputs) resource(ctx context.Context, kind schema.GroupVersionKind, na
 		return nil, errPassOver
 	}
 	resource, err := in.source.resource(ctx, kind)
+	in.doubtIf(err != nil)
 	if d := in.declared(); d != nil && in.Offline() {
 		resource.Namespaced = !slices.Contains(d.ClusterScoped, kind.GroupKind())
 	}

@@ -116,6 +116,7 @@ func (in *Inputs) findAll(ctx context.Context, kind schema.GroupVersionKind, q Q
 		q.Selector = labels.Everything()
 	}
 	listed, err := in.source.list(ctx, resource, q)
+	in.doubtIf(len(listed) == 0)
 	if err != nil {
 		return nil, err
 	}

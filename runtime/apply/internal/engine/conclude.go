@@ -11,6 +11,7 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/refusal"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/report"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/tracker"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/invalid"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/terminal"
 )
 
@@ -67,8 +68,12 @@ func (e *execution) absorb() health.Report {
 	}
 	e.scheduleRetry()
 	e.err = cmp.Or(e.err, e.remember(state, e.settled()))
-	if e.err != nil && refusal.Permanent(it.entry.ID.GroupKind(), e.err) {
+	switch {
+	case e.err == nil:
+	case refusal.Permanent(it.entry.ID.GroupKind(), e.err):
 		e.err = terminal.Mark(e.err)
+	case refusal.OfContent(e.err):
+		e.err = invalid.Mark(e.err)
 	}
 	return state
 }

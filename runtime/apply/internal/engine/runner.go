@@ -31,7 +31,7 @@ const (
 	ownerAlive ownerCheck = iota
 	// ownerAliveOrGone is for Delete, since an owner can go without waiting for its finalizer.
 	ownerAliveOrGone
-	// ownerConfirmed is for a teardown, which has just read its owner.
+	// ownerConfirmed is for a teardown, which has just read its owner, and for a look ahead.
 	ownerConfirmed
 )
 

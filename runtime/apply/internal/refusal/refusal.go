@@ -82,6 +82,12 @@ func Permanent(kind schema.GroupKind, err error) bool {
 		kind != object.Service && kind != object.Pod && !concerns(err, "status")
 }
 
+// OfContent reports whether the server's own validation has found the object invalid, and not for what
+// others hold, such as a node port, or for its status.
+func OfContent(err error) bool {
+	return Invalid(err) && Admission(err) == "" && !concerns(err, "status") && !strings.Contains(err.Error(), "allocate")
+}
+
 // WebhookUnreachable reports whether the server could not get an answer from an admission webhook.
 func WebhookUnreachable(err error) bool {
 	return apierrors.IsInternalError(err) && strings.Contains(err.Error(), "failed calling webhook")

@@ -81,6 +81,9 @@ func (t *Tracker) CheckOut(ctx context.Context, set ownership.Set) (*Memory, err
 
 // Copy returns a copy of the memory of set, which a dry run may change freely. It is not checked in.
 func (t *Tracker) Copy(ctx context.Context, set ownership.Set) (*Memory, error) {
+	if !t.remembers(set) { // The owner may never be stored, and then nothing would forget it.
+		return &Memory{Set: set, Objects: map[object.ID]*Observed{}}, nil
+	}
 	m, err := t.awaitTurn(ctx, set)
 	if err != nil {
 		return nil, err
@@ -89,6 +92,12 @@ func (t *Tracker) Copy(ctx context.Context, set ownership.Set) (*Memory, error) 
 	copied := m.clone()
 	copied.adaptTo(set.Owner)
 	return copied, nil
+}
+
+func (t *Tracker) remembers(set ownership.Set) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.sets[set.Hash] != nil
 }
 
 func (t *Tracker) awaitTurn(ctx context.Context, set ownership.Set) (*Memory, error) {
