@@ -128,7 +128,7 @@ linters:
             - {pkg: github.com/reconcilergen/reconciler-gen/, desc: "these are the bottom of the runtime"}
         pure:
           list-mode: lax
-          files: ["${config-path}/runtime/apply/internal/{decide,desired,drift,fields,health,manifest,object,override,ownership,pack,record,refusal}/**", "!$test"]
+          files: ["${config-path}/runtime/apply/internal/{claims,decide,desired,drift,fields,health,manifest,object,override,ownership,pack,record,refusal}/**", "!$test"]
           allow:
             - github.com/reconcilergen/reconciler-gen/runtime/apply/internal/decide
             - github.com/reconcilergen/reconciler-gen/runtime/apply/internal/desired

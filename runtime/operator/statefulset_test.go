@@ -37,10 +37,10 @@ func renderStateful(_ context.Context, w *widget, _ stateful.WidgetReader) (stat
 
 func TestRoleForStatefulSetsIsEnoughAndEveryVerbIsNeeded(t *testing.T) {
 	t.Parallel()
-	tryRights(t, "internal/fixture/stateful/config/role.yaml", space.liveWithState, "pods", "persistentvolumeclaims")
+	tryRights(t, statefulRole, space.liveWithState, "pods", "persistentvolumeclaims", "resourcequotas")
 }
 
-// liveWithState grows a claim, and then deletes the Widget in the middle of growing it again.
+// liveWithState grows two claims, and then deletes the Widget in the middle of growing them again.
 func (s space) liveWithState(rights []rbacv1.PolicyRule) (refused string) {
 	reconciletest.PlayNodes(s.t, s.Cluster, s.namespace)
 	w, db, pod := &widget{ObjectMeta: named("w"), Spec: testv1.WidgetSpec{Text: "1Gi"}}, &appsv1.StatefulSet{}, &corev1.Pod{ObjectMeta: named("db-0")}
@@ -53,9 +53,10 @@ func (s space) liveWithState(rights []rbacv1.PolicyRule) (refused string) {
 	}
 	collectGarbage := func() {
 		s.patch(pod, `{"metadata": {"ownerReferences": null}}`)
+		s.patch(&corev1.Pod{ObjectMeta: named("db-1")}, `{"metadata": {"ownerReferences": null}}`)
 		s.patch(db, `{"metadata": {"finalizers": null}}`)
 	}
-	return s.runWith(rights, stateful.NewWidgetController(stateful.WidgetRendererFunc(renderStateful), operator.Options{}), func(plans func() error) []step {
+	return s.runWith(rights, statefulController(operator.Options{}, withReplicas(2)), func(plans func() error) []step {
 		return []step{
 			{nil, s.says("w", apply.ReasonReady, "")},
 			{func() { s.patch(w, `{"spec": {"text": "2Gi"}}`) }, terminating},

@@ -77,7 +77,7 @@ var rights = []right{
 	},
 	{
 		subject:   "`pods`, if `owns` has StatefulSet",
-		reason:    "To clean up after a recreation that was cut short",
+		reason:    "To check a new selector, and to clean up after a recreation that was cut short",
 		verbs:     []string{"list", "delete"},
 		resources: withStatefulSets(schema.GroupResource{Resource: "pods"}),
 	},
@@ -86,6 +86,12 @@ var rights = []right{
 		reason:    "To grow the claims of a StatefulSet",
 		verbs:     []string{"get", "list", "watch", "patch"},
 		resources: withStatefulSets(schema.GroupResource{Resource: "persistentvolumeclaims"}),
+	},
+	{
+		subject:   "`resourcequotas`, likewise",
+		reason:    "To see that all of those claims can grow, before any does",
+		verbs:     []string{"list"},
+		resources: withStatefulSets(schema.GroupResource{Resource: "resourcequotas"}),
 	},
 	{
 		subject: "`customresourcedefinitions`, if it uses a kind that is neither Kubernetes' nor your module's",

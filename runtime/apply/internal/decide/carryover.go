@@ -4,12 +4,9 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
-	"strconv"
-	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	k8sjson "k8s.io/apimachinery/pkg/util/json"
 
@@ -22,9 +19,10 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/wellknown"
 )
 
-// restartedAt is the only one of others' annotations on a pod template that carries over. Whoever may
+// restartedAt is the only annotation of another writer on a pod template that carries over. Whoever may
 // edit an owner can write its record, and must not get to choose what admission does to the pods.
-var restartedAt = slices.Concat(object.Path{{Field: "spec"}, {Field: "template"}}, object.Annotations).Child("kubectl.kubernetes.io/restartedAt")
+var restartedAt = slices.Concat(object.Path{{Field: "spec"}, {Field: "template"}}, object.Annotations).
+	Child("kubectl.kubernetes.io/restartedAt")
 
 // othersKeys lists the keys of the live map at path that are not desired, and not ours alone.
 func othersKeys(o Object, at object.Path) []string {
@@ -32,8 +30,11 @@ func othersKeys(o Object, at object.Path) []string {
 	carried := heldForOthers(o)
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(held)), func(key string) bool {
 		child := at.Child(key)
-		return child.Get(o.Desired.Content.Object) != nil ||
-			fields.OwnsAlone(o.Live, o.Set.Manager.Name, child) && !slices.ContainsFunc(carried, func(p object.Path) bool { return slices.Equal(p, child) })
+		if child.Get(o.Desired.Content.Object) != nil {
+			return true
+		}
+		wasCarried := slices.ContainsFunc(carried, func(p object.Path) bool { return slices.Equal(p, child) })
+		return !wasCarried && fields.OwnsAlone(o.Live, o.Set.Manager.Name, child)
 	})
 }
 
@@ -43,23 +44,27 @@ func heldForOthers(o Object) []object.Path {
 	if o.CarryOver == nil {
 		return held
 	}
-	add := func(within object.Path, entries map[string]string) {
-		for key := range entries {
-			if at := within.Child(key); at.Get(o.Desired.Content.Object) == nil && fields.OwnsAlone(o.Live, o.Set.Manager.Name, at) {
-				held = append(held, at)
-			}
+	add := func(at object.Path) {
+		if at.Get(o.Desired.Content.Object) == nil && fields.OwnsAlone(o.Live, o.Set.Manager.Name, at) {
+			held = append(held, at)
 		}
 	}
-	add(object.Labels, o.CarryOver.Labels)
-	add(object.Annotations, o.CarryOver.Annotations)
-	if restartedAt.Get(o.Desired.Content.Object) == nil && fields.OwnsAlone(o.Live, o.Set.Manager.Name, restartedAt) {
-		held = append(held, restartedAt)
+	for key := range o.CarryOver.Labels {
+		add(object.Labels.Child(key))
 	}
+	for key := range o.CarryOver.Annotations {
+		add(object.Annotations.Child(key))
+	}
+	add(restartedAt)
 	return held
 }
 
+// isCarried reports whether a label or annotation with this key may carry over.
 func isCarried(key string) bool {
-	return key != corev1.LastAppliedConfigAnnotation && (!object.Ours(key) || key == wellknown.RetryAnnotation || object.IsRolloutLabel(key))
+	if object.Ours(key) {
+		return key == wellknown.RetryAnnotation || object.IsRolloutLabel(key)
+	}
+	return key != corev1.LastAppliedConfigAnnotation
 }
 
 // carriedPaths are the fields whose values a recreated object keeps.
@@ -82,8 +87,12 @@ func carryOver(o Object) (carry record.CarryOver, err error) {
 		}
 		return entries
 	}
-	carry = record.CarryOver{Labels: others(object.Labels), Annotations: others(object.Annotations), Fields: map[string]json.RawMessage{}}
-	carry.WasRead = o.WasRead
+	carry = record.CarryOver{
+		Labels:      others(object.Labels),
+		Annotations: others(object.Annotations),
+		Fields:      map[string]json.RawMessage{},
+		WasRead:     o.WasRead,
+	}
 	for _, at := range carriedPaths(o.Desired) {
 		if value := at.Get(o.Live.Object); value != nil {
 			if carry.Fields[at.String()], err = json.Marshal(value); err != nil {
@@ -94,7 +103,7 @@ func carryOver(o Object) (carry record.CarryOver, err error) {
 	if o.Desired.ID.GroupKind() == object.StatefulSet {
 		var old appsv1.StatefulSet
 		err = convert.Into(o.Live, &old)
-		carry.Pods, carry.Growing = old.Spec.Selector, o.CarryOver != nil && o.CarryOver.Growing
+		carry.Pods = old.Spec.Selector
 		carry.Restarts.Inputs, carry.Restarts.Reloaded = ReloadedOn(o.Live)
 		carry.Restarts.RestartedAt, _ = restartedAt.Get(o.Live.Object).(string)
 	}
@@ -117,12 +126,14 @@ func replacement(o Object, carry record.CarryOver) *unstructured.Unstructured {
 	}
 	add(object.Labels, carry.Labels)
 	add(object.Annotations, carry.Annotations)
-	if at := carry.Restarts.RestartedAt; at != "" && o.Desired.ID.GroupKind() == object.StatefulSet && restartedAt.Get(body.Object) == nil {
-		restartedAt.Set(body.Object, at)
+	wasRestarted := carry.Restarts.RestartedAt != "" && o.Desired.ID.GroupKind() == object.StatefulSet
+	if wasRestarted && restartedAt.Get(body.Object) == nil {
+		restartedAt.Set(body.Object, carry.Restarts.RestartedAt)
 	}
 	for _, at := range carriedPaths(o.Desired) {
 		var value any
-		if data := carry.Fields[at.String()]; data != nil && k8sjson.Unmarshal(data, &value) == nil { // It was checked when the record was read.
+		err := k8sjson.Unmarshal(carry.Fields[at.String()], &value)
+		if err == nil { // It fails only if nothing is stored, since the record has been parsed as JSON.
 			at.Set(body.Object, value)
 		}
 	}
@@ -133,15 +144,7 @@ func replacement(o Object, carry record.CarryOver) *unstructured.Unstructured {
 // pods have no owner until its controller has seen it.
 func StillToCarry(carry record.CarryOver, live *unstructured.Unstructured) record.CarryOver {
 	if seen, _ := object.Map(live.Object, "status")["observedGeneration"].(int64); seen > 0 {
-		return record.CarryOver{Growing: carry.Growing}
+		return record.CarryOver{}
 	}
-	return record.CarryOver{Pods: carry.Pods, Growing: carry.Growing}
-}
-
-// Stranded reports whether pod was left behind by the StatefulSet id, whose recreation was abandoned.
-func Stranded(id object.ID, pod metav1.Object) bool {
-	ordinal, named := strings.CutPrefix(pod.GetName(), id.Name+"-")
-	_, err := strconv.ParseUint(ordinal, 10, 32)
-	return named && err == nil && len(pod.GetOwnerReferences()) == 0 && pod.GetDeletionTimestamp() == nil &&
-		pod.GetLabels()[appsv1.StatefulSetPodNameLabel] == pod.GetName()
+	return record.CarryOver{Pods: carry.Pods}
 }

@@ -77,9 +77,6 @@ type History struct {
 	OtherOwners map[OtherOwner]bool
 	// DryRuns holds the answer to each dry run since the last write, by the key of its probe.
 	DryRuns map[string]error
-	// Claims are those of a StatefulSet, if ClaimsRead is set.
-	Claims     []Claim
-	ClaimsRead bool
 	// Self is the user that the applier's requests are made as.
 	Self *authenticationv1.UserInfo
 }
@@ -98,9 +95,6 @@ func Next(o Object) Step {
 		}
 	}
 	step := converge(o)
-	if step.Kind == None && o.Live != nil && o.CarryOver != nil && o.CarryOver.Growing && o.Desired.Policy.Recreate {
-		step = awaitClaims(o, step)
-	}
 	if step.Kind == Wait && step.RetryAfter == 0 && o.Live != nil && !o.Set.Labels(o.Live) {
 		step.RetryAfter = UnwatchedRetry
 	}

@@ -48,15 +48,17 @@ func recreate(o Object, cause error, certain bool) Step {
 		return step
 	}
 	step := destroy(Recreate)
-	if templateGrows(o) {
-		if step, proven := proveGrowable(o); !proven {
-			return step
-		}
-		step.Grow, carry.Growing = growths(o), true
+	step.CarryOver = carry
+	if o.Desired.ID.GroupKind() != object.StatefulSet {
+		return step
 	}
-	if step.CarryOver = carry; o.Desired.ID.GroupKind() == object.StatefulSet {
-		step.Propagation = metav1.DeletePropagationOrphan // Its successor adopts its pods and claims.
+	switch answer := o.History.dryRun(CheckSuccessor, "successor", body.DeepCopy); {
+	case !answer.answered:
+		return answer.probe
+	case answer.err != nil:
+		return refuse(fmt.Errorf("it is left as it is, because %w", answer.err))
 	}
+	step.Propagation = metav1.DeletePropagationOrphan // Its successor adopts its pods and claims.
 	return step
 }
 
@@ -111,7 +113,9 @@ func proveImmutable(o Object, cause error, body *unstructured.Unstructured) (ste
 
 // proveCreatable has the server show that only the live object stands in the way of creating body.
 func proveCreatable(o Object, cause error, body *unstructured.Unstructured) (step Step, proven bool) {
-	answer := o.History.dryRun(DryCreate, "create", func() *unstructured.Unstructured { return withoutAllocationsOf(o.Live, body) })
+	answer := o.History.dryRun(DryCreate, "create", func() *unstructured.Unstructured {
+		return withoutAllocationsOf(o.Live, body)
+	})
 	switch {
 	case !answer.answered:
 		return answer.probe, false
@@ -172,7 +176,7 @@ func inconclusive(cause, dryRun error) Step {
 	if dryRun == nil || dryRun.Error() == cause.Error() {
 		return refuse(cause)
 	}
-	return refuse(fmt.Errorf("%v; it is left as it is, because a dry run failed: %w", cause, dryRun)) //nolint:errorlint // See above.
+	return refuse(fmt.Errorf("%s; it is left as it is, because a dry run failed: %w", cause.Error(), dryRun))
 }
 
 // checkNotOwnBinding refuses a binding that the applier might need in order to create its successor.
@@ -190,7 +194,8 @@ func checkNotOwnBinding(live *unstructured.Unstructured, self authenticationv1.U
 		}
 	}
 	if slices.ContainsFunc(object.Items(live.Object["subjects"]), isSelf) && !slices.Contains(self.Groups, superusers) {
-		return errors.New("it grants the operator's own rights, which it could need to create the new binding: give that another name")
+		return errors.New("it grants the operator's own rights, which it could need to create the new binding: " +
+			"give that another name")
 	}
 	return nil
 }

@@ -11,6 +11,7 @@ import (
 	authenticationv1 "k8s.io/api/authentication/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/decide"
@@ -26,6 +27,7 @@ func immutable(o decide.Object) func(decide.Step) error {
 		switch {
 		case probe.Probe.Kind == decide.DryCreate:
 			return errExists
+		case probe.Probe.Kind == decide.CheckSuccessor:
 		case !reflect.DeepEqual(probe.Body.Object["spec"], o.Live.Object["spec"]):
 			return invalid("spec")
 		}
@@ -119,11 +121,10 @@ func TestStatefulSetIsRecreatedOnlyWithItsPodsAndData(t *testing.T) {
 	for reason, test := range map[string]struct{ selected, claim, size, status, policy, want string }{
 		"another service":          {"a", "data", "2Gi", "", "", "recreate"},
 		"a selector that matches":  {"b", "data", "2Gi", "", "", "recreate"},
-		"the same, in a rollout":   {"b", "data", "2Gi", "updateRevision: next", "", "refuse: let the rollout finish"},
+		"the same, in a rollout":   {"b", "data", "2Gi", "updateRevision: next", "", "recreate"},
 		"one that does not":        {"c", "data", "2Gi", "", "disposable", "refuse: does not match its pods"},
 		"a renamed claim":          {"a", "other", "2Gi", "", "", "refuse: would lose the data"},
 		"the same, and disposable": {"a", "other", "2Gi", "", "disposable", "recreate"},
-		"a smaller claim":          {"a", "data", "1Gi", "", "", "refuse: cannot shrink"},
 	} {
 		t.Run(reason, func(t *testing.T) {
 			want := strings.Replace(manifest(test.selected, test.claim, test.size, ""), "NAME", "other", 1)
@@ -132,8 +133,31 @@ func TestStatefulSetIsRecreatedOnlyWithItsPodsAndData(t *testing.T) {
 			step := afterDryRuns(o, immutable(o))
 			if expect(t, step, test.want); step.Kind == decide.Recreate {
 				objecttest.Equal(t, "propagation", step.Propagation, metav1.DeletePropagationOrphan)
+				expect(t, afterDryRuns(o, func(probe decide.Step) error {
+					if probe.Probe.Kind == decide.CheckSuccessor {
+						return errors.New("a pod or claim objects")
+					}
+					return immutable(o)(probe)
+				}), "refuse: a pod or claim objects")
 			}
 		})
+	}
+}
+
+func TestOnlyAStatefulSetsOwnRunningPodsMustMatchItsNewSelector(t *testing.T) {
+	old := objecttest.Parse(t, "{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: db, uid: ours}}")
+	const ours = "ownerReferences: [{uid: ours, controller: true}]"
+	for metadata, refused := range map[string]bool{
+		ours:                        true,
+		ours + ", labels: {new: x}": false,
+		ours + `, deletionTimestamp: "2020-01-01T00:00:00Z"`: false,
+		"ownerReferences: [{uid: other, controller: true}]":  false,
+		"labels: {statefulset.kubernetes.io/pod-name: db-0}": true,
+		"labels: {}": false,
+	} {
+		pod := objecttest.Parse(t, "{apiVersion: v1, kind: Pod, metadata: {name: db-0, "+metadata+"}}")
+		err := decide.CheckPodIsAdopted(old, pod, labels.SelectorFromSet(labels.Set{"new": "x"}))
+		objecttest.Equal(t, "refused with "+metadata, err != nil, refused)
 	}
 }
 

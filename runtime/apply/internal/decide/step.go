@@ -23,8 +23,6 @@ type Step struct {
 	Err error
 	// Run is the state of the object's run, at a None.
 	Run record.Run
-	// Awaits is what keeps an object from counting as healthy at a None, beside its own status.
-	Awaits string
 
 	// Write says which write the step is, for the History.
 	Write Write
@@ -32,12 +30,10 @@ type Step struct {
 	Body *unstructured.Unstructured
 	// Patch is what a Release sends, and an Update that has no Body.
 	Patch ownership.Patch
-	// Propagation is that of a Delete or a Recreate.
+	// Propagation says what a Delete or a Recreate does to the object's own dependents.
 	Propagation metav1.DeletionPropagation
 	// CarryOver must be stored before a Recreate deletes the object.
 	CarryOver record.CarryOver
-	// Grow are the claims that a Recreate expands first. They are all that an Update of Grown writes.
-	Grow []Growth
 	// Confirm says when the server must have confirmed the owner for the write to be sent.
 	Confirm Confirmation
 	// Repairs is set if the write undoes another writer's.
@@ -89,8 +85,6 @@ const (
 	HandedOver
 	// TTLSet lets the cluster clean up a finished Job.
 	TTLSet
-	// Grown expands a StatefulSet's claims.
-	Grown
 	// RolloutMarked takes or frees a place among the paced rollouts.
 	RolloutMarked
 	// Scaled gives a workload its new replicas while its other changes are queued.
@@ -106,9 +100,9 @@ type Confirmation int
 // The confirmations, from the weakest.
 const (
 	ConfirmNever Confirmation = iota
-	// ConfirmInPass asks for one since the object was observed.
+	// ConfirmInPass asks for a confirmation since the object was observed.
 	ConfirmInPass
-	// ConfirmInTier asks for one since the object's tier began, as everything that destroys does.
+	// ConfirmInTier asks for a confirmation since the object's tier began, as everything that destroys does.
 	ConfirmInTier
 )
 
@@ -133,10 +127,8 @@ const (
 	DryReplace
 	// DryCreate asks whether the step's Body could be created.
 	DryCreate
-	// ReadClaims reads those of a StatefulSet.
-	ReadClaims
-	// DryGrow asks whether the step's one Growth would be accepted.
-	DryGrow
+	// CheckSuccessor asks whether the step's Body could take over what the object leaves behind.
+	CheckSuccessor
 	// WhoAmI asks for the applier's own user.
 	WhoAmI
 )

@@ -43,11 +43,7 @@ func (e *execution) conclude() {
 	}
 	it.contested = e.last.Contested
 
-	state := e.absorb()
-	if e.last.Awaits != "" && state.State == health.Healthy {
-		state = health.Report{State: health.Progressing, Message: e.last.Awaits}
-	}
-	it.setHealth(state)
+	it.setHealth(e.absorb())
 	if e.err != nil {
 		it.fail(e.err)
 	}
@@ -89,9 +85,6 @@ func (e *execution) settled() bool { return !e.cutShort && e.err == nil && e.las
 
 // scheduleRetry wakes the owner if the last step waits for something that no watch will report.
 func (e *execution) scheduleRetry() {
-	if e.last.Awaits != "" && !e.claimsTracked {
-		e.effects.wakeAfter(tracker.Poll, decide.UnwatchedRetry)
-	}
 	switch {
 	case e.last.RetryAfter == 0:
 	case e.last.Contested:

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -11,6 +12,7 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/ownership"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/record"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/target"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/tracker"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/discovery"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/inputs"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/pass"
@@ -24,6 +26,38 @@ func (e *Engine) inputs(ctx context.Context) *inputs.Inputs {
 // findInput returns an object of the core group, or nil.
 func (e *Engine) findInput(ctx context.Context, id object.ID) (*inputs.Object, error) {
 	return e.inputs(ctx).Find(ctx, id.GroupKind().WithVersion("v1"), id.NamespacedName())
+}
+
+// findInputs returns the objects of the core group that a read asks for.
+func (e *Engine) findInputs(ctx context.Context, read tracker.Read) ([]*inputs.Object, error) {
+	if read.Selector != nil {
+		query := inputs.Query{Namespace: read.ID.Namespace, Selector: read.Selector}
+		return e.inputs(ctx).FindAll(ctx, read.ID.GroupKind().WithVersion("v1"), query)
+	}
+	found, err := e.findInput(ctx, read.ID)
+	if found == nil {
+		return nil, err
+	}
+	return []*inputs.Object{found}, err
+}
+
+// versionOf joins the resourceVersions of what a read has found.
+func versionOf(found []*inputs.Object) string {
+	versions := make([]string, len(found))
+	for i, input := range found {
+		versions[i] = input.Version
+	}
+	return strings.Join(versions, " ")
+}
+
+func decodeInputs(found []*inputs.Object) (decoded []*unstructured.Unstructured, err error) {
+	decoded = make([]*unstructured.Unstructured, len(found))
+	for i, input := range found {
+		if decoded[i], err = decodeInput(input); err != nil {
+			return nil, err
+		}
+	}
+	return decoded, nil
 }
 
 // decodeInput returns nil for nil.

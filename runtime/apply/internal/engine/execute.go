@@ -13,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/decide"
-	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/desired"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/drift"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/health"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
@@ -50,8 +49,6 @@ type trace struct {
 	repaired   *decide.Conflict
 	undone     []drift.Drift
 	recreating bool
-	// claimsTracked says that a change to the claims that were read wakes the owner.
-	claimsTracked bool
 	// cutShort says that no step was taken, because the pass was ending.
 	cutShort bool
 	err      error
@@ -71,7 +68,9 @@ func (e *execution) run(ctx context.Context) (err error) {
 	if err := e.assess(decide.History{}); err != nil {
 		return err
 	}
-	return conflict.Retry(attempts, func() error { return e.steps(ctx) }, e.isStale, func() error { return e.refetch(ctx) })
+	steps := func() error { return e.steps(ctx) }
+	refetch := func() error { return e.refetch(ctx) }
+	return conflict.Retry(attempts, steps, e.isStale, refetch)
 }
 
 // steps decides and executes until a step is final.
@@ -79,7 +78,8 @@ func (e *execution) steps(ctx context.Context) error {
 	for {
 		step := e.nextStep(ctx)
 		if step.Final() {
-			if e.last = step; step.Kind == decide.None && e.object.CarryOver != nil {
+			e.last = step
+			if step.Kind == decide.None && e.object.CarryOver != nil {
 				return e.finishRecreation(ctx)
 			}
 			return step.Err
@@ -129,7 +129,10 @@ func (e *execution) assess(history decide.History) error {
 		CarryOver: e.work.carryOver, Now: time.Now(), History: history,
 	}
 	if it.run != nil {
-		o.Run, o.FollowsOwnRun = *it.run, live != nil && slices.Contains(it.otherRuns, object.Annotation(live, wellknown.DigestAnnotation))
+		o.Run = *it.run
+	}
+	if it.run != nil && live != nil {
+		o.FollowsOwnRun = slices.Contains(it.otherRuns, object.Annotation(live, wellknown.DigestAnnotation))
 	}
 	if it.seen != nil && it.seen.Rivalry != nil {
 		o.Backoff, o.Displaced = it.seen.Rivalry.Backoff, it.seen.Rivalry.StartedRun == o.Run.ID
@@ -142,7 +145,9 @@ func (e *execution) assess(history decide.History) error {
 		o.Verdict, o.Result = e.engine.checker.Check(o.Desired, live, e.baseline()), e.result(live)
 	case it.seen != nil && !it.seen.ByUs && !e.sentAny(decide.Deleted):
 		o.Vanished = &decide.Vanished{}
-		if o.Vanished.Object, err = cmp.Or(e.engine.tracker.DeletedDuringPass(e.memory, it.entry.ID), it.seen.Last).Decode(); err == nil {
+		last := cmp.Or(e.engine.tracker.DeletedDuringPass(e.memory, it.entry.ID), it.seen.Last)
+		o.Vanished.Object, err = last.Decode()
+		if err == nil {
 			o.Vanished.Result = e.result(o.Vanished.Object)
 		}
 	}
@@ -160,7 +165,7 @@ func (e *execution) result(live *unstructured.Unstructured) health.Report {
 	return e.engine.config.Health.Result(live)
 }
 
-// baseline returns the one that the live object is compared with.
+// baseline returns what the live object is compared with.
 func (e *execution) baseline() drift.Baseline {
 	return e.item.seen.BaselineFor(e.item.resource, e.work.live.GetUID())
 }
@@ -173,105 +178,4 @@ func (e *execution) confirm(ctx context.Context, need decide.Confirmation) error
 		return e.confirmOwner(ctx, e.tierBegan)
 	}
 	return e.confirmOwner(ctx, e.read)
-}
-
-func (e *execution) probe(ctx context.Context, step decide.Step) (err error) {
-	history, dependents := &e.object.History, e.engine.target
-	switch question := step.Probe; question.Kind {
-	case decide.Refetch:
-		return e.refetch(ctx)
-	case decide.WhoAmI:
-		history.Self, err = dependents.Prober().WhoAmI(ctx)
-		return err
-	case decide.OtherOwnerExists:
-		other := question.OtherOwner
-		found, err := e.engine.owners.FetchMetadata(ctx, other.ID)
-		if err != nil {
-			return fmt.Errorf("%w, which may still exist: %v", &decide.TakenError{Holder: other.Holder}, err) //nolint:errorlint // It is the name that is to be retried.
-		}
-		history.OtherOwners = with(history.OtherOwners, other, found != nil && (other.UID == "" || other.UID == found.UID))
-		return nil
-	case decide.ReadClaims:
-		return e.readClaims(ctx)
-	case decide.DryGrow:
-		if _, err = e.grow(ctx, dependents.DryRun(), step.Grow); apierrors.IsConflict(err) {
-			return err
-		}
-	case decide.DryCreate:
-		_, err = dependents.Prober().DryCreate(ctx, e.item.resource, step.Body)
-	case decide.DryReplace:
-		if _, err = dependents.Prober().DryReplace(ctx, e.item.resource, step.Body); err != nil && e.isStale(err) {
-			return err
-		}
-	}
-	history.DryRuns = with(history.DryRuns, step.Probe.Key, err)
-	return nil
-}
-
-func with[K comparable, V any](entries map[K]V, key K, value V) map[K]V {
-	if entries == nil {
-		entries = map[K]V{}
-	}
-	entries[key] = value
-	return entries
-}
-
-// write sends the write of step, and notes its answer.
-func (e *execution) write(ctx context.Context, step decide.Step) error {
-	o := &e.object
-	answer, err := e.send(ctx, step)
-	switch {
-	case err != nil && step.Write == decide.Applied && !e.isStale(err):
-		o.History.Refusal = err // The next step depends on why.
-		return nil
-	case err != nil:
-		return err
-	case step.Write == decide.Delegated && answer == nil:
-		o.History.Declined = true
-		return nil
-	}
-	if e.sent == 0 {
-		e.before, e.undone = o.Live, o.Verdict.Drifts
-	}
-	if e.repaired = cmp.Or(e.repaired, step.Repairs); step.Kind == decide.Release {
-		e.released, answer = step.Reason, nil
-	}
-	e.sent |= step.Write
-	o.History.Sent |= step.Write
-	o.History.Refusal, o.History.DryRuns = nil, nil
-	e.work.live, o.Live, o.Result = answer, answer, e.result(answer)
-	return nil
-}
-
-func (e *execution) send(ctx context.Context, step decide.Step) (*unstructured.Unstructured, error) {
-	of, live := e.item.resource, e.object.Live
-	grown, err := e.grow(ctx, e.executor, step.Grow)
-	switch e.work.claims = append(e.work.claims, grown...); {
-	case err != nil || step.Write == decide.Grown:
-		return live, err
-	case step.Kind == decide.Create:
-		return e.executor.Create(ctx, of, step.Body)
-	case step.Kind == decide.Recreate:
-		if err := e.storeCarryOver(ctx, step.CarryOver); err != nil {
-			return nil, fmt.Errorf("store what must carry over to its successor: %w", err)
-		}
-		return e.executor.Delete(ctx, of, live, step.Propagation)
-	case step.Kind == decide.Delete:
-		return e.executor.Delete(ctx, of, live, step.Propagation)
-	case step.Write == decide.Delegated:
-		return e.executor.Delegate(ctx, of, live, step.Body, func() (bool, error) { return e.engine.callUpdater(ctx, e.object.Desired, live) })
-	case step.Body != nil:
-		return e.executor.Apply(ctx, of, live, step.Body)
-	}
-	return e.executor.Patch(ctx, of, live, step.Patch)
-}
-
-func (e *Engine) callUpdater(ctx context.Context, want *desired.Object, live *unstructured.Unstructured) (handled bool, err error) {
-	current, errCurrent := e.builder.AsGiven(want.Summary, live)
-	// The digest is stored last: an Updater that fails halfway must be called again.
-	next, errNext := e.builder.AsGiven(want.Summary, want.WithDigest(""))
-	if err := cmp.Or(errCurrent, errNext); err != nil {
-		return false, err
-	}
-	return e.config.Updaters[want.ID.GroupKind()](ctx, current, next)
 }

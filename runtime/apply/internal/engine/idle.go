@@ -15,7 +15,7 @@ import (
 )
 
 // A pass that takes no step is a function of four things: the objects that it is given, its
-// owner, what the watches hold of the set, and the inputs that it reads for Reload. So a pass
+// owner, what the watches hold of the set, and the inputs and volume claims that it reads. So a pass
 // that finds all four as the last one did repeats its outcomes, and need not go through the objects.
 
 // repeatsIdlePass reports whether the last pass was idle, and had the same inputs as this one.
@@ -27,8 +27,8 @@ func (e *Engine) repeatsIdlePass(ctx context.Context, memory *tracker.Memory, ow
 	held, known := e.target.HashLabelled(last.Resources, memory.Set.Hash)
 	return known && held == last.Held && !slices.ContainsFunc(last.Reads, func(read tracker.Read) bool {
 		// This also keeps the owner subscribed to the input.
-		found, err := e.findInput(ctx, read.ID)
-		return err != nil || found.GetVersion() != read.Version
+		found, err := e.findInputs(ctx, read)
+		return err != nil || versionOf(found) != read.Version
 	})
 }
 
@@ -57,6 +57,7 @@ func (p *Pass) asIdle(ctx context.Context, given desired.Given) *tracker.IdlePas
 		return nil
 	}
 	idle := &tracker.IdlePass{Given: hashWithOwner(given, p.owner), Held: m.held, Resources: m.resources, Outcomes: make([]tracker.IdleOutcome, len(m.desired))}
+	idle.Reads = m.claimReads
 	for id, input := range m.outsideInputs {
 		idle.Reads = append(idle.Reads, tracker.Read{ID: id, Version: input.Version})
 	}

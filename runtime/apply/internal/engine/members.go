@@ -74,7 +74,7 @@ type work struct {
 	// carryOver is set while the object is being recreated. holder is the object that stores it, if the record does not.
 	carryOver *record.CarryOver
 	holder    *unstructured.Unstructured
-	// claims are the outcomes of those that were expanded for a StatefulSet.
+	// claims are the outcomes for a StatefulSet's volume claims that were resized, or are waited for.
 	claims []*report.Outcome
 }
 
@@ -171,6 +171,8 @@ type members struct {
 	held      same.Sum
 	// outsideInputs are those that the pass has read, and that the set does not write. One that does not exist is zero.
 	outsideInputs map[object.ID]tracker.Input
+	// claimReads have found the volume claims of the StatefulSets.
+	claimReads []tracker.Read
 	// stepped says that some item has needed more than a look.
 	stepped bool
 }

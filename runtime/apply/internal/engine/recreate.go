@@ -144,9 +144,7 @@ func (e *execution) finishRecreation(ctx context.Context) error {
 	if e.object.Live == nil {
 		return nil
 	}
-	rest := decide.StillToCarry(*e.object.CarryOver, e.object.Live)
-	rest.Growing = e.last.Awaits != ""
-	return e.setCarryOver(ctx, rest)
+	return e.setCarryOver(ctx, decide.StillToCarry(*e.object.CarryOver, e.object.Live))
 }
 
 func (e *execution) setCarryOver(ctx context.Context, carry record.CarryOver) error {

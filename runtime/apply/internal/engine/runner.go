@@ -100,14 +100,19 @@ func (r *runner) execute(ctx context.Context, tier []*item, next decider, done f
 			if !e.cutShort {
 				e.err = e.run(ctx)
 			}
-			if e.err != nil && refusal.TimedOut(e.err) {
-				r.halted.Store(true)
-			}
+			r.noteFailure(e.err)
 			done(e)
 			return nil
 		})
 	}
 	_ = group.Wait() // Each execution has its own error.
+}
+
+// noteFailure halts the runner if err, which may be nil, is a time-out.
+func (r *runner) noteFailure(err error) {
+	if err != nil && refusal.TimedOut(err) {
+		r.halted.Store(true)
+	}
 }
 
 // rehearse takes an opened item through its steps, and leaves the item as it is.

@@ -114,6 +114,7 @@ func (w waves) writeTier(ctx context.Context, tier []*item) {
 		if it.run != nil {
 			w.runs.note(it)
 		}
+		claimSizer{w.steps}.follow(ctx, it)
 	}
 }
 

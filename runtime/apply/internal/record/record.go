@@ -116,8 +116,6 @@ type CarryOver struct {
 	Pods *metav1.LabelSelector `json:"pods,omitempty"`
 	// Restarts keeps a StatefulSet's successor from restarting those pods, or from missing that it must.
 	Restarts Restarts `json:"restarts,omitzero"`
-	// Growing says that the claims of a StatefulSet have yet to reach the sizes of its new templates.
-	Growing bool `json:"growing,omitempty"`
 	// WasRead says that the handler reads the object, and so gets its last content until its successor exists.
 	WasRead bool `json:"wasRead,omitempty"`
 }
@@ -133,7 +131,7 @@ type Restarts struct {
 
 // Empty reports whether there is nothing to carry over.
 func (c CarryOver) Empty() bool {
-	return len(c.Labels)+len(c.Annotations)+len(c.Fields) == 0 && c.Pods == nil && !c.Growing && !c.WasRead
+	return len(c.Labels)+len(c.Annotations)+len(c.Fields) == 0 && c.Pods == nil && !c.WasRead
 }
 
 type stored struct {

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"unique"
 
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/decide"
@@ -73,9 +74,13 @@ type IdlePass struct {
 	Outcomes  []IdleOutcome
 }
 
-// A Read is the version of an input that a pass found. It is empty if there was no such object.
+// A Read is an input of a pass: one object, or a list.
 type Read struct {
-	ID      object.ID
+	// ID has no name for a list.
+	ID object.ID
+	// Selector is nil unless the input is a list.
+	Selector labels.Selector
+	// Version has the resourceVersion of each object that the pass found.
 	Version string
 }
 
