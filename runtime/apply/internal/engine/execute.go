@@ -118,6 +118,9 @@ func (e *execution) refetch(ctx context.Context) error {
 		return err
 	}
 	e.work.live, e.read = live, time.Now()
+	if err := e.work.annotateInputs(); err != nil {
+		return err
+	}
 	return e.assess(decide.History{Refetched: true})
 }
 

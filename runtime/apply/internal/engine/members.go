@@ -69,6 +69,8 @@ type work struct {
 	// want is made from entry. Both are nil for a prune candidate.
 	want  *desired.Object
 	entry *desired.Entry
+	// inputs are what a workload reloads from. They are nil until its turn has come.
+	inputs []decide.InputState
 	// live is the newest known state, or nil if the object is not in the cluster.
 	live *unstructured.Unstructured
 	// carryOver is set while the object is being recreated. holder is the object that stores it, if the record does not.

@@ -43,17 +43,31 @@ func (r *reloads) refresh(ctx context.Context, it *item) error {
 	if err := r.members.open(it); err != nil {
 		return err
 	}
-	oldInputs, oldReloaded := decide.ReloadedOn(it.work.live)
-	if carry := it.work.carryOver; carry != nil && it.work.live == nil {
-		oldInputs, oldReloaded = carry.Restarts.Inputs, carry.Restarts.Reloaded
-	}
-	inputs, reloaded := decide.ReloadedFor(states, oldInputs, oldReloaded)
-	if have := it.work.want.Pods; have.Base != nil && have.Hash == inputs && have.Reloaded == reloaded {
+	before := it.work.want
+	it.work.inputs = states
+	err := it.work.annotateInputs()
+	it.upToDate = it.upToDate && it.work.want == before
+	return err
+}
+
+// annotateInputs gives the desired workload the annotations that follow from its inputs and from the live workload.
+// It must be called again whenever the live workload is read again: the watch does not show a workload that
+// was released, and yet its annotations say which data its pods have.
+func (w *work) annotateInputs() error {
+	if w.inputs == nil {
 		return nil
 	}
-	want, err := it.work.want.WithInputs(inputs, reloaded)
+	oldInputs, oldReloaded := decide.ReloadedOn(w.live)
+	if w.carryOver != nil && w.live == nil {
+		oldInputs, oldReloaded = w.carryOver.Restarts.Inputs, w.carryOver.Restarts.Reloaded
+	}
+	inputs, reloaded := decide.ReloadedFor(w.inputs, oldInputs, oldReloaded)
+	if have := w.want.Pods; have.Base != nil && have.Hash == inputs && have.Reloaded == reloaded {
+		return nil
+	}
+	want, err := w.want.WithInputs(inputs, reloaded)
 	if err == nil {
-		it.work.want, it.upToDate = want, false
+		w.want = want
 	}
 	return err
 }
