@@ -181,6 +181,9 @@ func (c *core) newApplier(
 		declared.Owns = append(declared.Owns, kind.GVK)
 	}
 	declared.DeletesPods = slices.Contains(c.rights.Deletes, schema.GroupKind{Kind: "Pod"})
+	if declared.External == nil { // A plan too must know which owners have resources outside the cluster.
+		declared.External = &reconciler{core: c}
+	}
 	options := c.options.Apply
 	options.FieldManager, options.MaxRollouts = c.Operator, c.maxRollouts()
 	if options.DeleteHooks == nil {
