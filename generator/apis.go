@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 
 	"github.com/reconcilergen/reconciler-gen/generator/internal/config"
@@ -51,6 +52,7 @@ func renderAPIs(
 			return output{}, err
 		}
 	}
+	job.addConversions(cfg, entries)
 	if len(request.Roots) == 0 {
 		return output{}, nil
 	}
@@ -70,7 +72,7 @@ func (j *apiJob) add(ctx context.Context, e *entry, request *source.Request) err
 		if err != nil {
 			return err
 		}
-		api := manifests.API{Path: e.pkg.Path, Options: e.CRDOptions}
+		api := manifests.API{Path: e.pkg.Path, Options: e.CRDOptions, Converted: map[string]config.Service{}}
 		for _, kind := range kinds {
 			api.Kinds = append(api.Kinds, kind.Name)
 		}
@@ -100,6 +102,19 @@ func (j *apiJob) add(ctx context.Context, e *entry, request *source.Request) err
 		request.Types = append(request.Types, deepcopy.Interfaces(content)...)
 	}
 	return nil
+}
+
+// addConversions has the CRD of each kind that the operator converts name the operator's Service.
+func (j *apiJob) addConversions(cfg *config.Config, entries []*entry) {
+	service := config.Service{Namespace: cfg.Namespace, Name: manifests.WebhookService(cfg.Operator.Value)}
+	for _, e := range entries {
+		for _, c := range e.code.Controllers {
+			if len(c.Versions) > 0 {
+				i := slices.IndexFunc(j.CRDs, func(api manifests.API) bool { return api.Path == c.For.APIPath })
+				j.CRDs[i].Converted[string(c.For.Kind)] = service
+			}
+		}
+	}
 }
 
 // run checks the program once, and then runs both generators side by side.

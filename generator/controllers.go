@@ -24,20 +24,22 @@ type declarer struct {
 	own []templates.Type
 	// blank is the code of an entry before it has a package.
 	blank templates.Package
+	// operator gathers what the manifests need to know of the controllers.
+	operator manifests.Operator
 }
 
 // declare returns the entries, with one more for each built-in package that only a
-// controller needs, and the controllers as the role sees them.
+// controller needs, and the operator as the manifests see it.
 func declare(
 	ctx context.Context, cfg *config.Config, report *config.Report, entries []*entry, blank templates.Package,
-) ([]*entry, []manifests.Controller) {
+) ([]*entry, manifests.Operator) {
+	operator := manifests.Operator{Name: cfg.Operator.Value}
 	if len(cfg.Controllers) == 0 {
-		return entries, nil
+		return entries, operator
 	}
-	d := declarer{report: report, entries: entries, untyped: cfg.Untyped, blank: blank}
+	d := declarer{operator: operator, report: report, entries: entries, untyped: cfg.Untyped, blank: blank}
 	d.own = typesOf(ctx, entries, cfg.Untyped)
 	var declared []templates.Controller
-	var granted []manifests.Controller
 	var positions []config.Position
 	lines := map[schema.GroupKind]int{}
 	for _, c := range cfg.Controllers {
@@ -63,8 +65,9 @@ func declare(
 		default:
 			lines[catalog.GroupKind(owner)] = c.For.Line
 			role.For, role.HasStatus = resource, d.hasStatus(ctx, owner, c.For.Position)
+			code.Admission, code.Versions = c.Admission, d.convertedVersions(owner, c.For.Position)
 			declared = append(declared, code)
-			granted = append(granted, role)
+			d.install(code, role)
 			positions = append(positions, c.For.Position)
 		}
 	}
@@ -78,7 +81,22 @@ func declare(
 		}
 		d.entryFor(c.For, positions[i]).addController(c, positions[i])
 	}
-	return d.entries, granted
+	return d.entries, d.operator
+}
+
+// install adds a controller to the operator.
+func (d *declarer) install(code templates.Controller, role manifests.Controller) {
+	d.operator.Controllers = append(d.operator.Controllers, role)
+	if code.Admission {
+		d.operator.Reviewed = append(d.operator.Reviewed, manifests.Reviewed{
+			GroupVersionKind: catalog.GroupKind(code.For).WithVersion(code.For.Version),
+			Plural:           role.For.Resource,
+			Builtin:          catalog.IsBuiltinGroup(code.For.Group),
+		})
+	}
+	if len(code.Versions) > 0 {
+		d.operator.Converted = append(d.operator.Converted, role.For)
+	}
 }
 
 // find returns the type that a name stands for, and the name of that type in a role.
@@ -99,6 +117,9 @@ func (d *declarer) find(name config.Text) (templates.Type, schema.GroupResource,
 			resource.Resource = cmp.Or(traits.Plural, resource.Resource)
 			t.ClusterScoped = t.ClusterScoped || traits.ClusterScoped
 		}
+	}
+	if t.ClusterScoped {
+		d.operator.ClusterScoped = append(d.operator.ClusterScoped, resource)
 	}
 	return t, resource, true
 }

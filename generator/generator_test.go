@@ -24,6 +24,9 @@ func TestCommandLinksNoKubernetesClient(t *testing.T) {
 		t.Fatalf("these are not the generator's dependencies:\n%s", deps)
 	}
 	for dep := range strings.FieldsSeq(deps) {
+		if dep == "k8s.io/api/admissionregistration/v1" {
+			continue // controller-tools makes webhooks of its types.
+		}
 		for _, heavy := range []string{"k8s.io/client-go", "sigs.k8s.io/controller-runtime", "k8s.io/api/", modulePath + "/runtime"} {
 			if strings.HasPrefix(dep, heavy) {
 				t.Errorf("the generator links %s, which slows a user's first build", dep)

@@ -42,7 +42,7 @@ func plan(ctx context.Context, configFile string, warnings io.Writer) ([]disk.Ch
 	lister := source.NewLister(ctx, cfg.Dir(), env)
 	prefetchAPIs(cfg, lister)
 
-	entries, controllers, err := resolve(ctx, cfg, report)
+	entries, operator, err := resolve(ctx, cfg, report)
 	if err := errors.Join(report.Err(), err); err != nil {
 		return nil, err
 	}
@@ -51,7 +51,7 @@ func plan(ctx context.Context, configFile string, warnings io.Writer) ([]disk.Ch
 	out, err := together(
 		func() (output, error) { return renderAPIs(ctx, cfg, entries, lister, cache) },
 		func() (output, error) { return renderCode(cfg, entries, cache) },
-		func() (output, error) { return renderRoles(cfg, module, controllers, env) },
+		func() (output, error) { return renderManifests(cfg, module, &operator, env) },
 	)
 	for _, warning := range slices.Concat(report.Warnings(), out.Warnings.Lines()) {
 		fmt.Fprintln(warnings, warning)

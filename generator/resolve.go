@@ -35,7 +35,7 @@ func newEntry(r config.Resource, importPath string, code templates.Package) *ent
 
 // resolve checks every resource against its package, and every controller against the
 // resources. Faults of the config go to the report; an error means that the go command itself failed.
-func resolve(ctx context.Context, cfg *config.Config, report *config.Report) ([]*entry, []manifests.Controller, error) {
+func resolve(ctx context.Context, cfg *config.Config, report *config.Report) ([]*entry, manifests.Operator, error) {
 	outputPath, err := gomod.ImportPath(cfg.Abs(cfg.Output.Value))
 	if err != nil {
 		report.Errorf(cfg.Output.Position, "output must be a folder that Go can import: %v", err)
@@ -55,7 +55,7 @@ func resolve(ctx context.Context, cfg *config.Config, report *config.Report) ([]
 	}
 	pkgs, err := load.New(cfg.Dir()).Load(ctx, importPaths...)
 	if err != nil {
-		return nil, nil, err
+		return nil, manifests.Operator{}, err
 	}
 
 	for i, e := range entries {
@@ -64,9 +64,9 @@ func resolve(ctx context.Context, cfg *config.Config, report *config.Report) ([]
 	}
 	checkVersions(ctx, entries, report)
 	cfg.Untyped = checkUntyped(ctx, cfg.Untyped, entries, report)
-	entries, controllers := declare(ctx, cfg, report, entries, blank)
+	entries, operator := declare(ctx, cfg, report, entries, blank)
 	checkNames(entries, report)
-	return entries, controllers, nil
+	return entries, operator, nil
 }
 
 func importPath(cfg *config.Config, pkg string) (string, error) {

@@ -29,11 +29,15 @@ type Config struct {
 	Context bool
 	// Operator is empty if no role is to be generated.
 	Operator Text
+	// Namespace is where the manifests expect the operator.
+	Namespace string
 	// Manifests is the folder of the CRDs and the role, as written.
-	Manifests   Text
-	Resources   []Resource
-	Untyped     []UntypedKind
-	Controllers []Controller
+	Manifests Text
+	// Chart is the folder of the Helm chart, and Reference the file of the API's reference. Either may be empty.
+	Chart, Reference Text
+	Resources        []Resource
+	Untyped          []UntypedKind
+	Controllers      []Controller
 }
 
 // Resource is an entry of the resources list that names a Go package.
@@ -56,6 +60,7 @@ type Controller struct {
 	Owns, Reads []Text
 	// StatusPatches are the entries of the key patches that end in /status, without that.
 	Patches, StatusPatches, Deletes []Text
+	Admission                       bool
 }
 
 // Text is a string and where it was written.

@@ -35,11 +35,12 @@ func (d *decoder) controllers(list *yaml.Node) []Controller {
 		var c Controller
 		var hasKind bool
 		d.mapping(entry, "an entry of controllers", []string{"for"}, fields{
-			"for":     func(n *yaml.Node) { c.For, hasKind = d.qualifiedKind(n, "for") },
-			"owns":    func(n *yaml.Node) { c.Owns = d.qualifiedKinds(n) },
-			"reads":   func(n *yaml.Node) { c.Reads = d.qualifiedKinds(n) },
-			"patches": func(n *yaml.Node) { c.Patches, c.StatusPatches = d.patchedKinds(n) },
-			"deletes": func(n *yaml.Node) { c.Deletes = d.qualifiedKinds(n) },
+			"for":       func(n *yaml.Node) { c.For, hasKind = d.qualifiedKind(n, "for") },
+			"owns":      func(n *yaml.Node) { c.Owns = d.qualifiedKinds(n) },
+			"reads":     func(n *yaml.Node) { c.Reads = d.qualifiedKinds(n) },
+			"patches":   func(n *yaml.Node) { c.Patches, c.StatusPatches = d.patchedKinds(n) },
+			"admission": func(n *yaml.Node) { c.Admission = d.boolean(n, "admission") },
+			"deletes":   func(n *yaml.Node) { c.Deletes = d.qualifiedKinds(n) },
 		})
 		if hasKind {
 			controllers = append(controllers, c)

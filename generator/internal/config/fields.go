@@ -37,9 +37,13 @@ func (d *decoder) config(root *yaml.Node, c *Config) {
 				c.Manifests = folder
 			}
 		},
+		"namespace":   func(n *yaml.Node) { c.Namespace = d.namespace(n) },
 		"resources":   func(n *yaml.Node) { c.Resources, c.Untyped = d.resources(n) },
 		"controllers": func(n *yaml.Node) { controllers, c.Controllers = n, d.controllers(n) },
 	})
+	if c.Namespace == "" {
+		c.Namespace = DefaultNamespace(c.Operator.Value)
+	}
 	if controllers != nil && !seen["operator"] {
 		d.Errorf(at(controllers), "controllers need the key \"operator\", which names their field manager, "+
 			"role and lease, as in \"operator: website-operator\"")

@@ -9,7 +9,7 @@ import (
 )
 
 const conversionRemedy = "make the versions alike, stop serving one with +kubebuilder:unservedversion, " +
-	"or convert them with a Hub and crds.conversionWebhook"
+	`or convert them, as "new KIND --version VERSION" sets up and docs/webhooks.md describes`
 
 // checkVersions compares each served version with the stored version. With no conversion webhook, the API server
 // only relabels an object, and drops each field that the version of the request or of the storage lacks.

@@ -79,9 +79,9 @@ func printable(r rune) rune {
 	return ' '
 }
 
-// The names are controller-gen's: role.yaml, and GROUP_PLURAL.yaml for a CRD.
+// A CRD has controller-gen's name, GROUP_PLURAL.yaml.
 func (yamlFormat) isNamedAsOurs(name string) bool {
-	return name == "role.yaml" || strings.Contains(name, "_")
+	return name == "role.yaml" || name == "webhooks.yaml" || strings.Contains(name, "_")
 }
 
 // relativeTo spells target as seen from the folder of file.

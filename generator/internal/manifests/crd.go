@@ -1,5 +1,5 @@
 // Package manifests generates the YAML that installs an operator: its CRDs, with
-// controller-tools, and the least role that its declared controllers need.
+// controller-tools, the least role that its declared controllers need, and its webhooks.
 package manifests
 
 import (
@@ -26,6 +26,8 @@ type API struct {
 	// Kinds adds to those that controller-tools finds, which embed TypeMeta and ObjectMeta directly.
 	Kinds   []string
 	Options config.CRDOptions
+	// Converted holds the operator's Service for each kind that the operator converts.
+	Converted map[string]config.Service
 }
 
 // CRDs returns a CRD for each kind of the APIs, which are roots of the checked program, by
@@ -152,4 +154,16 @@ func encodeCRD(definition *apiextensionsv1.CustomResourceDefinition) ([]byte, er
 func encodeYAML(document any) ([]byte, error) {
 	content, err := yaml.Marshal(document)
 	return append([]byte("---\n"), content...), err
+}
+
+func encodeAll[Document any](documents []Document) ([]byte, error) {
+	var content []byte
+	for _, document := range documents {
+		encoded, err := encodeYAML(document)
+		if err != nil {
+			return nil, err
+		}
+		content = append(content, encoded...)
+	}
+	return content, nil
 }

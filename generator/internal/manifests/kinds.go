@@ -61,6 +61,9 @@ func findKinds(parser *crd.Parser, program *source.Program, apis []API) []*kind 
 			if api.Group == name.Group && info != nil {
 				k.at = program.Fset.Position(info.RawSpec.Pos())
 				k.addOptions(api.Options)
+				if service, converted := api.Converted[name.Kind]; converted {
+					k.options.ConversionWebhook = &service
+				}
 			}
 		}
 		if k.at.IsValid() {

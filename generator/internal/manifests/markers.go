@@ -174,8 +174,8 @@ func markersOf(pkg *loader.Package) iter.Seq2[*ast.Comment, string] {
 	}
 }
 
-// otherMarkers are read by deepcopy or for the role.
-var otherMarkers = []string{"kubebuilder:object:generate", "kubebuilder:object:root", rbacMarker}
+// otherMarkers are read by deepcopy or for the installation.
+var otherMarkers = []string{"kubebuilder:object:generate", "kubebuilder:object:root", rbacMarker, webhookMarker}
 
 // misspeltMarkers finds the unknown markers that are close to a known one. controller-tools
 // ignores them, since a comment may hold the markers of any tool.

@@ -10,6 +10,8 @@ import (
 // RoleFile is the name of the file that holds an operator's roles.
 const RoleFile = "role.yaml"
 
+const rbacVersion = "rbac.authorization.k8s.io/v1"
+
 // Rule is a rule of a role. Its fields are also the arguments of a +kubebuilder:rbac marker.
 type Rule struct {
 	Groups        []string `marker:",optional"         yaml:"apiGroups,omitempty,flow"`
@@ -39,16 +41,10 @@ type roleName struct {
 func LeaseRole(operator string) string { return operator + "-leader-election" }
 
 // Roles returns the content of [RoleFile]: a ClusterRole with what the controllers need and
-// the markers ask for, and any other roles that markers name. With controllers there is also
-// a Role for leader election. It has no namespace, so it goes where the operator is installed.
-func Roles(operator string, controllers []Controller, marked []Rule) ([]byte, error) {
-	rules := map[roleName][]Rule{{Name: operator}: nil}
-	for _, rule := range slices.Concat(neededBy(controllers), marked) {
-		name := roleName{cmp.Or(rule.RoleName, operator), rule.Namespace}
-		rules[name] = append(rules[name], rule)
-	}
-
-	const apiVersion = "rbac.authorization.k8s.io/v1"
+// the markers ask for, and any other roles that markers name. With controllers or webhooks there is also
+// a Role for the operator's Lease and certificate, in ownNamespace. If that is empty, the installer chooses.
+func (o Operator) Roles(ownNamespace string) ([]byte, error) {
+	rules := o.rulesByRole()
 	var roles []role
 	for _, name := range slices.SortedFunc(maps.Keys(rules), func(a, b roleName) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
@@ -57,21 +53,21 @@ func Roles(operator string, controllers []Controller, marked []Rule) ([]byte, er
 		if name.Namespace == "" {
 			kind = "ClusterRole"
 		}
-		roles = append(roles, role{apiVersion, kind, name, merge(rules[name])})
+		roles = append(roles, role{rbacVersion, kind, name, merge(rules[name])})
 	}
-	if len(controllers) > 0 {
-		roles = append(roles, role{apiVersion, "Role", roleName{Name: LeaseRole(operator)}, leaseRules(operator)})
+	if len(o.Controllers) > 0 || o.ServesWebhooks() {
+		roles = append(roles, role{rbacVersion, "Role", roleName{LeaseRole(o.Name), ownNamespace}, o.ownNamespaceRules()})
 	}
+	return encodeAll(roles)
+}
 
-	var content []byte
-	for _, r := range roles {
-		document, err := encodeYAML(r)
-		if err != nil {
-			return nil, err
-		}
-		content = append(content, document...)
+func (o Operator) rulesByRole() map[roleName][]Rule {
+	rules := map[roleName][]Rule{{Name: o.Name}: nil}
+	for _, rule := range slices.Concat(neededBy(o.Controllers), o.trustRules(), o.Source.rules) {
+		name := roleName{cmp.Or(rule.RoleName, o.Name), rule.Namespace}
+		rules[name] = append(rules[name], rule)
 	}
-	return content, nil
+	return rules
 }
 
 func neededBy(controllers []Controller) []Rule {

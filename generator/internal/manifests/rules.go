@@ -1,90 +1,19 @@
 package manifests
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
-	"go/build"
-	"go/scanner"
-	"go/token"
-	"iter"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"sigs.k8s.io/controller-tools/pkg/markers"
 
-	"github.com/reconcilergen/reconciler-gen/generator/internal/source"
 	"github.com/reconcilergen/reconciler-gen/generator/internal/suggest"
-	"github.com/reconcilergen/reconciler-gen/templates"
 )
 
 const rbacMarker = "kubebuilder:rbac"
 
 var ruleDefinition = markers.Must(markers.MakeDefinition(rbacMarker, markers.DescribesPackage, Rule{}))
-
-// MarkedRules returns the rules of the +kubebuilder:rbac markers in the files that
-// are part of a build for Linux with the given tags. A marker counts wherever it stands.
-func MarkedRules(files iter.Seq[string], tags []string) (rules []Rule, warnings source.Faults, err error) {
-	linux := build.Context{
-		GOOS:        "linux",
-		GOARCH:      "amd64",
-		Compiler:    "gc",
-		CgoEnabled:  true,
-		BuildTags:   tags,
-		ReleaseTags: build.Default.ReleaseTags,
-	}
-	var faults source.Faults
-	for file := range files {
-		dir, name := filepath.Split(file)
-		isSource := strings.HasSuffix(name, ".go") && !strings.HasSuffix(name, "_test.go")
-		if !isSource || strings.HasPrefix(name, templates.FilePrefix) {
-			continue
-		}
-		content, err := os.ReadFile(file)
-		if err != nil {
-			return nil, nil, err
-		}
-		if !bytes.Contains(content, []byte("+kube")) {
-			continue
-		}
-		if built, err := linux.MatchFile(dir, name); !built && err == nil {
-			continue
-		}
-		for at, marker := range scanMarkers(file, content) {
-			rule, doubt, err := parseRule(marker)
-			switch {
-			case err != nil:
-				faults.Addf(at, "%v", err)
-			case rule != nil:
-				rules = append(rules, *rule)
-			}
-			if doubt != "" {
-				warnings.Addf(at, "warning: %s", doubt)
-			}
-		}
-	}
-	return rules, warnings, faults.Err()
-}
-
-// scanMarkers needs no parser, so a file that is being edited still gives its rights.
-func scanMarkers(name string, content []byte) iter.Seq2[token.Position, string] {
-	return func(yield func(token.Position, string) bool) {
-		file := token.NewFileSet().AddFile(name, -1, len(content))
-		var s scanner.Scanner
-		s.Init(file, content, nil, scanner.ScanComments)
-		for pos, kind, text := s.Scan(); kind != token.EOF; pos, kind, text = s.Scan() {
-			marker := markerIn(text)
-			if kind != token.COMMENT || marker == "" {
-				continue
-			}
-			if !yield(file.PositionFor(pos, false), marker) {
-				return
-			}
-		}
-	}
-}
 
 // knownVerbs are the verbs of Kubernetes itself. Other software may check any verb.
 var knownVerbs = []string{
