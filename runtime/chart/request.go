@@ -11,6 +11,7 @@ import (
 	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
@@ -66,7 +67,9 @@ func (c *Chart) newRequest(ctx context.Context, owner client.Object, values any)
 	r.valuesSum = sha256.Sum256(r.encodedValues)
 
 	var secret corev1.Secret
-	switch err := r.inputs.Get(ctx, r.releaseKey(), &secret); {
+	r.inputs.Creates(schema.GroupKind{Kind: "Secret"}, r.releaseKey())
+	err = r.inputs.Get(ctx, r.releaseKey(), &secret)
+	switch {
 	case err == nil:
 		r.stored = append([]byte{}, secret.Data[releaseKey]...)
 		r.tornDown = wasTornDown(&secret)

@@ -65,7 +65,6 @@ func newKeeper(client dynamic.Interface, name string, propagation time.Duration)
 
 // run syncs whenever an object changes or the certificate is due, until ctx ends.
 func (k *keeper) run(ctx context.Context) {
-	defer k.objects.watches.Wait()
 	limiter := rate.NewLimiter(rate.Every(syncPause), syncBurst)
 	for limiter.Wait(ctx) == nil {
 		wait, err := k.sync(ctx)
@@ -86,6 +85,7 @@ func (k *keeper) run(ctx context.Context) {
 		case <-ctx.Done():
 		}
 	}
+	k.objects.watches.Wait()
 }
 
 // sync returns when it must be called again, if nothing changes before.

@@ -28,19 +28,23 @@ type registration struct {
 }
 
 type registeredWebhook struct {
-	// Name is empty for a conversion webhook.
-	Name         string                                      `json:"name"`
-	ClientConfig admissionregistrationv1.WebhookClientConfig `json:"clientConfig"`
+	webhookFields
 	// pointer is the JSON pointer of the webhook in its object.
 	pointer string
 }
 
+// webhookFields are the same in both sorts of configuration and in a CRD, whose webhook has no name.
+type webhookFields struct {
+	Name         string                                      `json:"name"`
+	ClientConfig admissionregistrationv1.WebhookClientConfig `json:"clientConfig"`
+}
+
 func readRegistration(ref objectRef, obj *unstructured.Unstructured, service string) (registration, error) {
 	var content struct {
-		Webhooks []registeredWebhook `json:"webhooks"`
+		Webhooks []webhookFields `json:"webhooks"`
 		Spec     struct {
 			Conversion struct {
-				Webhook registeredWebhook `json:"webhook"`
+				Webhook webhookFields `json:"webhook"`
 			} `json:"conversion"`
 		} `json:"spec"`
 	}
@@ -48,10 +52,9 @@ func readRegistration(ref objectRef, obj *unstructured.Unstructured, service str
 		return registration{}, fmt.Errorf("%s: %w", ref, err)
 	}
 	r := registration{ref: ref, resourceVersion: obj.GetResourceVersion()}
-	add := func(webhook registeredWebhook, pointer string) {
+	add := func(webhook webhookFields, pointer string) {
 		if target := webhook.ClientConfig.Service; target != nil && target.Name == service {
-			webhook.pointer = pointer
-			r.webhooks = append(r.webhooks, webhook)
+			r.webhooks = append(r.webhooks, registeredWebhook{webhook, pointer})
 		}
 	}
 	for i, webhook := range content.Webhooks {
