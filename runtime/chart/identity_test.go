@@ -379,3 +379,22 @@ func TestWhatTheEarlierReleasePinnedAtATakeOverStaysInEveryField(t *testing.T) {
 	equal(t, "the other keys", without(m.secret("keys"), "url"), without(helm.secret("keys"), "url"))
 	equal(t, "the URL", m.secret("keys")["url"], "db://"+helm.secret("keys")["password"]+"@second")
 }
+
+func TestAnotherChartsReleaseIsNotTakenForAFormerName(t *testing.T) {
+	t.Parallel()
+	other := strings.Replace(keys(password), "name: keys", "name: login", 1) + renamed
+	m := inMemory(t)
+	m.deploy(keys(password), "")
+	want := m.secret("keys")
+	must(t, m.pass(nil, files(keys(password)), files(other)))
+	equal(t, "the first chart's keys", m.secret("keys"), want)
+	equal(t, "a second chart of the owner has the password", m.secret("login")["password"] == want["password"], false)
+
+	m = inMemory(t)
+	m.deploy(keys(password), "")
+	want = m.secret("keys")
+	m.restoreOwner()
+	m.owner.Kind = "ConfigMap"
+	must(t, m.pass(nil, files(other)))
+	equal(t, "an owner of another kind has the password", m.secret("login")["password"] == want["password"], false)
+}

@@ -202,7 +202,7 @@ func TestARotationIsFinishedWithTheValuesThatWereStoredBeforeACrash(t *testing.T
 	m.deploy(archive, "")
 	retired, before := m.secret("keys"), maps.Clone(m.live)
 	m.owner.Annotations[chart.RotateAnnotation] = "now"
-	must(t, m.pass(files(archive), nil))
+	must(t, m.pass(nil, files(archive)))
 	rotated := m.secret("keys")
 	equal(t, "the password is rotated", rotated["password"] != retired["password"], true)
 

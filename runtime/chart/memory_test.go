@@ -52,7 +52,7 @@ func (m *memory) converge(source fs.FS, valuesYAML string) error {
 	must(m.T, err)
 	for range 4 {
 		before := m.clock
-		if err := m.pass(source, values); err != nil || m.clock == before {
+		if err := m.pass(values, source); err != nil || m.clock == before {
 			return err
 		}
 	}
@@ -60,19 +60,27 @@ func (m *memory) converge(source fs.FS, valuesYAML string) error {
 	return nil
 }
 
-func (m *memory) pass(source fs.FS, values map[string]any) error {
+func (m *memory) pass(values map[string]any, sources ...fs.FS) error {
 	m.Helper()
 	var existing []client.Object
 	for _, obj := range m.live {
 		existing = append(existing, obj)
 	}
-	scope := &pass.Scope{Inputs: inputs.InMemory(inputs.Memory{Objects: existing, Scheme: scheme.Scheme}, "shop")}
-	objects, err := load(m.T, source, chart.Options{}).Render(pass.With(m.Context(), scope), m.owner, values)
-	if err == nil {
-		m.owner.Annotations["test."+wellknown.Domain+"/set"] = "{}"
-		m.apply(objects)
+	ctx := pass.With(m.Context(), &pass.Scope{
+		Inputs: inputs.InMemory(inputs.Memory{Objects: existing, Scheme: scheme.Scheme}, "shop"),
+		Memory: new(pass.Memories).Of(client.ObjectKeyFromObject(m.owner), m.owner.UID),
+	})
+	var all []client.Object
+	for _, source := range sources {
+		objects, err := load(m.T, source, chart.Options{}).Render(ctx, m.owner, values)
+		if err != nil {
+			return err
+		}
+		all = append(all, objects...)
 	}
-	return err
+	m.owner.Annotations["test."+wellknown.Domain+"/set"] = "{}"
+	m.apply(all)
+	return nil
 }
 
 func (m *memory) deploy(archive, values string) {
@@ -173,7 +181,7 @@ func (m *memory) loseRelease() {
 // restoreOwner gives the owner a new UID, as the restore of a backup does.
 func (m *memory) restoreOwner() {
 	meta := metav1.ObjectMeta{Namespace: "shop", Name: ownerName, UID: types.UID(m.tick()), Annotations: map[string]string{}}
-	m.owner = &metav1.PartialObjectMetadata{ObjectMeta: meta}
+	m.owner = &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "PodTemplate"}, ObjectMeta: meta}
 }
 
 // recreateOwner tears down a set that has data, and makes the owner again.

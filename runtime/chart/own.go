@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply"
 	"github.com/reconcilergen/reconciler-gen/runtime/chart/internal/generated"
@@ -24,10 +25,23 @@ func (r *request) belongsToOwner(obj client.Object) bool {
 	for _, key := range []string{wellknown.MemberAnnotation, wellknown.ReleasedAnnotation} {
 		var proof struct{ Owner string }
 		if json.Unmarshal([]byte(obj.GetAnnotations()[key]), &proof) == nil {
-			return strings.HasSuffix(proof.Owner, "/"+client.ObjectKeyFromObject(r.owner).String())
+			return strings.HasSuffix(proof.Owner, r.ownerKey())
 		}
 	}
 	return false
+}
+
+// ownerKey returns how a proof names the owner. With no cluster the owner's kind may be unknown, and is then left out.
+func (r *request) ownerKey() string {
+	kind := r.owner.GetObjectKind().GroupVersionKind()
+	if r.cluster != nil && kind.Empty() {
+		kind, _ = apiutil.GVKForObject(r.owner, r.cluster.GetScheme()) // The applier reports an unknown type.
+	}
+	name := "/" + client.ObjectKeyFromObject(r.owner).String()
+	if kind.Empty() {
+		return name
+	}
+	return kind.Group + "/" + kind.Kind + name
 }
 
 // owns reports whether a live object is the release's, or is one of Helm's that the release takes over.
