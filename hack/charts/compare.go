@@ -27,7 +27,8 @@ func compare(ctx context.Context, program, folder string) comparison {
 	both.Go(func() { helmErr = withPlane(ctx, folder, func(p *plane) error { return helms.run(ctx, p) }) })
 	both.Wait()
 	if errors.Join(ourErr, helmErr) != nil {
-		return comparison{differences: []string{fmt.Sprintf("our error: %v; the error on Helm's control plane: %v", ourErr, helmErr)}}
+		failure := fmt.Sprintf("our error: %v; the error on Helm's control plane: %v", ourErr, helmErr)
+		return comparison{differences: []string{failure}}
 	}
 	return judge(ours, helms)
 }
@@ -62,22 +63,38 @@ func judge(ours *ourRun, helms *helmsRun) (c comparison) {
 	}
 	takeOver := "no change"
 	before, after := helms.life[secondInstall].objects, helms.takenOver.objects
-	if changes := slices.Concat(changedFields(before, after), onlyIn(before, after), onlyIn(after, before), helms.takenOver.jobs); len(changes) > 0 || helms.stillListed {
+	changes := slices.Concat(changedFields(before, after), onlyIn(before, after), onlyIn(after, before))
+	changes = append(changes, helms.takenOver.jobs...)
+	if len(changes) > 0 || helms.stillListed {
 		takeOver = "changes"
 		c.differ("take-over: it changed %q, and Helm still lists the release: %t", changes, helms.stillListed)
 	}
 	c.cells = [...]string{
 		fmt.Sprint(len(ours.life[install].objects)),
-		fmt.Sprintf("%d, %d, %d", len(ours.life[install].jobs), len(ours.life[upgrade].jobs), len(ours.life[deletion].jobs)),
+		fmt.Sprintf("%d, %d, %d",
+			len(ours.life[install].jobs), len(ours.life[upgrade].jobs), len(ours.life[deletion].jobs)),
 		fmt.Sprint(len(generated)), fmt.Sprint(ours.writesAtRestart), fmt.Sprint(ours.requestsWhenIdle), takeOver, left,
 	}
 	return c
 }
 
+// dataKinds are the kinds that we keep at a deletion.
+var dataKinds = []string{"CustomResourceDefinition", "PersistentVolumeClaim", "PersistentVolume", "Namespace"}
+
+// isKeptOnPurpose also holds for a Secret, if data that it may protect stays too.
+func isKeptOnPurpose(key string, left snapshot) bool {
+	for other, fields := range left {
+		if slices.Contains(dataKinds, fields[".kind"]) && (other == key || left[key][".kind"] == "Secret") {
+			return true
+		}
+	}
+	return false
+}
+
 // compareObjects counts what each tool leaves at a deletion on purpose: we keep what holds data, and Helm its hooks.
 func (c *comparison) compareObjects(step string, ours, helms snapshot, deleted bool) (kept, hooks int) {
 	for _, key := range onlyIn(ours, helms) {
-		if deleted && slices.Contains([]string{"CustomResourceDefinition", "PersistentVolumeClaim", "PersistentVolume", "Namespace"}, ours[key][".kind"]) {
+		if deleted && isKeptOnPurpose(key, ours) {
 			kept++
 		} else {
 			c.differ("%s: only we have %s", step, key)

@@ -30,3 +30,12 @@ func TestJudgeFindsEachKindOfDifference(t *testing.T) {
 		}
 	}
 }
+
+func TestCompareKeysNamesEachKeyThatChangesOrGoes(t *testing.T) {
+	before := snapshot{"Secret shop/a": {".data.same": "1", ".data.changed": "2", ".type": "Opaque"}, "Secret shop/b": {".data.gone": "3"}}
+	after := snapshot{"Secret shop/a": {".data.same": "1", ".data.changed": "4", ".data.new": "5"}}
+	kept, lost := compareKeys(before, after)
+	if got := strings.Join(lost, ", "); kept != 1 || got != "Secret shop/a .data.changed, Secret shop/b .data.gone" {
+		t.Errorf("got %d and %s", kept, got)
+	}
+}

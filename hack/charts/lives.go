@@ -52,7 +52,8 @@ func (r *ourRun) run(ctx context.Context, p *plane) error {
 		}
 		o = next
 		err = o.awaitReady(ctx, 0)
-		if r.writesAtRestart = o.writes.Load(); err == nil {
+		r.writesAtRestart = o.writes.Load()
+		if err == nil {
 			r.requestsWhenIdle, err = o.idlePass(ctx)
 		}
 		return err

@@ -1,10 +1,13 @@
 // Charts puts Helm charts through the same life with package chart and with Helm, and prints the differences.
 //
-//	go run ./hack/charts [-helm PROGRAM] FOLDER [NAME...]
+//	go run ./hack/charts [-helm PROGRAM | -upgrade] FOLDER [NAME...]
 //
 // FOLDER has a folder for each chart. That holds the chart in chart/, and the values to install
 // and to upgrade with in install.json and upgrade.json. Each tool gets a new control plane on
 // loopback, which needs kube-controller-manager. The exit code is 1 if a difference is not on purpose.
+//
+// With -upgrade it moves each release from the chart in older/ to the chart in chart/, with no Helm.
+// The exit code is then 1 if a key of a Secret changes or goes.
 package main
 
 import (
@@ -22,9 +25,10 @@ import (
 
 func main() {
 	helm := flag.String("helm", "helm", "the `program` to compare with")
+	upgrade := flag.Bool("upgrade", false, "upgrade from the chart in older/, and compare the keys of Secrets")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
-	agree, err := run(ctx, *helm, flag.Args())
+	agree, err := run(ctx, *helm, *upgrade, flag.Args())
 	stop()
 	switch {
 	case err != nil:
@@ -35,19 +39,43 @@ func main() {
 	}
 }
 
-func run(ctx context.Context, helm string, args []string) (agree bool, err error) {
+func run(ctx context.Context, helm string, upgrade bool, args []string) (agree bool, err error) {
 	if len(args) == 0 {
-		return false, errors.New("usage: charts [-helm PROGRAM] FOLDER [NAME...]")
-	}
-	if helm, err = exec.LookPath(helm); err != nil {
-		return false, fmt.Errorf("%w: conda-forge has it as kubernetes-helm", err)
+		return false, errors.New("usage: charts [-helm PROGRAM | -upgrade] FOLDER [NAME...]")
 	}
 	folders, err := findCharts(args[0], args[1:])
 	if err != nil {
 		return false, err
 	}
+	if upgrade {
+		return upgradeAll(ctx, folders)
+	}
+	program, err := exec.LookPath(helm)
+	if err != nil {
+		return false, fmt.Errorf("%w: conda-forge has it as kubernetes-helm", err)
+	}
+	return compareAll(ctx, program, folders)
+}
+
+func upgradeAll(ctx context.Context, folders []string) (allKeep bool, err error) {
+	allKeep = true
+	for _, folder := range folders {
+		err := withPlane(ctx, folder, func(p *plane) error {
+			keeps, err := upgradeKeepsKeys(ctx, p)
+			allKeep = allKeep && keeps
+			return err
+		})
+		if err != nil {
+			return false, fmt.Errorf("%s: %w", filepath.Base(folder), err)
+		}
+	}
+	return allKeep, nil
+}
+
+func compareAll(ctx context.Context, helm string, folders []string) (agree bool, err error) {
 	rows := []string{
-		"| Chart | Objects | Jobs at install, upgrade, deletion | Generated fields | Writes at restart | Requests when idle | Take-over | Left at deletion | Other differences |",
+		"| Chart | Objects | Jobs at install, upgrade, deletion | Generated fields | Writes at restart " +
+			"| Requests when idle | Take-over | Left at deletion | Other differences |",
 		strings.Repeat("|---", 9) + "|",
 	}
 	agree = true
@@ -61,7 +89,8 @@ func run(ctx context.Context, helm string, args []string) (agree bool, err error
 			fmt.Println("  " + difference)
 			agree = false
 		}
-		rows = append(rows, fmt.Sprintf("| %s | %s | %d |", name, strings.Join(found.cells[:], " | "), len(found.differences)))
+		cells := strings.Join(found.cells[:], " | ")
+		rows = append(rows, fmt.Sprintf("| %s | %s | %d |", name, cells, len(found.differences)))
 	}
 	fmt.Printf("\n%s\n", strings.Join(rows, "\n"))
 	return agree, nil

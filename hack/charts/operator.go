@@ -58,7 +58,8 @@ func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { retur
 func (o *operator) count(next http.RoundTripper) http.RoundTripper {
 	return roundTripper(func(r *http.Request) (*http.Response, error) {
 		if query := r.URL.Query(); !query.Has("watch") {
-			if o.requests.Add(1); r.Method != http.MethodGet && !query.Has("dryRun") {
+			o.requests.Add(1)
+			if r.Method != http.MethodGet && !query.Has("dryRun") {
 				o.writes.Add(1)
 			}
 		}
@@ -67,24 +68,33 @@ func (o *operator) count(next http.RoundTripper) http.RoundTripper {
 }
 
 func (p *plane) startOperator(ctx context.Context) (*operator, error) {
+	return p.startOperatorOf(ctx, "chart")
+}
+
+func (p *plane) startOperatorOf(ctx context.Context, chartFolder string) (*operator, error) {
 	o := &operator{plane: p, wake: make(chan event.GenericEvent, 1)}
 	connection := rest.CopyConfig(p.Config)
 	connection.Wrap(o.count)
-	mgr, err := manager.New(connection, manager.Options{Metrics: metrics.Options{BindAddress: "0"}, Controller: config.Controller{SkipNameValidation: new(true)}})
+	mgr, err := manager.New(connection, manager.Options{
+		Metrics: metrics.Options{BindAddress: "0"}, Controller: config.Controller{SkipNameValidation: new(true)},
+	})
 	if err != nil {
 		return nil, err
 	}
-	c, err := chart.New(mgr, os.DirFS(filepath.Join(p.folder, "chart")), chart.Options{Namespaces: []string{chart.AllNamespaces}, ClusterScoped: true, TakeOver: true})
+	c, err := chart.New(mgr, os.DirFS(filepath.Join(p.folder, chartFolder)), chart.Options{
+		Namespaces: []string{chart.AllNamespaces}, ClusterScoped: true, TakeOver: true,
+	})
 	if err != nil {
 		return nil, err
 	}
 	render := func(ctx context.Context, owner client.Object) ([]client.Object, error) {
 		return c.Render(ctx, owner, json.RawMessage(owner.(*corev1.PodTemplate).Template.Spec.Containers[0].Args[0]))
 	}
+	apiService := schema.GroupKind{Group: "apiregistration.k8s.io", Kind: "APIService"}
 	applier, err := apply.New(mgr, apply.Options{
 		FieldManager: "charts", PreviousManagers: []string{"helm"}, DeleteHooks: render,
 		Health: map[schema.GroupKind]apply.HealthFunc{
-			{Group: "apiregistration.k8s.io", Kind: "APIService"}: func(*unstructured.Unstructured) (apply.Health, string) {
+			apiService: func(*unstructured.Unstructured) (apply.Health, string) {
 				return apply.Healthy, "nothing serves it here"
 			},
 		},
@@ -98,7 +108,8 @@ func (p *plane) startOperator(ctx context.Context) (*operator, error) {
 		cancel()
 		running.Wait()
 	}
-	options := reconcile.Options{Dependents: applier, Sources: []source.Source{source.Channel(o.wake, &handler.EnqueueRequestForObject{})}}
+	wakeUps := source.Channel(o.wake, &handler.EnqueueRequestForObject{})
+	options := reconcile.Options{Dependents: applier, Sources: []source.Source{wakeUps}}
 	err = reconcile.NewLoop[corev1.PodTemplate]("charts", mgr, options).Run(ctx, reconcile.Handler[*corev1.PodTemplate]{
 		Reconcile: func(ctx context.Context, owner *corev1.PodTemplate) (reconcile.Result, error) {
 			objects, err := render(ctx, owner)
@@ -138,7 +149,8 @@ func (o *operator) deploy(ctx context.Context, valuesFile string) error {
 
 func (o *operator) awaitReady(ctx context.Context, generation int64) error {
 	return o.settle(ctx, func() error {
-		if last := o.last.Load(); last == nil || last.Status != metav1.ConditionTrue || last.ObservedGeneration < generation {
+		last := o.last.Load()
+		if last == nil || last.Status != metav1.ConditionTrue || last.ObservedGeneration < generation {
 			return fmt.Errorf("it is not ready: %v", last)
 		}
 		return nil
@@ -170,7 +182,8 @@ func (o *operator) settle(ctx context.Context, check func() error) error {
 			requests, err = now, errors.New("the operator does not go quiet")
 		}
 		if err != nil {
-			if since = time.Now(); since.After(deadline) || ctx.Err() != nil {
+			since = time.Now()
+			if since.After(deadline) || ctx.Err() != nil {
 				return err
 			}
 		}

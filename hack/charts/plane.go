@@ -18,7 +18,7 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/reconciletest"
 )
 
-// A plane is a control plane for one release, whose name is also that of its namespace.
+// A plane is a control plane for one release, which has the same name as its namespace.
 type plane struct {
 	*reconciletest.Cluster
 	// folder holds the chart and its values, and scratch is removed with the plane.
@@ -55,8 +55,10 @@ func withPlane(ctx context.Context, folder string, work func(*plane) error) (err
 		return err
 	}
 	p.Cluster, err = reconciletest.Launch(reconciletest.Options{
-		Controllers:    []string{"garbagecollector", "pvc-protection"},
-		APIServerFlags: map[string]string{"disable-admission-plugins": disabledPlugins, "egress-selector-config-file": egress},
+		Controllers: []string{"garbagecollector", "pvc-protection"},
+		APIServerFlags: map[string]string{
+			"disable-admission-plugins": disabledPlugins, "egress-selector-config-file": egress,
+		},
 	})
 	if err != nil {
 		return err
@@ -107,7 +109,8 @@ func (p *plane) state(ctx context.Context) (s state, err error) {
 	err = wait.PollUntilContextTimeout(ctx, quietPeriod/20, patience, true, func(ctx context.Context) (bool, error) {
 		var sets appsv1.StatefulSetList
 		err := p.Client.List(ctx, &sets)
-		return !slices.ContainsFunc(sets.Items, func(set appsv1.StatefulSet) bool { return set.Status.ReadyReplicas != *set.Spec.Replicas }), err
+		isStarting := func(set appsv1.StatefulSet) bool { return set.Status.ReadyReplicas != *set.Spec.Replicas }
+		return !slices.ContainsFunc(sets.Items, isStarting), err
 	})
 	if err != nil {
 		return s, fmt.Errorf("waiting for StatefulSets: %w", err)

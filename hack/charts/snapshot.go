@@ -19,8 +19,10 @@ import (
 // A snapshot has the fields of each object by their paths. An object's key is "Kind namespace/name".
 type snapshot map[string]map[string]string
 
-// bookkeeping are the kinds that the control plane makes for itself, and that of our owner.
-var bookkeeping = []string{"Event", "Lease", "IPAddress", "Endpoints", "EndpointSlice", "ComponentStatus", "ControllerRevision", "PodTemplate"}
+// bookkeeping are the kinds that the control plane makes for itself, and our owner's kind.
+var bookkeeping = []string{
+	"Event", "Lease", "IPAddress", "Endpoints", "EndpointSlice", "ComponentStatus", "ControllerRevision", "PodTemplate",
+}
 
 // snapshot returns what the release has added to the cluster.
 func (p *plane) snapshot(ctx context.Context) (snapshot, error) {
@@ -57,8 +59,10 @@ func (p *plane) snapshot(ctx context.Context) (snapshot, error) {
 // isByProduct reports whether obj is a tool's record of the release, or was made because of another object.
 func isByProduct(obj *unstructured.Unstructured) bool {
 	controller := metav1.GetControllerOf(obj)
-	return controller != nil && controller.Kind == "StatefulSet" || obj.GetLabels()["kube-aggregator.kubernetes.io/automanaged"] != "" ||
-		strings.HasPrefix(obj.GetName(), "sh.helm.release.") && obj.GetLabels()["owner"] == "helm" || strings.HasPrefix(obj.GetName(), "reconciler-gen.release.")
+	return controller != nil && controller.Kind == "StatefulSet" ||
+		obj.GetLabels()["kube-aggregator.kubernetes.io/automanaged"] != "" ||
+		strings.HasPrefix(obj.GetName(), "sh.helm.release.") && obj.GetLabels()["owner"] == "helm" ||
+		strings.HasPrefix(obj.GetName(), "reconciler-gen.release.")
 }
 
 func fieldsOf(obj *unstructured.Unstructured) map[string]string {
@@ -71,7 +75,8 @@ func fieldsOf(obj *unstructured.Unstructured) map[string]string {
 	maps.DeleteFunc(fields, func(path, value string) bool {
 		isMark := strings.Contains(path, "reconciler-gen.dev/") || strings.Contains(path, "meta.helm.sh/") ||
 			path == ".metadata.labels.app.kubernetes.io/managed-by" && value == "Helm"
-		return isMark && strings.HasPrefix(path, ".metadata.") || strings.HasSuffix(path, "controller-uid") // The server gives that to a Job.
+		isJobsUID := strings.HasSuffix(path, "controller-uid")
+		return isMark && strings.HasPrefix(path, ".metadata.") || isJobsUID
 	})
 	return fields
 }
