@@ -71,7 +71,7 @@ func (p *Pass) checkCall(ctx context.Context) (alone bool, err error) {
 	if p.mode != Write {
 		return true, nil
 	}
-	alone, err = claimSet(ctx, &p.memory.Set)
+	alone, err = checkAlone(ctx, &p.memory.Set)
 	return alone, cmp.Or(checkCaller(ctx, p.engine.tracker, p.memory), err)
 }
 

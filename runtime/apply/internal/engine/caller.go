@@ -30,9 +30,9 @@ func checkCaller(ctx context.Context, loops *tracker.Tracker, memory *tracker.Me
 	return nil
 }
 
-// claimSet returns an error if another loop applies the set too. alone is false while it is
+// checkAlone returns an error if another loop applies the set too. alone is false while it is
 // too early to tell; the loop then wakes the owner again.
-func claimSet(ctx context.Context, set *ownership.Set) (alone bool, err error) {
+func checkAlone(ctx context.Context, set *ownership.Set) (alone bool, err error) {
 	loop := pass.From(ctx).Loop
 	if loop == nil {
 		return true, nil

@@ -168,7 +168,7 @@ func (p *Pass) Delete(ctx context.Context) error {
 	if p.paused() {
 		return p.Protect(ctx)
 	}
-	alone, err := claimSet(ctx, &p.memory.Set)
+	alone, err := checkAlone(ctx, &p.memory.Set)
 	if err != nil {
 		return err
 	}
