@@ -2,18 +2,14 @@ package operator
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"time"
 
-	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
-	"github.com/reconcilergen/reconciler-gen/runtime/apply"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/dryrun"
-	"github.com/reconcilergen/reconciler-gen/runtime/internal/inputs"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/pass"
 	"github.com/reconcilergen/reconciler-gen/runtime/operator/internal/action"
 	"github.com/reconcilergen/reconciler-gen/runtime/operator/internal/status"
@@ -24,17 +20,18 @@ const outdatedRetry = time.Second
 
 // procedure returns the actions of owner in the pass of ctx.
 func (c *core) procedure(
-	ctx context.Context, owner client.Object, scheme *runtime.Scheme, ledger *action.Ledger, taker action.Taker,
+	ctx context.Context, owner client.Object, ledger *action.Ledger, taker action.Taker,
 ) *action.Procedure {
 	ask := func(ctx context.Context) (actions []Action, err error) {
-		err = recovering(ctx, "the function "+c.For.GVK.Kind+"Actions", func() error {
+		err = c.settingStatus(ctx, owner, "the function "+c.For.GVK.Kind+"Actions", func() error {
 			actions, err = c.handler.Actions(ctx, owner, c.reader(ctx))
 			return err
 		})
 		return actions, err
 	}
+	scope := pass.From(ctx)
 	return &action.Procedure{
-		Owner: owner, Ask: ask, Rights: c.rights, Scheme: scheme, Inputs: pass.From(ctx).Inputs,
+		Owner: owner, Ask: ask, Rights: c.rights, Scheme: scope.Cluster.GetScheme(), Inputs: scope.Inputs,
 		Notes: c.statusOf(owner).External, Ledger: ledger, Taker: taker,
 	}
 }
@@ -63,20 +60,23 @@ func followNotes(ledger *action.Ledger) predicate.Predicate {
 
 // act takes the owner's steps, and says in Ready what is left. The error is for the loop to retry.
 func (p *ownerPass) act(ctx context.Context) (action.Outcome, error) {
-	scope := pass.From(ctx)
-	runner := &action.Runner{Scope: scope, Owner: p.owner, Controller: p}
-	var taker action.Taker = runner
-	dry, err := dryrun.Enabled(ctx, scope.Cluster.GetClient(), p.For.GVK)
+	dry, err := dryrun.Enabled(ctx, pass.From(ctx).Cluster.GetClient(), p.For.GVK)
 	if err != nil {
 		return action.Outcome{Err: err}, err
 	}
+	run := p.takeSteps
 	if dry {
-		taker = &action.Preview{}
+		run = p.logSteps
 	}
-	outcome := p.procedure(ctx, p.owner, scope.Cluster.GetScheme(), p.ledger, taker).Run(ctx)
+	outcome := run(ctx)
+	return outcome, p.report(ctx, outcome)
+}
 
+func (p *ownerPass) takeSteps(ctx context.Context) action.Outcome {
+	scope := pass.From(ctx)
+	runner := &action.Runner{Scope: scope, Owner: p.owner, Controller: p}
+	outcome := p.procedure(ctx, p.owner, p.ledger, runner).Run(ctx)
 	switch {
-	case dry:
 	case outcome.Outdated:
 		scope.Inputs.WakeAt(time.Now().Add(outdatedRetry), "an action", "what it was derived from has changed")
 	case outcome.Stepped:
@@ -85,37 +85,15 @@ func (p *ownerPass) act(ctx context.Context) (action.Outcome, error) {
 	if outcome.Err == nil && runner.Trouble != nil {
 		outcome.Err = runner.Trouble
 	}
-	return outcome, p.report(ctx, outcome)
+	return outcome
 }
 
-// report sets Ready from the outcome of the actions, and returns the error that the loop is to retry.
-func (p *ownerPass) report(ctx context.Context, outcome action.Outcome) error {
-	err := pass.From(ctx).Inputs.Sanitise(outcome.Err)
-	if err != nil && p.owner.GetDeletionTimestamp() != nil {
-		err = fmt.Errorf("%w; to let the owner go and leave its resources, set its annotation %s to true",
-			err, apply.SkipDeleteHooksAnnotation)
+// logSteps stands in for takeSteps under a manager that makes only dry runs.
+func (p *ownerPass) logSteps(ctx context.Context) action.Outcome {
+	var preview action.Preview
+	outcome := p.procedure(ctx, p.owner, p.ledger, &preview).Run(ctx)
+	for _, step := range preview.Steps {
+		log.FromContext(ctx).Info("Would take an action", "action", step)
 	}
-
-	_, taken := errors.AsType[*action.TakenError](err)
-	step, stepFailed := errors.AsType[*action.StepError](err)
-	switch {
-	case inputs.IsMissing(err):
-		p.setUnlessFailed(ReasonInputMissing, err.Error())
-	case taken:
-		p.warn(ctx, apply.ReasonNameTaken, "", err)
-		p.setUnlessFailed(apply.ReasonNameTaken, err.Error())
-	case stepFailed:
-		p.warn(ctx, ReasonActionFailed, step.What, err)
-		p.setUnlessFailed(ReasonActionFailed, err.Error())
-	case err != nil:
-		p.warn(ctx, ReasonActionFailed, "", err)
-		p.setUnlessFailed(ReasonActionFailed, err.Error())
-		return err
-	case outcome.WaitReason != "":
-		p.setUnlessFailed(outcome.WaitReason, outcome.WaitMessage)
-	case outcome.Outdated:
-		p.keepWarnings()
-		p.setUnlessFailed(apply.ReasonProgressing, "the actions are being worked out again")
-	}
-	return nil
+	return outcome
 }

@@ -20,7 +20,7 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/operator/internal/status"
 )
 
-// The reasons that a controller gives the Ready condition, beside those of [apply.Result.Condition] and [Wait].
+// The reasons that a controller gives the Ready condition. [apply.Result.Condition] and [Wait] give further reasons.
 const (
 	// ReasonInputMissing says that the renderer, or the function of its actions, returned a reader's NotFound.
 	ReasonInputMissing = "InputMissing"
@@ -44,7 +44,9 @@ type ownerPass struct {
 	failed bool
 	// outdated says that the objects were rendered from a dependent that has changed since.
 	outdated bool
-	// warned are the troubles that earlier passes have recorded an Event for, and troubles those of this pass.
+	// held says that the pass has made the owner's deletion wait for its resources outside the cluster.
+	held bool
+	// warned are the troubles that earlier passes have recorded an Event for, and troubles are this pass's.
 	warned, troubles []string
 }
 
@@ -77,7 +79,7 @@ func (p *ownerPass) fail(ctx context.Context, reason string, err error) error {
 	}
 	err = pass.From(ctx).Inputs.Conceal(err)
 	p.setFailed(reason, err)
-	p.warn(ctx, reason, "", err)
+	p.warn(ctx, reason, "", err.Error())
 	return err
 }
 
@@ -100,11 +102,11 @@ func notReady(owner client.Object, reason, message string) metav1.Condition {
 }
 
 // warn records one warning Event for as long as each pass has a trouble with this reason and subject.
-func (p *ownerPass) warn(ctx context.Context, reason, subject string, err error) {
+func (p *ownerPass) warn(ctx context.Context, reason, subject, message string) {
 	trouble := reason + " " + subject
 	p.troubles = append(p.troubles, trouble)
 	if !slices.Contains(p.warned, trouble) {
-		p.event(ctx, corev1.EventTypeWarning, reason, err.Error())
+		p.event(ctx, corev1.EventTypeWarning, reason, message)
 	}
 }
 
@@ -120,6 +122,16 @@ func (p *ownerPass) event(ctx context.Context, eventType, reason, note string) {
 		return
 	}
 	events.Record(target.GetEventRecorder(p.Operator), p.owner, eventType, reason, "Reconcile", note)
+}
+
+// settingStatus is [recovering] for a function that may set the owner's status. The notes of Syncs stay as
+// they are: a function that assigns a whole status would otherwise make the controller forget its resources.
+func (c *core) settingStatus(ctx context.Context, owner client.Object, who string, call func() error) error {
+	if c.handler.Actions != nil {
+		restore := status.KeepExternal(owner)
+		defer restore()
+	}
+	return recovering(ctx, who, call)
 }
 
 // recovering calls a function of the operator's author, and turns its panic into an error.

@@ -79,9 +79,9 @@ func (p *ownerPass) observe(ctx context.Context, result apply.Result) error {
 	if p.handler.Observe == nil {
 		return nil
 	}
-	err := recovering(ctx, "the observer", func() error { return p.handler.Observe(ctx, p.owner, result) })
+	err := p.settingStatus(ctx, p.owner, "the observer", func() error { return p.handler.Observe(ctx, p.owner, result) })
 	if err == nil || p.failed { // Ready then keeps the applier's failure, which may well be the cause.
-		return err
+		return pass.From(ctx).Inputs.Conceal(err)
 	}
 	return p.fail(ctx, ReasonObserveFailed, err)
 }
@@ -89,7 +89,7 @@ func (p *ownerPass) observe(ctx context.Context, result apply.Result) error {
 func (r *reconciler) finalize(ctx context.Context, owner client.Object) error {
 	p := r.begin(ctx, owner)
 	defer p.end()
-	err := recovering(ctx, "the finalizer", func() error { return r.handler.Finalize(ctx, owner) })
+	err := r.settingStatus(ctx, owner, "the finalizer", func() error { return r.handler.Finalize(ctx, owner) })
 	if _, unfinished := retry.Delay(err); err == nil || unfinished {
 		return err
 	}

@@ -2,7 +2,6 @@ package reconcile
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"maps"
 	"reflect"
@@ -56,8 +55,7 @@ func (p *objectPass[T]) storeAndConfirm(ctx context.Context, edited T) error {
 		if reflect.DeepEqual(merged, current) {
 			return nil, nil
 		}
-		body, err := json.Marshal(status.Patch(current, merged))
-		return &patch{Status: body}, err
+		return p.statusPatch(current, merged)
 	})
 }
 

@@ -31,6 +31,8 @@ var ErrNotPolled = inputs.ErrNotPolled
 //
 // The text of an error is shortened, and shows no value of a Secret that the pass has read.
 // Outside a pass, as in a unit test, each call asks.
-func Poll[T any](ctx context.Context, key string, every time.Duration, get func(context.Context) (T, error)) (T, error) {
+func Poll[T any](
+	ctx context.Context, key string, every time.Duration, get func(context.Context) (T, error),
+) (T, error) {
 	return inputs.Poll(ctx, pass.From(ctx).Inputs, key, every, get)
 }

@@ -18,7 +18,7 @@ var ErrOutsidePass = errors.New("reconcile.Read needs the context that a loop ga
 // no longer reads it. ctx must come from a loop's call to a handler. obj may be
 // typed, or unstructured with its kind set.
 //
-// A key without a namespace means that of the object being reconciled. If there is
+// A key without a namespace is in the namespace of the object being reconciled. If there is
 // no such object, the error names it and satisfies apierrors.IsNotFound; there is no
 // need to retry. Like a cache, Read may lag a change for a moment. If the kind is not
 // served, the error satisfies meta.IsNoMatchError, and its arrival wakes the object too: at once,
@@ -47,7 +47,8 @@ var AllNamespaces client.ListOption = inputs.AllNamespaces{}
 // the object being reconciled, and no other object does.
 //
 // Without [AllNamespaces], or client.InNamespace with a name, the list is of the namespace of the object being
-// reconciled. Field selectors and limits are errors. So is a list that cannot be made: it never passes for an empty one.
+// reconciled. An object must match all the selectors. Field selectors and limits are errors. So is a list
+// that cannot be made: it never passes for an empty list.
 func List(ctx context.Context, list client.ObjectList, opts ...client.ListOption) error {
 	in := pass.From(ctx).Inputs
 	if in == nil {

@@ -131,14 +131,20 @@ func (p *objectPass[T]) saveStatus(ctx context.Context, edited T) error {
 			p.warnOfContestedStatus()
 			return nil, nil
 		}
-		body, err := json.Marshal(status.Patch(current, merged))
-		return &patch{Status: body, stored: func() {
-			// The answer counts, and not what was sent, so that defaults are not taken for another writer.
-			if answer, err := status.Of(p.stored); err == nil {
-				p.loop.statusBackoff.record(p.stored, current, answer, time.Now())
-			}
-		}}, err
+		return p.statusPatch(current, merged)
 	})
+}
+
+// statusPatch returns the patch from one status to another. The backoff notes every such
+// write, or else it would take the loop's own for another writer's.
+func (p *objectPass[T]) statusPatch(current, next any) (*patch, error) {
+	body, err := json.Marshal(status.Patch(current, next))
+	return &patch{Status: body, stored: func() {
+		// The answer counts, and not what was sent, so that defaults are not taken for another writer.
+		if answer, err := status.Of(p.stored); err == nil {
+			p.loop.statusBackoff.record(p.stored, current, answer, time.Now())
+		}
+	}}, err
 }
 
 // mustWait reports whether b holds a write back. If so, another pass follows when it no longer does.

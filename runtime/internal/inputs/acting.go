@@ -2,8 +2,10 @@ package inputs
 
 import (
 	"context"
-	"maps"
 	"slices"
+
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
 // acting is the part of a pass that follows the applier, in which a controller asks for its actions.
@@ -55,13 +57,12 @@ func (in *Inputs) discardAnswers(matches func(*answer) bool) (found bool) {
 }
 
 // AnswersOutlivedAnObject reports whether the pass has polled for acting, and an object that it read
-// has since been deleted or replaced. A poll may then have been answered by that object's predecessor.
-// Like a cache, it may lag.
+// has since been deleted or replaced. The answer may then describe an object that is no more.
 func (in *Inputs) AnswersOutlivedAnObject(ctx context.Context) (bool, error) {
 	in.mu.Lock()
 	polled := len(in.acting.polled) > 0
 	var read []*Object
-	for v := range maps.Values(in.views) {
+	for _, v := range in.views {
 		if v.current && v.object != nil {
 			read = append(read, v.object)
 		}
@@ -70,12 +71,51 @@ func (in *Inputs) AnswersOutlivedAnObject(ctx context.Context) (bool, error) {
 	if !polled {
 		return false, nil
 	}
+	return in.source.anyReplaced(ctx, read)
+}
 
-	slices.SortFunc(read, byKey)
+// mostPodsConfirmed is how many pods a pass may have read, and still have the server confirm each before a step.
+const mostPodsConfirmed = 32
+
+// anyReplaced asks the server about each object that the watch shows in another version. Pods are
+// what polls talk to, so it asks about them whatever the watch shows, unless they are many.
+func (s *watchedSource) anyReplaced(ctx context.Context, read []*Object) (bool, error) {
+	isPod := func(object *Object) bool { return object.Kind.GroupKind() == schema.GroupKind{Kind: "Pod"} }
+	pods := 0
 	for _, object := range read {
-		if replaced, err := in.source.replaced(ctx, object); replaced || err != nil {
-			return replaced, err
+		if isPod(object) {
+			pods++
 		}
 	}
-	return false, nil
+	replaced := make([]bool, len(read))
+	var requests errgroup.Group
+	requests.SetLimit(mostGets)
+	for i, object := range read {
+		requests.Go(func() (err error) {
+			trustWatch := !isPod(object) || pods > mostPodsConfirmed
+			replaced[i], err = s.replaced(ctx, object, trustWatch)
+			return err
+		})
+	}
+	err := requests.Wait()
+	return slices.Contains(replaced, true), err
+}
+
+func (s *watchedSource) replaced(ctx context.Context, read *Object, trustWatch bool) (bool, error) {
+	kind, err := s.kind(ctx, read.Kind)
+	if err != nil {
+		return false, err
+	}
+	if trustWatch {
+		watch, err := s.watcher.watchFor(ctx, kind, read.Key.Namespace)
+		if err != nil || watch.State(read.Key).Version == read.Version {
+			return false, err
+		}
+	}
+	now, err := s.watcher.client.get(ctx, kind.resource, read.Key)
+	if err != nil || now != nil && now.UID == read.UID {
+		return false, err
+	}
+	s.invalidate(read.Kind.GroupKind(), read.Key)
+	return true, nil
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/discovery"
 )
 
-// pageSize is that of client-go's pager and of kubectl.
+// pageSize is what client-go's pager and kubectl use.
 const pageSize = 500
 
 // An apiClient asks the API server. Its errors satisfy meta.IsNoMatchError, and never
@@ -37,7 +37,8 @@ func (c apiClient) list(ctx context.Context, of *discovery.Resource, q Query) ([
 	options := metav1.ListOptions{LabelSelector: q.Selector.String(), Limit: pageSize}
 	for {
 		request := of.Request(c.kinds.REST(), http.MethodGet, q.Namespace)
-		data, err := body(request.SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion).Do(ctx))
+		request = request.SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion)
+		data, err := body(request.Do(ctx))
 		if err != nil {
 			return nil, c.explain(of, err)
 		}

@@ -11,8 +11,8 @@ import (
 type alarm struct {
 	at           time.Time
 	input, cause string
-	// verbosity is that of the line in the log.
-	verbosity int
+	// isPoll marks the wake-ups that come all the time, and are logged only at verbosity 1.
+	isPoll bool
 }
 
 // Passed implements reconcile.Passed. A pass has one view of the clock too, which is when it first asked.
@@ -54,7 +54,10 @@ func (w *Watcher) setTimer(owner client.ObjectKey, a alarm) {
 		return
 	}
 	w.timers[owner] = time.AfterFunc(time.Until(a.at), func() {
-		logger := log.FromContext(w.life).V(a.verbosity)
+		logger := log.FromContext(w.life)
+		if a.isPoll {
+			logger = logger.V(1)
+		}
 		LogWakeUp(log.IntoContext(w.life, logger), owner, a.input, a.cause)
 		w.queue(owner)
 	})

@@ -39,8 +39,8 @@ type source interface {
 	lastChange(ctx context.Context, of *discovery.Resource) (time.Time, error)
 	// invalidate has the next read of an object come from the server.
 	invalidate(kind schema.GroupKind, key client.ObjectKey)
-	// replaced reports whether an object that the pass has read is known to have gone since.
-	replaced(ctx context.Context, read *Object) (bool, error)
+	// anyReplaced reports whether one of the objects that the pass has read is known to have gone since.
+	anyReplaced(ctx context.Context, read []*Object) (bool, error)
 	// answers returns what the owner's polls have answered, or nil if nothing may be polled.
 	answers() *answers
 }
@@ -130,7 +130,9 @@ func (in *Inputs) kindOf(obj runtime.Object) (schema.GroupVersionKind, error) {
 }
 
 // find also returns the identity that key stands for, as far as that is known.
-func (in *Inputs) find(ctx context.Context, kind schema.GroupVersionKind, key client.ObjectKey) (objectID, *Object, error) {
+func (in *Inputs) find(
+	ctx context.Context, kind schema.GroupVersionKind, key client.ObjectKey,
+) (objectID, *Object, error) {
 	id := objectID{kind.GroupKind(), key}
 	if key.Name == "" {
 		return id, nil, errors.New("the key has no name, and a name may not be empty")
@@ -147,7 +149,9 @@ func (in *Inputs) find(ctx context.Context, kind schema.GroupVersionKind, key cl
 	return id, found, err
 }
 
-func (in *Inputs) resource(ctx context.Context, kind schema.GroupVersionKind, namespace string) (*discovery.Resource, error) {
+func (in *Inputs) resource(
+	ctx context.Context, kind schema.GroupVersionKind, namespace string,
+) (*discovery.Resource, error) {
 	in.mu.Lock()
 	ended := in.ended
 	if in.Offline() {

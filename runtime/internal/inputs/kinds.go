@@ -67,7 +67,9 @@ func (w *Watcher) addKind(resource *discovery.Resource) *watchedKind {
 	if w.kinds[gvk] != nil {
 		return w.kinds[gvk]
 	}
-	kind := &watchedKind{resource: resource, namespaces: []string{metav1.NamespaceAll}, watches: map[string]*pendingWatch{}}
+	kind := &watchedKind{
+		resource: resource, namespaces: []string{metav1.NamespaceAll}, watches: map[string]*pendingWatch{},
+	}
 	if resource.Namespaced {
 		kind.namespaces = CachedNamespaces(w.cluster.GetCache(), gvk)
 	}
@@ -161,7 +163,8 @@ func (w *Watcher) open(ctx context.Context, kind *watchedKind, namespace string)
 
 func (w *Watcher) connect(kind *watchedKind, namespace string, pending *pendingWatch) {
 	defer close(pending.done)
-	pending.watch, pending.err = w.metadata.Watch(kind.life, kind.resource.GroupVersionResource, namespace, w.listener(kind))
+	resource := kind.resource.GroupVersionResource
+	pending.watch, pending.err = w.metadata.Watch(kind.life, resource, namespace, w.listener(kind))
 	if pending.err == nil {
 		return
 	}

@@ -55,7 +55,9 @@ func (in *Inputs) List(ctx context.Context, list client.ObjectList, given ...cli
 }
 
 // ListItems is [Inputs.List] for a caller that wants a slice. newItem returns an empty object of the kind.
-func ListItems[T runtime.Object](ctx context.Context, in *Inputs, newItem func() T, given []client.ListOption) ([]T, error) {
+func ListItems[T runtime.Object](
+	ctx context.Context, in *Inputs, newItem func() T, given []client.ListOption,
+) ([]T, error) {
 	kind, err := in.kindOf(newItem())
 	if err != nil {
 		return nil, fmt.Errorf("list: %w", err)
@@ -74,7 +76,9 @@ func ListItems[T runtime.Object](ctx context.Context, in *Inputs, newItem func()
 	return items, nil
 }
 
-func (in *Inputs) selectAll(ctx context.Context, kind schema.GroupVersionKind, given []client.ListOption) ([]*Object, error) {
+func (in *Inputs) selectAll(
+	ctx context.Context, kind schema.GroupVersionKind, given []client.ListOption,
+) ([]*Object, error) {
 	if err := in.CheckDeclared(kind.GroupKind()); err != nil {
 		return nil, err
 	}

@@ -20,7 +20,9 @@ const mostGets = 8
 //
 // That one named object is absent is asked of the server too: the object may be newer than the
 // watch, and a handler that takes it for missing may generate it again.
-func (w *Watcher) load(ctx context.Context, of *discovery.Resource, e *entry, watch *metawatch.Watch) ([]*Object, error) {
+func (w *Watcher) load(
+	ctx context.Context, of *discovery.Resource, e *entry, watch *metawatch.Watch,
+) ([]*Object, error) {
 	select {
 	case e.turn <- struct{}{}:
 		defer func() { <-e.turn }()

@@ -23,7 +23,7 @@ type Memory struct {
 	// Objects are typed or unstructured, and may be nil. Of two with one name the last counts, as if
 	// they were applied in order.
 	Objects []client.Object
-	// Namespace is that of the objects that name none.
+	// Namespace is the default for objects that name no namespace.
 	Namespace string
 	// Scheme knows the typed objects, and the types that they are read into.
 	Scheme *runtime.Scheme
@@ -39,7 +39,8 @@ type memorySource struct{ *Memory }
 // resource takes every kind for namespaced, until a declaration says otherwise. Objects and keys that
 // name no namespace have the same default, so an object of another cluster-scoped kind is still found.
 func (memorySource) resource(_ context.Context, kind schema.GroupVersionKind) (*discovery.Resource, error) {
-	return &discovery.Resource{GroupVersionResource: kind.GroupVersion().WithResource(""), Kind: kind.Kind, Namespaced: true}, nil
+	resource := kind.GroupVersion().WithResource("")
+	return &discovery.Resource{GroupVersionResource: resource, Kind: kind.Kind, Namespaced: true}, nil
 }
 
 func (m memorySource) get(_ context.Context, of *discovery.Resource, key client.ObjectKey, _ *Object) (*Object, error) {
@@ -87,7 +88,7 @@ func (memorySource) lastChange(context.Context, *discovery.Resource) (time.Time,
 
 func (memorySource) invalidate(schema.GroupKind, client.ObjectKey) {}
 
-func (memorySource) replaced(context.Context, *Object) (bool, error) { return false, nil }
+func (memorySource) anyReplaced(context.Context, []*Object) (bool, error) { return false, nil }
 
 func (memorySource) answers() *answers { return nil }
 

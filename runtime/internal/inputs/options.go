@@ -16,7 +16,7 @@ type AllNamespaces struct{}
 // ApplyToList implements client.ListOption.
 func (AllNamespaces) ApplyToList(options *client.ListOptions) { options.Namespace = "" }
 
-// listOptions are those of controller-runtime's options that a list takes.
+// listOptions say which objects a list has.
 type listOptions struct {
 	// namespace is empty for the owner's, unless allNamespaces is set.
 	namespace     string
@@ -25,24 +25,32 @@ type listOptions struct {
 	selector labels.Selector
 }
 
+// parseListOptions requires all the selectors. Under controller-runtime a MatchingLabelsSelector
+// replaces the selectors before it, and the list then has objects that its author meant to leave out.
 func parseListOptions(given []client.ListOption) (listOptions, error) {
-	var all client.ListOptions
-	var allNamespaces bool
+	var parsed listOptions
+	var selectors []labels.Selector
 	for _, option := range given {
 		if err := checkOption(option); err != nil {
 			return listOptions{}, err
 		}
-		option.ApplyToList(&all)
-		allNamespaces = allNamespaces || option == client.ListOption(AllNamespaces{})
+		one := client.ListOptions{Namespace: parsed.namespace}
+		option.ApplyToList(&one)
+		switch {
+		case one.FieldSelector != nil:
+			return listOptions{}, errors.New("a list takes no field selector: select by labels, and filter the result")
+		case one.Limit != 0 || one.Continue != "" || one.Raw != nil:
+			return listOptions{}, errors.New("a list is always whole: give it only a namespace and label selectors")
+		case one.LabelSelector != nil:
+			selectors = append(selectors, one.LabelSelector)
+		}
+		_, all := option.(AllNamespaces)
+		parsed.namespace = one.Namespace
+		parsed.allNamespaces = all || parsed.allNamespaces && one.Namespace == ""
 	}
-	switch {
-	case all.FieldSelector != nil:
-		return listOptions{}, errors.New("a list takes no field selector: select by labels, and filter the result")
-	case all.Limit != 0 || all.Continue != "" || all.Raw != nil:
-		return listOptions{}, errors.New("a list is always whole: give it only a namespace and label selectors")
-	}
-	selector, err := checkedSelector(all.LabelSelector)
-	return listOptions{namespace: all.Namespace, allNamespaces: allNamespaces && all.Namespace == "", selector: selector}, err
+	var err error
+	parsed.selector, err = joinSelectors(selectors)
+	return parsed, err
 }
 
 // checkOption finds a bad key in HasLabels, which would leave that key out and so select more.
@@ -59,24 +67,24 @@ func checkOption(option client.ListOption) error {
 	return nil
 }
 
-// checkedSelector returns selector in its canonical form, or nil if it selects nothing.
-// MatchingLabels takes any text, and the server would read a comma in a value as a further requirement.
-func checkedSelector(selector labels.Selector) (labels.Selector, error) {
-	checked := labels.NewSelector()
-	if selector == nil {
-		return checked, nil
-	}
-	requirements, selectable := selector.Requirements()
-	if !selectable {
-		return nil, nil
-	}
-	for _, given := range requirements {
-		values := slices.Sorted(slices.Values(given.ValuesUnsorted()))
-		requirement, err := labels.NewRequirement(given.Key(), given.Operator(), values)
-		if err != nil {
-			return nil, fmt.Errorf("its selector is invalid: %w", err)
+// joinSelectors returns the canonical selector that requires all of selectors, or nil if that selects nothing.
+// It checks each requirement: MatchingLabels takes any text, and the server would read a comma
+// in a value as a further requirement.
+func joinSelectors(selectors []labels.Selector) (labels.Selector, error) {
+	joined := labels.NewSelector()
+	for _, selector := range selectors {
+		requirements, selectable := selector.Requirements()
+		if !selectable {
+			return nil, nil
 		}
-		checked = checked.Add(*requirement)
+		for _, given := range requirements {
+			values := slices.Sorted(slices.Values(given.ValuesUnsorted()))
+			requirement, err := labels.NewRequirement(given.Key(), given.Operator(), values)
+			if err != nil {
+				return nil, fmt.Errorf("its selector is invalid: %w", err)
+			}
+			joined = joined.Add(*requirement)
+		}
 	}
-	return checked, nil
+	return joined, nil
 }

@@ -41,13 +41,16 @@ func Poll[T any](
 	}
 	answer, ok := a.value.(*T)
 	if !ok {
-		return value, terminal.Mark(fmt.Errorf("poll %q: the key is in use for another type than %T: choose another", key, value))
+		clash := fmt.Errorf("poll %q: the key is in use for another type than %T: choose another", key, value)
+		return value, terminal.Mark(clash)
 	}
 	return *answer, nil
 }
 
 // poll returns the answer that is kept under key, and asks first if there is none.
-func (in *Inputs) poll(ctx context.Context, key string, every time.Duration, get func(context.Context) (any, error)) (*answer, error) {
+func (in *Inputs) poll(
+	ctx context.Context, key string, every time.Duration, get func(context.Context) (any, error),
+) (*answer, error) {
 	kept, err := in.usePoll(key)
 	if err != nil {
 		return nil, err
@@ -63,7 +66,7 @@ func (in *Inputs) poll(ctx context.Context, key string, every time.Duration, get
 		return nil, ctx.Err()
 	}
 
-	in.setAlarm(alarm{at: a.expiry(every), input: fmt.Sprintf("the poll %q", key), cause: "its answer has expired", verbosity: 1})
+	in.setAlarm(alarm{at: a.expiry(every), input: "the poll " + key, cause: "its answer has expired", isPoll: true})
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	if in.acting != nil {

@@ -3,6 +3,7 @@ package inputs
 import (
 	"cmp"
 	"encoding/base64"
+	"encoding/json"
 	"net/url"
 	"slices"
 	"strconv"
@@ -28,13 +29,16 @@ func (in *Inputs) Conceal(err error) error {
 	return withText(err, in.Redact(err.Error()))
 }
 
-// Sanitise is [Inputs.Conceal] for an error from outside, which it also shortens.
+// Sanitise is [Inputs.Conceal] for an error from outside. It also makes the text short, and valid UTF-8.
 func (in *Inputs) Sanitise(err error) error {
-	err = in.Conceal(err)
-	if err == nil || len(err.Error()) <= longestError {
-		return err
+	if err == nil {
+		return nil
 	}
-	return withText(err, strings.ToValidUTF8(err.Error()[:longestError], "")+"...")
+	text := in.Redact(err.Error())
+	if len(text) > longestError {
+		text = text[:longestError] + "..."
+	}
+	return withText(err, strings.ToValidUTF8(text, ""))
 }
 
 func withText(err error, text string) error {
@@ -91,9 +95,12 @@ func spellingsOf(value string) []string {
 	if len(trimmed) < shortestSecret {
 		return nil
 	}
-	quoted := strconv.Quote(trimmed)
+	inGo := strconv.Quote(trimmed)
+	inJSON, _ := json.Marshal(trimmed) // Any string can be marshalled.
+	inUserinfo := strings.TrimPrefix(url.UserPassword("", trimmed).String(), ":")
 	return []string{
-		trimmed, quoted[1 : len(quoted)-1], url.QueryEscape(trimmed), url.PathEscape(trimmed),
+		trimmed, inGo[1 : len(inGo)-1], string(inJSON[1 : len(inJSON)-1]),
+		url.QueryEscape(trimmed), url.PathEscape(trimmed), inUserinfo,
 		base64.StdEncoding.EncodeToString([]byte(value)),
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/discovery"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/metawatch"
 )
 
 // ServerOptions configure a [Server].
@@ -66,7 +67,9 @@ func (s *Server) resource(ctx context.Context, kind schema.GroupVersionKind) (*d
 	return s.client.kinds.Served(ctx, kind)
 }
 
-func (s *Server) get(ctx context.Context, of *discovery.Resource, key client.ObjectKey, applied *Object) (*Object, error) {
+func (s *Server) get(
+	ctx context.Context, of *discovery.Resource, key client.ObjectKey, applied *Object,
+) (*Object, error) {
 	switch {
 	case !s.covers(key.Namespace):
 		return nil, errOtherNamespace
@@ -76,7 +79,9 @@ func (s *Server) get(ctx context.Context, of *discovery.Resource, key client.Obj
 		return s.client.get(ctx, of, key)
 	}
 	all, err := s.listOnce(ctx, of)
-	i, found := slices.BinarySearchFunc(all, key, func(o *Object, key client.ObjectKey) int { return compareKeys(o.Key, key) })
+	i, found := slices.BinarySearchFunc(all, key, func(o *Object, key client.ObjectKey) int {
+		return compareKeys(o.Key, key)
+	})
 	if !found {
 		return nil, err
 	}
@@ -91,9 +96,10 @@ func (s *Server) list(ctx context.Context, of *discovery.Resource, q Query) ([]*
 		return s.listNamespaces(ctx, of, q)
 	}
 	all, err := s.listOnce(ctx, of)
+	matches := metawatch.Matcher(q.Selector)
 	var selected []*Object
 	for _, object := range all {
-		if q.matches(object.Key, object.labels) {
+		if (q.Namespace == "" || q.Namespace == object.Key.Namespace) && matches(object.labels) {
 			selected = append(selected, object)
 		}
 	}
@@ -121,11 +127,14 @@ func (s *Server) listOnce(ctx context.Context, of *discovery.Resource) ([]*Objec
 }
 
 func (s *Server) listNamespaces(ctx context.Context, of *discovery.Resource, q Query) ([]*Object, error) {
-	return inEachNamespace(of, q, s.options.Namespaces, func(q Query) ([]*Object, error) { return s.client.list(ctx, of, q) })
+	list := func(q Query) ([]*Object, error) { return s.client.list(ctx, of, q) }
+	return inEachNamespace(of, q, s.options.Namespaces, list)
 }
 
 // inEachNamespace answers a query of all namespaces from those that may be read. If that list is empty, all may.
-func inEachNamespace(of *discovery.Resource, q Query, readable []string, list func(Query) ([]*Object, error)) ([]*Object, error) {
+func inEachNamespace(
+	of *discovery.Resource, q Query, readable []string, list func(Query) ([]*Object, error),
+) ([]*Object, error) {
 	if !of.Namespaced || q.Namespace != metav1.NamespaceAll || len(readable) == 0 {
 		return list(q)
 	}
@@ -146,7 +155,7 @@ func (*Server) lastChange(context.Context, *discovery.Resource) (time.Time, erro
 
 func (*Server) invalidate(schema.GroupKind, client.ObjectKey) {}
 
-func (*Server) replaced(context.Context, *Object) (bool, error) { return false, nil }
+func (*Server) anyReplaced(context.Context, []*Object) (bool, error) { return false, nil }
 
 func (s *Server) answers() *answers {
 	if s.options.NoPolls {

@@ -135,7 +135,9 @@ func JoinDependents(all ...Dependents) Dependents { return joinedDependents(all)
 
 type joinedDependents []Dependents
 
-func (all joinedDependents) Applied(ctx context.Context, of *discovery.Resource, key client.ObjectKey) (*Object, error) {
+func (all joinedDependents) Applied(
+	ctx context.Context, of *discovery.Resource, key client.ObjectKey,
+) (*Object, error) {
 	for _, dependents := range all {
 		if object, err := dependents.Applied(ctx, of, key); object != nil || err != nil {
 			return object, err
@@ -144,7 +146,9 @@ func (all joinedDependents) Applied(ctx context.Context, of *discovery.Resource,
 	return nil, nil
 }
 
-func (all joinedDependents) LastContent(ctx context.Context, of *discovery.Resource, key client.ObjectKey) (Content, error) {
+func (all joinedDependents) LastContent(
+	ctx context.Context, of *discovery.Resource, key client.ObjectKey,
+) (Content, error) {
 	for _, dependents := range all {
 		if content, err := dependents.LastContent(ctx, of, key); content != nil || err != nil {
 			return content, err

@@ -51,9 +51,12 @@ func (s *watchedSource) kind(ctx context.Context, gvk schema.GroupVersionKind) (
 	return s.watcher.kind(ctx, gvk) // It may have come before the owner was in the index.
 }
 
-func (s *watchedSource) get(ctx context.Context, of *discovery.Resource, key client.ObjectKey, applied *Object) (*Object, error) {
+func (s *watchedSource) get(
+	ctx context.Context, of *discovery.Resource, key client.ObjectKey, applied *Object,
+) (*Object, error) {
 	var found *Object
-	err := s.follow(ctx, input{kind: of.GroupVersionKind(), key: key}, nil, func(e *entry, watch *metawatch.Watch) error {
+	named := input{kind: of.GroupVersionKind(), key: key}
+	err := s.follow(ctx, named, nil, func(e *entry, watch *metawatch.Watch) error {
 		// Should the applier's watch lag this one, no later event would say that its copy is outdated.
 		watched := watch.State(key)
 		if applied != nil && watched.Exists() && !versions.Older(applied.Version, watched.Version) {
@@ -93,7 +96,9 @@ func (s *watchedSource) lastChange(ctx context.Context, of *discovery.Resource) 
 }
 
 // follow enters an input in the index, so that any later change to it wakes the owner, and then calls read.
-func (s *watchedSource) follow(ctx context.Context, in input, selector labels.Selector, read func(*entry, *metawatch.Watch) error) error {
+func (s *watchedSource) follow(
+	ctx context.Context, in input, selector labels.Selector, read func(*entry, *metawatch.Watch) error,
+) error {
 	kind, err := s.kind(ctx, in.kind)
 	if err != nil {
 		return err
@@ -131,20 +136,6 @@ func (s *watchedSource) invalidate(kind schema.GroupKind, key client.ObjectKey) 
 	defer s.mu.Unlock()
 	s.written = append(s.written, id)
 	s.watcher.index.invalidate(s.owner, id)
-}
-
-// replaced asks the server only about an object that the watch shows in another version.
-func (s *watchedSource) replaced(ctx context.Context, read *Object) (bool, error) {
-	kind, err := s.kind(ctx, read.Kind)
-	if err != nil {
-		return false, err
-	}
-	watch, err := s.watcher.watchFor(ctx, kind, read.Key.Namespace)
-	if err != nil || watch.State(read.Key).Version == read.Version {
-		return false, err
-	}
-	now, err := s.watcher.client.get(ctx, kind.resource, read.Key)
-	return err == nil && (now == nil || now.UID != read.UID), err
 }
 
 func (s *watchedSource) answers() *answers {

@@ -98,6 +98,9 @@ func (w *Watcher) Begin(p Pass) (in *Inputs, end func()) {
 		if p.UID == "" {
 			next, polled = alarm{}, nil
 		}
+		if next.isPoll { // Its key may be an address with a password in it.
+			next.input = in.Redact(next.input)
+		}
 		source.end(p.UID != "")
 		w.retainAnswers(p.Owner, polled)
 		w.setTimer(p.Owner, next)

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 )
 
@@ -58,6 +59,22 @@ func (l Labels) Has(key string) bool {
 func (l Labels) Get(key string) string {
 	value, _ := l.Lookup(key)
 	return value
+}
+
+// Matcher returns selector.Matches for a caller that tries many objects. It rules most of them out by
+// a search for the pairs that selector requires, which is several times faster than taking labels apart.
+func Matcher(selector labels.Selector) func(Labels) bool {
+	var pairs []string
+	requirements, _ := selector.Requirements()
+	for _, requirement := range requirements {
+		if value, exact := selector.RequiresExactMatch(requirement.Key()); exact {
+			pairs = append(pairs, requirement.Key()+"="+value+",")
+		}
+	}
+	return func(l Labels) bool {
+		lacks := func(pair string) bool { return !strings.Contains(string(l), pair) }
+		return !slices.ContainsFunc(pairs, lacks) && selector.Matches(l)
+	}
 }
 
 func stateOf(item any) (types.NamespacedName, State) {

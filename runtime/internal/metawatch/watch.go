@@ -90,9 +90,10 @@ func (w *Watch) State(key types.NamespacedName) State {
 func (w *Watch) Select(namespace string, selector labels.Selector) []types.NamespacedName {
 	w.mu.RLock()
 	defer w.mu.RUnlock()
+	matches := Matcher(selector)
 	var keys []types.NamespacedName
 	for key, state := range w.states {
-		if (namespace == "" || key.Namespace == namespace) && selector.Matches(state.Labels) {
+		if (namespace == "" || key.Namespace == namespace) && matches(state.Labels) {
 			keys = append(keys, key)
 		}
 	}

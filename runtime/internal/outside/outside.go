@@ -17,7 +17,8 @@ import (
 func Call[T any](
 	ctx context.Context, limit time.Duration, f func(context.Context) (T, error),
 ) (value T, returned <-chan struct{}, err error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("no answer within %s: %w", limit, context.DeadlineExceeded))
+	tooLate := fmt.Errorf("no answer within %s: %w", limit, context.DeadlineExceeded)
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, tooLate)
 	defer cancel()
 
 	result := struct {

@@ -28,11 +28,14 @@ func (b Backoff) Remaining(s Streak, now time.Time) time.Duration {
 
 // Extend returns the streak after a further write, which begins a new streak if the last write has lasted.
 func (b Backoff) Extend(s Streak, now time.Time) Streak {
-	if now.Sub(s.last) > b.pause(s)+resetAfter {
+	if b.Ended(s, now) {
 		s = Streak{}
 	}
 	return Streak{writes: s.writes + 1, last: now}
 }
+
+// Ended reports whether the streak's last write has lasted, so that a further write would begin a new streak.
+func (b Backoff) Ended(s Streak, now time.Time) bool { return now.Sub(s.last) > b.pause(s)+resetAfter }
 
 func (b Backoff) pause(s Streak) time.Duration {
 	if s.writes < b.FreeWrites {

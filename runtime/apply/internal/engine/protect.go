@@ -86,7 +86,7 @@ func (p *Pass) protectMembers(ctx context.Context) error {
 	edits := make([]ownership.Edit, len(members))
 	needsFinalizer := p.inventory.Record.DeleteHooks == record.Due || p.inventory.Record.HoldsPods()
 	for i, member := range members {
-		edits[i] = decide.Protect(p.memory.Set, member.want, member.live)
+		edits[i] = decide.Protect(p.memory.Set, p.wantOf(member), member.live)
 		needsFinalizer = needsFinalizer || !edits[i].Empty() || !ownership.Controlled(member.live, p.owner.GetUID())
 	}
 	if p.inventory.Erased && !needsFinalizer && p.engine.ExternalOf(p.owner) == nil {
@@ -102,6 +102,16 @@ func (p *Pass) protectMembers(ctx context.Context) error {
 		}
 	}
 	return terminal.Join(errs...)
+}
+
+// wantOf returns what is wanted of a member, or nil. Even if the desired set is not known, a member of an owner
+// with resources outside the cluster must lose its owner reference, since their removal may need the member.
+func (p *Pass) wantOf(member liveMember) *desired.Summary {
+	hasExternal := p.engine.ExternalOf(p.owner) != nil
+	if member.want == nil && hasExternal && ownership.Controlled(member.live, p.owner.GetUID()) {
+		return &desired.Summary{NeededBy: object.NeededByActions}
+	}
+	return member.want
 }
 
 // decodedMembers returns the members that needed more than a look. The others are up to date, and so are protected.

@@ -70,7 +70,7 @@ func Wait(reason, message string) Action {
 		Type: "Ready", Status: metav1.ConditionFalse, LastTransitionTime: metav1.Unix(1, 0), Reason: reason,
 	}
 	if len(validation.ValidateCondition(condition, field.NewPath(""))) > 0 {
-		return Action{err: fmt.Errorf("the reason %q of operator.Wait must be one word, such as WaitingForReplicas", reason)}
+		return Action{err: fmt.Errorf("the reason %q of operator.Wait must be one word, such as NoReplicas", reason)}
 	}
 	return Action{wait: &wait{reason: reason, message: message}}
 }

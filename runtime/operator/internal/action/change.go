@@ -31,8 +31,11 @@ var errNilObject = errors.New("operator.Patch and operator.Delete need an object
 
 // Patch implements operator.Patch.
 func Patch[T client.Object](read T, edit func(T)) Action {
-	if isNil(read) || edit == nil {
+	switch {
+	case isNil(read):
 		return Action{err: errNilObject}
+	case edit == nil:
+		return Action{err: errors.New("operator.Patch needs a func that edits the object, and got nil")}
 	}
 	edited := read.DeepCopyObject().(T)
 	edit(edited)
@@ -86,16 +89,39 @@ func identityOf(obj client.Object) [4]string {
 }
 
 func (c *change) String() string {
+	if c.deletes || kindName(c.object) == "Secret" {
+		return c.key()
+	}
+	text, _ := json.Marshal(c.whole()) // It came from JSON.
+	return fmt.Sprintf("patch %s with %s", describe(c.object), text)
+}
+
+// key says what the change does, without values. A patch that sets the time is thus the same step each time.
+func (c *change) key() string {
 	if c.deletes {
 		return "delete " + describe(c.object)
 	}
+	return fmt.Sprintf("patch %s in %s", describe(c.object), strings.Join(pathsIn(c.whole()), ", "))
+}
+
+func (c *change) whole() map[string]any {
 	whole := maps.Clone(c.main)
 	maps.Copy(whole, c.status)
-	if kindName(c.object) == "Secret" {
-		return fmt.Sprintf("patch %s in %s", describe(c.object), strings.Join(slices.Sorted(maps.Keys(whole)), " and "))
+	return whole
+}
+
+// pathsIn returns the fields that a patch sets, in order. A list counts as one field.
+func pathsIn(patch map[string]any) (paths []string) {
+	for _, name := range slices.Sorted(maps.Keys(patch)) {
+		inner, _ := patch[name].(map[string]any)
+		if len(inner) == 0 {
+			paths = append(paths, name)
+		}
+		for _, path := range pathsIn(inner) {
+			paths = append(paths, name+"."+path)
+		}
 	}
-	text, _ := json.Marshal(whole) // It came from JSON.
-	return fmt.Sprintf("patch %s with %s", describe(c.object), text)
+	return paths
 }
 
 // lockedTo returns patch as JSON, for the server to refuse unless the object has its UID and is at version.

@@ -8,6 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/versions"
 )
 
 // A Ledger knows which of one controller's owners note which resources outside the cluster.
@@ -15,18 +17,20 @@ import (
 type Ledger struct {
 	owners  map[types.UID]*notesOfOwner
 	holders map[resourceID]sets.Set[types.UID]
-	// joined says that the ledger is among those of the process.
+	// joined says that the ledger is among the process's.
 	joined bool
 }
 
 // notesOfOwner has two views of an owner's notes, since either may lag the other.
 type notesOfOwner struct {
 	description string
-	// watched are the notes that the loop's watch shows, and own those of the owner's latest pass.
+	// watched are the notes that the loop's watch shows, and own the notes of the owner's latest pass.
 	watched, own []resourceID
+	// version is the resourceVersion that the watch shows.
+	version string
 }
 
-// ledgers are those of the running controllers. Its lock guards every Ledger.
+// ledgers has the ledger of each running controller. Its lock guards every Ledger.
 var ledgers struct {
 	sync.Mutex
 	running []*Ledger
@@ -53,7 +57,7 @@ func (l *Ledger) Join(ctx context.Context) {
 func (l *Ledger) Observe(owner client.Object, notes map[string][]string) {
 	ledgers.Lock()
 	defer ledgers.Unlock()
-	l.edit(owner, func(n *notesOfOwner) { n.watched = idsOf(notes) })
+	l.edit(owner, func(n *notesOfOwner) { n.watched, n.version = idsOf(notes), owner.GetResourceVersion() })
 }
 
 // Forget drops the notes of an owner that is gone.
@@ -70,6 +74,17 @@ func (l *Ledger) keep(owner client.Object, notes map[string][]string) {
 	if l.owners[owner.GetUID()] != nil { // Otherwise the owner has no notes, or has gone during its pass.
 		l.edit(owner, func(n *notesOfOwner) { n.own = idsOf(notes) })
 	}
+}
+
+// watchShows reports whether the watch has caught up with owner, and whether it then shows a note.
+func (l *Ledger) watchShows(owner client.Object, id resourceID) (caughtUp, noted bool) {
+	ledgers.Lock()
+	defer ledgers.Unlock()
+	n := l.owners[owner.GetUID()]
+	if n == nil || n.version == "" || versions.Older(n.version, owner.GetResourceVersion()) {
+		return false, false
+	}
+	return true, slices.Contains(n.watched, id)
 }
 
 // otherHolder describes another owner that notes a resource, or returns "".

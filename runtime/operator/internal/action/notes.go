@@ -1,9 +1,13 @@
 package action
 
 import (
+	"context"
 	"errors"
 	"maps"
 	"slices"
+	"time"
+
+	k8swait "k8s.io/apimachinery/pkg/util/wait"
 )
 
 // A resourceID identifies a resource outside the cluster.
@@ -31,13 +35,28 @@ func (p *Procedure) addNote(id resourceID, description string) (undo func(), err
 	return func() { p.setNotes(id.kind, without(p.noted()[id.kind], id.name)) }, nil
 }
 
-// verifyNote checks the server's answer to the write of a note.
-func (p *Procedure) verifyNote(id resourceID) error {
-	if p.notes(id) {
-		return nil
+// watchLagLimit is how long the watch is given to show a note. A watch that lags further holds nothing up.
+const watchLagLimit = time.Second
+
+var errNoteDropped = errors.New("the server dropped status.external, so nothing would remember to delete it: " +
+	"apply the CustomResourceDefinition of this build")
+
+// verifyNote checks the server's answer to the write of a note, and then the watch. For a moment after a
+// definition has gained the field, an open watch still drops it, and later passes would lack the note.
+func (p *Procedure) verifyNote(ctx context.Context, id resourceID) error {
+	if !p.notes(id) {
+		return errNoteDropped
 	}
-	return errors.New("the server dropped status.external, so nothing would remember to delete it: " +
-		"apply the CustomResourceDefinition of this build")
+	var caughtUp, noted bool
+	look := func(context.Context) (bool, error) {
+		caughtUp, noted = p.Ledger.watchShows(p.Owner, id)
+		return caughtUp, nil
+	}
+	_ = k8swait.PollUntilContextTimeout(ctx, 2*time.Millisecond, watchLagLimit, true, look) // A time-out is no failure.
+	if caughtUp && !noted {
+		return errNoteDropped
+	}
+	return nil
 }
 
 func (p *Procedure) dropNote(id resourceID) {

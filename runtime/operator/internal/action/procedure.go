@@ -1,10 +1,12 @@
 package action
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -31,42 +33,16 @@ type Procedure struct {
 	stepped bool
 }
 
-// A Taker takes the steps of a procedure.
-type Taker interface {
-	// Admit returns why a step cannot be taken now, or nil.
-	Admit(Step) error
-	// Take takes a step that was admitted.
-	Take(context.Context, Step) error
-}
-
-// A Step is one change to the world.
-type Step struct {
-	// What says what the step does, and tells it from the owner's other steps.
-	What string
-
-	// One of these is set, unless the step only changes notes.
-	call   *call
-	change *change
-	// note, if set, changes the owner's status before the server confirms the owner. It returns how to undo that.
-	note func() (undo func(), err error)
-	// verify, if set, checks the status that the server has stored.
-	verify func() error
-	// warns says that people should hear of the step.
-	warns bool
-}
-
 // An Outcome says what is left of a procedure. The zero Outcome is nothing.
 type Outcome struct {
-	// Err is the first failure. It is a *StepError, a *TakenError, or the error of the author's function or of a Check.
+	// Err is the first failure: a *StepError, a *TakenError, or the error of the author's function or of a Check.
 	Err error
-	// WaitReason and WaitMessage are those of the Wait at which the procedure has ended.
+	// WaitReason and WaitMessage come from the Wait at which the procedure has ended.
 	WaitReason, WaitMessage string
 	// Stepped says that a step was taken or tried, so the function has to be asked again.
 	Stepped bool
 	// Outdated says that something which the actions were derived from has changed. Another pass follows.
 	Outdated bool
-	// Synced are the Kinds of the Syncs that the procedure has come to.
-	Synced []string
 }
 
 // errOldAnswers says that a step is due, and that the function's answers must be fresh first.
@@ -80,21 +56,22 @@ func (p *Procedure) Run(ctx context.Context) Outcome {
 	before := p.Owner.DeepCopyObject()
 	for {
 		outcome := p.attempt(ctx)
-		outcome.Stepped = p.stepped
-		askAgain := errors.Is(outcome.Err, errOldAnswers)
-		if !askAgain && !errors.Is(outcome.Err, errInputChanged) && !errors.Is(outcome.Err, pass.ErrOutdated) {
+		switch {
+		case !endsProcedure(outcome.Err):
+			outcome.Stepped = p.stepped
 			return outcome
+		case p.stepped: // The owner has the status that the server has.
+			return Outcome{Outdated: true, Stepped: true}
 		}
-		// What the function has noted in the status was derived from the same old news.
-		if !p.stepped && !errors.Is(outcome.Err, pass.ErrOutdated) {
-			reflect.ValueOf(p.Owner).Elem().Set(reflect.ValueOf(before.DeepCopyObject()).Elem())
-		}
-		if p.stepped || !askAgain {
-			return Outcome{Outdated: true, Stepped: p.stepped}
+		// What the function has set in the status was derived from the same old news.
+		reflect.ValueOf(p.Owner).Elem().Set(reflect.ValueOf(before.DeepCopyObject()).Elem())
+		if !errors.Is(outcome.Err, errOldAnswers) {
+			return Outcome{Outdated: true}
 		}
 	}
 }
 
+// attempt asks for the actions once, and takes their steps.
 func (p *Procedure) attempt(ctx context.Context) (outcome Outcome) {
 	actions, err := p.Ask(ctx)
 	if err != nil {
@@ -104,30 +81,33 @@ func (p *Procedure) attempt(ctx context.Context) (outcome Outcome) {
 		return Outcome{Err: terminal.Mark(err)}
 	}
 
-	for _, a := range actions {
-		var err error
+	for _, a := range slices.DeleteFunc(slices.Clone(actions), p.skips) {
 		switch {
 		case a.sync != nil:
-			outcome.Synced = append(outcome.Synced, a.sync.Kind)
-			err = p.sync(ctx, a.sync)
-		case a == Action{} || a.wait == nil && p.terminating():
+			err := p.sync(ctx, a.sync)
+			if endsProcedure(err) {
+				return Outcome{Err: err}
+			}
+			outcome.Err = cmp.Or(outcome.Err, err)
 		case outcome.Err != nil: // A Sync has failed, and only the Syncs that directly follow it go on.
 			return outcome
 		case a.wait != nil:
 			outcome.WaitReason, outcome.WaitMessage = a.wait.reason, p.Inputs.Redact(a.wait.message)
 			return outcome
 		default:
-			err = p.take(ctx, Step{What: a.String(), call: a.call, change: a.change})
-		}
-		if endsProcedure(err) || err != nil && a.sync == nil {
-			outcome.Err = err
-			return outcome
-		}
-		if outcome.Err == nil {
-			outcome.Err = err
+			outcome.Err = p.take(ctx, a.step())
+			if outcome.Err != nil {
+				return outcome
+			}
 		}
 	}
 	return outcome
+}
+
+// skips reports whether a is nothing, or is a step that a terminating owner does not take.
+func (p *Procedure) skips(a Action) bool {
+	isStep := a.call != nil || a.change != nil
+	return a == Action{} || isStep && p.terminating()
 }
 
 func (p *Procedure) terminating() bool { return p.Owner.GetDeletionTimestamp() != nil }
@@ -159,19 +139,4 @@ func (p *Procedure) take(ctx context.Context, step Step) error {
 	}
 	p.stepped = true
 	return p.Taker.Take(ctx, step)
-}
-
-// A Preview is the Taker of a plan.
-type Preview struct {
-	// Steps says what each step would do.
-	Steps []string
-}
-
-// Admit implements Taker.
-func (*Preview) Admit(Step) error { return nil }
-
-// Take implements Taker.
-func (p *Preview) Take(_ context.Context, step Step) error {
-	p.Steps = append(p.Steps, step.What)
-	return nil
 }

@@ -34,7 +34,8 @@ func (r Rights) check(scheme *runtime.Scheme, owner client.Object, actions []Act
 				return fmt.Errorf("%s: %w", describe(a.change.object), err)
 			}
 		case a.sync != nil && synced[a.sync.Kind]:
-			return fmt.Errorf("two Syncs have the Kind %q, and each would delete the other's resources: merge them", a.sync.Kind)
+			return fmt.Errorf("two Syncs have the Kind %q, and each would delete the other's resources: merge them",
+				a.sync.Kind)
 		case a.sync != nil:
 			synced[a.sync.Kind] = true
 		}
@@ -49,6 +50,10 @@ func (r Rights) checkChange(scheme *runtime.Scheme, owner client.Object, c *chan
 	}
 	kind := gvk.GroupKind()
 	switch {
+	case !c.deletes && c.object.GetUID() == owner.GetUID():
+		return errors.New("it is the owner, which an action may not patch: set its Status instead")
+	case !c.deletes && r.isDependent(owner, kind, c.object):
+		return errors.New("it is one of the owner's dependents, so a patch would be undone: change it in the renderer")
 	case c.deletes && !slices.Contains(r.Deletes, kind):
 		return r.undeclared("deleted", kind.String(), "deletes")
 	case len(c.main) > 0 && !slices.Contains(r.Patches, kind):
@@ -57,16 +62,13 @@ func (r Rights) checkChange(scheme *runtime.Scheme, owner client.Object, c *chan
 		return r.undeclared("patched in its status", kind.String()+"/status", "patches")
 	case c.object.GetUID() == "" || c.object.GetResourceVersion() == "":
 		return errors.New("it has no UID or resourceVersion to lock on: pass the object as the reader returned it")
-	case !c.deletes && c.object.GetUID() == owner.GetUID():
-		return errors.New("it is the owner, which an action may not patch: set its Status instead")
-	case !c.deletes && r.isDependent(owner, kind, c.object):
-		return errors.New("it is one of the owner's dependents, and the applier would undo a patch: change it in the renderer")
 	}
 	return nil
 }
 
 func (r Rights) undeclared(what, entry, key string) error {
-	return fmt.Errorf("it may not be %s: add %s to `%s` of %s in codegen.yaml, and generate again", what, entry, key, r.Owner.Kind)
+	return fmt.Errorf("it may not be %s: add %s to `%s` of %s in codegen.yaml, and generate again",
+		what, entry, key, r.Owner.Kind)
 }
 
 // isDependent reads an applier's proof of membership, which names the object too, so that a copy proves nothing.

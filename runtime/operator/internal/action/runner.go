@@ -5,35 +5,22 @@ import (
 	"errors"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
-	"github.com/reconcilergen/reconciler-gen/runtime/internal/discovery"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/inputs"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/pass"
-	"github.com/reconcilergen/reconciler-gen/runtime/internal/redact"
 )
 
 // unfinishedRetry is how often to look whether a call that has outlasted its context has returned.
 const unfinishedRetry = 5 * time.Second
 
-// A StepError says why a step has failed or is held back. The runner has seen to another try.
-type StepError struct {
-	What string
-	Err  error
-}
-
-func (e *StepError) Error() string { return e.What + ": " + e.Err.Error() }
-func (e *StepError) Unwrap() error { return e.Err }
-
 // A Controller is what a Runner needs of the controller that it works for.
 type Controller interface {
-	// Announce says in the owner's status that a step is about to be taken. trouble is the step's last, or nil.
+	// Announce says in the owner's status that a step is about to be taken. trouble is what
+	// was wrong at the step's last attempt, or nil.
 	Announce(what string, trouble *StepError)
-	// Hold gives the owner the finalizer that its notes call for.
+	// Hold makes the owner's deletion wait for the resources that it notes.
 	Hold(ctx context.Context) error
 	// Report tells people of an attempt.
 	Report(ctx context.Context, attempt Attempt)
@@ -70,22 +57,22 @@ func (r *Runner) Admit(step Step) error {
 	}
 	if r.history.isCalling() {
 		r.Scope.Inputs.WakeAt(now.Add(unfinishedRetry), "an action", "it may have returned")
-		return &StepError{r.history.unfinished, errors.New("it has not returned, although its context has ended")}
+		return &StepError{r.history.lastCall, errors.New("it has not returned, although its context has ended")}
 	}
-	earlier := r.history.steps[step.What]
+	earlier := r.history.steps[step.Key]
 	if pause := earlier.pause(now); pause > 0 {
 		r.Scope.Inputs.WakeAt(now.Add(pause), "an action", "its backoff is over")
-		return &StepError{step.What, earlier.trouble}
+		return &StepError{step.Label, earlier.trouble}
 	}
 	return nil
 }
 
 // Take implements Taker.
 func (r *Runner) Take(ctx context.Context, step Step) error {
-	earlier := r.history.steps[step.What]
+	earlier := r.history.steps[step.Key]
 	var trouble *StepError
 	if earlier.trouble != nil {
-		trouble = &StepError{step.What, earlier.trouble}
+		trouble = &StepError{step.Label, earlier.trouble}
 	}
 	r.Controller.Announce(step.What, trouble)
 
@@ -93,16 +80,20 @@ func (r *Runner) Take(ctx context.Context, step Step) error {
 	if err == nil {
 		err = r.carryOut(ctx, step)
 	}
-	if _, taken := errors.AsType[*TakenError](err); taken || endsProcedure(err) || errors.Is(ctx.Err(), context.Canceled) {
+	_, taken := errors.AsType[*TakenError](err)
+	shuttingDown := err != nil && errors.Is(ctx.Err(), context.Canceled)
+	if taken || endsProcedure(err) || shuttingDown { // None of these is a failure of the step.
 		return err
 	}
 
 	err = r.Scope.Inputs.Sanitise(err)
-	r.history.steps[step.What] = earlier.then(err, time.Now())
+	r.history.steps[step.Key] = earlier.then(err, time.Now())
 	repeated := errors.Is(earlier.trouble, errAskedAgain)
-	r.Controller.Report(ctx, Attempt{What: step.What, Type: step.typeName(), Err: err, Warns: step.warns, Repeated: repeated})
+	r.Controller.Report(ctx, Attempt{
+		What: step.What, Type: step.typeName(), Err: err, Warns: step.warns, Repeated: repeated,
+	})
 	if err != nil {
-		return &StepError{step.What, err}
+		return &StepError{step.Label, err}
 	}
 	if repeated {
 		r.Trouble = trouble
@@ -118,7 +109,8 @@ func (r *Runner) commit(ctx context.Context, step Step) (err error) {
 			return noteErr
 		}
 		defer func() {
-			if err != nil && !errors.Is(err, pass.ErrOutdated) { // Otherwise the owner has the server's status already.
+			// After ErrOutdated the owner has the server's status already.
+			if err != nil && !errors.Is(err, pass.ErrOutdated) {
 				undo()
 			}
 		}()
@@ -130,7 +122,7 @@ func (r *Runner) commit(ctx context.Context, step Step) (err error) {
 		return err
 	}
 	if step.verify != nil {
-		return step.verify()
+		return step.verify(ctx)
 	}
 	return nil
 }
@@ -146,76 +138,6 @@ func (r *Runner) carryOut(ctx context.Context, step Step) error {
 	}
 	do := func(ctx context.Context) (struct{}, error) { return struct{}{}, step.call.do(ctx, r.Scope.Cluster) }
 	_, returned, err := inputs.WaitOutside(ctx, r.Scope.Inputs, callLimit, do)
-	r.history.unfinished, r.history.returned = step.What, returned
+	r.history.lastCall, r.history.returned = step.Label, returned
 	return err
-}
-
-func (r *Runner) change(ctx context.Context, c *change) error {
-	kind, err := apiutil.GVKForObject(c.object, r.Scope.Cluster.GetScheme())
-	if err != nil {
-		return err
-	}
-	uid := c.object.GetUID()
-	if r.versions[uid] == "" {
-		r.versions[uid] = c.object.GetResourceVersion()
-	}
-	// The answers are not decoded whole, since an object of the kind need not fit its Go type.
-	target := &metav1.PartialObjectMetadata{}
-	target.SetGroupVersionKind(kind)
-	target.SetNamespace(c.object.GetNamespace())
-	target.SetName(c.object.GetName())
-
-	from := r.versions[uid]
-	err = r.send(ctx, c, target)
-	r.Scope.Inputs.Wrote(kind.GroupKind(), client.ObjectKeyFromObject(c.object), from, r.versions[uid])
-	if apierrors.IsConflict(err) || discovery.IsGone(err) || isOtherUID(err) {
-		return errInputChanged
-	}
-	return redact.Error(kind.GroupKind(), err)
-}
-
-func (r *Runner) send(ctx context.Context, c *change, target *metav1.PartialObjectMetadata) error {
-	writer, uid, kind := r.Scope.Cluster.GetClient(), c.object.GetUID(), target.GroupVersionKind()
-	if c.deletes {
-		// A Job's default is to leave its pods behind.
-		return writer.Delete(ctx, target, client.Preconditions{UID: &uid, ResourceVersion: new(r.versions[uid])},
-			client.PropagationPolicy(metav1.DeletePropagationBackground))
-	}
-	patch := func(content map[string]any, send func(client.Patch) error) error {
-		if len(content) == 0 {
-			return nil
-		}
-		data, err := c.lockedTo(r.versions[uid], content)
-		if err != nil {
-			return err
-		}
-		if err := send(client.RawPatch(c.patchType, data)); err != nil {
-			return err
-		}
-		r.versions[uid] = target.GetResourceVersion()
-		target.SetGroupVersionKind(kind)
-		return nil
-	}
-	if err := patch(c.main, func(p client.Patch) error { return writer.Patch(ctx, target, p) }); err != nil {
-		return err
-	}
-	return patch(c.status, func(p client.Patch) error { return writer.Status().Patch(ctx, target, p) })
-}
-
-// isOtherUID reports whether the server refused a patch because another object has the name now.
-func isOtherUID(err error) bool {
-	cause, _ := apierrors.StatusCause(err, metav1.CauseTypeFieldValueInvalid)
-	return cause.Field == "metadata.uid"
-}
-
-func (s Step) typeName() string {
-	switch {
-	case s.call != nil:
-		return "Do"
-	case s.change == nil:
-		return "Leave"
-	case s.change.deletes:
-		return "Delete"
-	}
-	return "Patch"
 }

@@ -41,6 +41,8 @@ const parallelChecks = 8
 func (s Sync) Of(complete bool) Action {
 	_, unnamed := s.Want[""]
 	switch {
+	case s.Every < 0:
+		return Action{err: fmt.Errorf("the Sync of %q has a negative Every", s.Kind)}
 	case s.Kind == "" || !complete:
 		return Action{err: errors.New("operator.Sync needs a Kind, and the funcs Check and Put")}
 	case unnamed:
@@ -90,7 +92,7 @@ const (
 
 func (f finding) remedy(adopt bool) remedy {
 	switch {
-	case !f.noted && (f.otherHolder != "" || f.exists && !adopt):
+	case f.otherHolder != "", !f.noted && f.exists && !adopt:
 		return refuseName
 	case !f.noted && !f.exists:
 		return noteAndPut
@@ -105,12 +107,14 @@ func (p *Procedure) sync(ctx context.Context, s *Sync) error {
 	want := s.Want
 	switch {
 	case p.Notes() == nil:
-		return terminal.Mark(fmt.Errorf("operator.Sync notes what it creates in the owner's status: add "+
-			"External map[string][]string `json:\"external,omitempty\"` to the status of %s, and generate again", p.Rights.Owner.Kind))
+		const field = "External map[string][]string `json:\"external,omitempty\"`"
+		return terminal.Mark(fmt.Errorf("operator.Sync notes what it creates in the owner's status: "+
+			"add %s to the status of %s, and generate again", field, p.Rights.Owner.Kind))
 	case p.terminating():
 		want = nil
 	case want == nil && len(p.noted()[s.Kind]) > 0:
-		return terminal.Mark(fmt.Errorf("the Sync of %q has a nil Want, which would delete everything: give it an empty map if that is meant", s.Kind))
+		return terminal.Mark(fmt.Errorf("the Sync of %q has a nil Want, which would delete everything: "+
+			"give it an empty map if that is meant", s.Kind))
 	}
 
 	names := slices.Sorted(maps.Keys(want))
@@ -172,7 +176,7 @@ func (p *Procedure) converge(ctx context.Context, s *Sync, name string, found fi
 	if found.exists {
 		verb = "update "
 	}
-	step := Step{What: verb + s.describe(name), call: &call{
+	step := Step{Label: labelOf(verb + s.describe(name)), call: &call{
 		do: func(ctx context.Context, _ cluster.Cluster) error { return s.Want[name].Put(ctx) },
 	}}
 	switch found.remedy(s.Adopt) {
@@ -182,7 +186,7 @@ func (p *Procedure) converge(ctx context.Context, s *Sync, name string, found fi
 		return &TakenError{resource: s.describe(name), holder: found.otherHolder}
 	case noteAndPut:
 		step.note = func() (func(), error) { return p.addNote(id, s.describe(name)) }
-		step.verify = func() error { return p.verifyNote(id) }
+		step.verify = func(ctx context.Context) error { return p.verifyNote(ctx, id) }
 	}
 	return p.take(ctx, step)
 }
@@ -190,13 +194,13 @@ func (p *Procedure) converge(ctx context.Context, s *Sync, name string, found fi
 // remove deletes a resource that the owner notes and no longer wants, and then drops the note.
 func (p *Procedure) remove(ctx context.Context, s *Sync, name string) error {
 	id := resourceID{s.Kind, name}
-	step := Step{What: "delete " + s.describe(name), call: &call{
+	step := Step{Label: labelOf("delete " + s.describe(name)), call: &call{
 		do: func(ctx context.Context, _ cluster.Cluster) error { return s.Delete(ctx, name) },
 	}}
 	if holder := p.Ledger.otherHolder(p.Owner, id); holder != "" {
-		step = Step{What: "leave " + s.describe(name) + " to " + holder}
+		step = Step{Label: labelOf("leave " + s.describe(name) + " to " + holder)}
 	} else if s.Delete == nil {
-		step = Step{What: "leave " + s.describe(name) + ", which is never deleted", warns: true}
+		step = Step{Label: labelOf("leave " + s.describe(name) + ", which is never deleted"), warns: true}
 	}
 	if err := p.take(ctx, step); err != nil {
 		return err

@@ -2,6 +2,7 @@
 package status
 
 import (
+	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -106,6 +107,19 @@ func ExternalOf(obj metav1.Object) map[string][]string {
 		return nil
 	}
 	return reflect.Indirect(field).Convert(externalType.Elem()).Interface().(map[string][]string)
+}
+
+// KeepExternal returns a func that puts the notes in Status.External back as they are now.
+func KeepExternal(obj metav1.Object) (restore func()) {
+	notes := maps.Clone(ExternalOf(obj))
+	for kind, names := range notes {
+		notes[kind] = slices.Clone(names)
+	}
+	return func() {
+		if !maps.EqualFunc(notes, ExternalOf(obj), slices.Equal) {
+			*Status{object: reflect.ValueOf(obj).Elem()}.External() = notes
+		}
+	}
 }
 
 // pathTo returns the index in t of the status's field that [Status.field] describes, or nil.

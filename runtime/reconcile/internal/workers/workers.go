@@ -38,7 +38,7 @@ type Pool struct {
 
 	mu              sync.Mutex
 	waiting, spares int
-	passes          sync.WaitGroup
+	running         sync.WaitGroup
 }
 
 // NewPool returns the pool of a controller with the given number of workers.
@@ -49,19 +49,15 @@ func (p *Pool) Start(ctx context.Context, queue Queue, controller reconcile.Reco
 	p.life, p.queue, p.controller = ctx, queue, controller
 }
 
-// Wait returns when no spare worker is in a pass. It is for after the context of Start has ended.
-func (p *Pool) Wait() {
-	p.mu.Lock()   // No pass begins from here on.
-	p.mu.Unlock() //nolint:staticcheck // See above.
-	p.passes.Wait()
-}
+// Wait returns when all spare workers have ended. Call it once the controller's own workers have ended.
+func (p *Pool) Wait() { p.running.Wait() }
 
 // A Slot is one pass's right to work. It is safe for concurrent use.
 type Slot struct {
 	pool *Pool
 
 	mu sync.Mutex
-	// calls counts those that are under way, since a pass may wait for several at once.
+	// calls counts the calls that are under way, since a pass may wait for several at once.
 	calls int
 	timer *time.Timer
 	// yielded says that the pass has given up the slot, and released that it is over.
@@ -129,7 +125,7 @@ func (p *Pool) beginWaiting() {
 	p.waiting++
 	if p.spares < min(p.waiting, mostSpares) {
 		p.spares++
-		go p.work()
+		p.running.Go(p.work)
 	}
 }
 
@@ -146,22 +142,11 @@ func (p *Pool) work() {
 		if shutDown {
 			return
 		}
-		if p.beginPass() {
+		if p.life.Err() == nil {
 			p.reconcile(req)
-			p.passes.Done()
 		}
 		p.queue.Done(req)
 	}
-}
-
-func (p *Pool) beginPass() bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.life.Err() != nil {
-		return false
-	}
-	p.passes.Add(1)
-	return true
 }
 
 func (p *Pool) keepsSpare() bool {
