@@ -9,12 +9,14 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/inputs"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/pass"
+	"github.com/reconcilergen/reconciler-gen/runtime/operator/internal/action"
 	"github.com/reconcilergen/reconciler-gen/runtime/operator/internal/report"
 )
 
@@ -24,15 +26,18 @@ type planner struct {
 	applier      *apply.Applier
 	dependentsOf func(owner client.Object) inputs.Dependents
 	// lists answers every read from one list of each kind.
-	lists *inputs.Server
-	first sync.Once
+	lists  *inputs.Server
+	first  sync.Once
+	ledger *action.Ledger
 }
 
 // plan returns the plans of the controller's owners, by namespace and name.
 func (c *core) plan(ctx context.Context, target cluster.Cluster, progress *progress) ([]report.Owner, error) {
 	p := &planner{core: c}
+	// A plan only asks whether an owner has resources outside the cluster, which changes its dependents' references.
+	declared := pass.Declaration{PlansOnly: true, External: &reconciler{core: c}}
 	var err error
-	if p.applier, p.dependentsOf, err = c.newApplier(target, pass.Declaration{PlansOnly: true}); err != nil {
+	if p.applier, p.dependentsOf, err = c.newApplier(target, declared); err != nil {
 		return nil, err
 	}
 	p.lists, err = inputs.Connect(target, inputs.ServerOptions{Namespaces: c.namespaces, ListOnce: true})
@@ -48,6 +53,7 @@ func (c *core) plan(ctx context.Context, target cluster.Cluster, progress *progr
 	case err != nil:
 		return nil, err
 	}
+	p.ledger = p.ledgerOf(owners)
 	plans := make([]report.Owner, len(owners))
 	var workers errgroup.Group
 	workers.SetLimit(c.workers())
@@ -77,31 +83,53 @@ func (p *planner) planOwner(ctx context.Context, listed *inputs.Object) report.O
 	if manages := p.options.Loop.Manages; manages != nil && !manages(owner) {
 		return report.Owner{}
 	}
-	if owner.GetDeletionTimestamp() != nil {
-		return report.Unplanned(id, report.Waiting, "it is being deleted, and its dependents go with it")
-	}
-	if apply.Paused(owner) {
+	terminating := owner.GetDeletionTimestamp() != nil
+	if apply.Paused(owner) && !terminating {
 		return report.Unplanned(id, report.Paused, apply.Result{Paused: true}.Condition().Message)
 	}
-	scope := &pass.Scope{
+	ctx = pass.With(ctx, &pass.Scope{
 		Cluster: p.lists.Cluster(), Inputs: p.lists.Inputs(owner.GetNamespace(), p.dependentsOf(owner)),
+	})
+	if terminating {
+		plan := report.Unplanned(id, report.Waiting, "it is being deleted, and its dependents go with it")
+		if p.HasResources(owner) {
+			p.addActions(ctx, &plan, owner)
+		}
+		return plan
 	}
-	ctx = pass.With(ctx, scope)
+	plan, ready := p.planObjects(ctx, id, owner)
+	if p.handler.Actions != nil {
+		p.statusOf(owner).Set(ready)
+		p.addActions(ctx, &plan, owner)
+	}
+	return plan
+}
+
+// planObjects also returns the Ready condition that the owner's objects would give.
+func (p *planner) planObjects(ctx context.Context, id apply.ID, owner client.Object) (report.Owner, metav1.Condition) {
 	objects, err := p.render(ctx, owner)
 	switch {
 	case isNoDependents(err):
 		return p.planDeletion(ctx, id, owner)
-	case inputs.IsMissing(err) && p.isServed(owner):
-		const regression = "the running build serves it, and this build lacks an input: "
-		return report.Unplanned(id, report.Failed, regression+err.Error())
-	case inputs.IsMissing(err):
-		return report.Unplanned(id, report.Waiting, err.Error())
 	case err != nil:
-		return report.Unplanned(id, report.Failed, err.Error())
+		return p.unrendered(id, owner, pass.From(ctx).Inputs.Conceal(err))
 	}
 	plan, err := p.planSet(ctx, owner, objects...)
 	plan.Err = explain(err)
-	return report.Planned(id, plan)
+	return report.Planned(id, plan), apply.Result(plan).Condition()
+}
+
+// unrendered is planObjects for an owner whose renderer has returned err.
+func (p *planner) unrendered(id apply.ID, owner client.Object, err error) (report.Owner, metav1.Condition) {
+	message := err.Error()
+	switch {
+	case !inputs.IsMissing(err):
+		return report.Unplanned(id, report.Failed, message), notReady(owner, ReasonRenderFailed, message)
+	case p.isServed(owner):
+		const regression = "the running build serves it, and this build lacks an input: "
+		return report.Unplanned(id, report.Failed, regression+message), notReady(owner, ReasonInputMissing, message)
+	}
+	return report.Unplanned(id, report.Waiting, message), notReady(owner, ReasonInputMissing, message)
 }
 
 // isServed reports whether the owner's condition shows that the running build can render its current spec.
@@ -121,11 +149,11 @@ func (p *planner) planSet(ctx context.Context, owner client.Object, objects ...c
 
 // planDeletion plans an empty set. The applier refuses an empty set only if it would prune, so a
 // refusal means that there are dependents to delete.
-func (p *planner) planDeletion(ctx context.Context, id apply.ID, owner client.Object) report.Owner {
+func (p *planner) planDeletion(ctx context.Context, id apply.ID, owner client.Object) (report.Owner, metav1.Condition) {
 	plan, err := p.planSet(ctx, owner)
 	if errors.Is(err, apply.ErrEmptySet) {
 		const emptied = "all of its dependents would be deleted, and those that are kept released"
-		return report.Unplanned(id, report.Changed, emptied)
+		return report.Unplanned(id, report.Changed, emptied), notReady(owner, apply.ReasonProgressing, emptied)
 	}
-	return report.Planned(id, plan)
+	return report.Planned(id, plan), apply.Result(plan).Condition()
 }

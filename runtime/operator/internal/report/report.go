@@ -4,6 +4,7 @@ package report
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply"
 )
@@ -27,7 +28,7 @@ type Summary struct {
 	Queued    int `json:"queued"`
 }
 
-// A State is what would become of an owner's dependents.
+// A State is what would become of an owner's dependents and actions.
 type State string
 
 // The states.
@@ -48,8 +49,20 @@ type Owner struct {
 	// Rollout is empty unless the owner has, or needs, a place among the paced rollouts. [New] sets it.
 	Rollout apply.Rollout `json:"rollout,omitempty"`
 
-	// plan is nil for an owner that could not be planned.
-	plan *apply.Plan
+	// Actions says what each step of the owner's actions would do.
+	Actions []string `json:"actions,omitempty"`
+	// Stop is set if the actions would end at a wait or a failure.
+	Stop *Stop `json:"stop,omitempty"`
+
+	// plan is nil for an owner that could not be planned, and unplanned then says why.
+	plan      *apply.Plan
+	unplanned string
+}
+
+// A Stop is the reason and message that an owner's actions would give its Ready condition.
+type Stop struct {
+	Reason  string `json:"reason"`
+	Message string `json:"message"`
 }
 
 // An Object is a dependent that would not stay as it is.
@@ -107,7 +120,8 @@ func New(owners []Owner) Report {
 
 // Unplanned returns an owner for which there is no plan, and the reason.
 func Unplanned(id apply.ID, state State, message string) Owner {
-	return Owner{Reference: Reference(id), State: state, Message: message}
+	unplanned := strings.ToLower(string(state)) + ": " + message
+	return Owner{Reference: Reference(id), State: state, Message: message, unplanned: unplanned}
 }
 
 // Planned returns an owner with the plan of its next passes.
@@ -127,6 +141,21 @@ func Planned(id apply.ID, plan apply.Plan) Owner {
 		owner.State, owner.Message = Waiting, apply.Result(plan).Condition().Message
 	}
 	return owner
+}
+
+// AddActions adds the steps of the owner's actions. stop is nil if they would all be taken, and otherwise
+// failed tells a failure from a wait.
+func (o *Owner) AddActions(steps []string, stop *Stop, failed bool) {
+	o.Actions, o.Stop = steps, stop
+	switch {
+	case o.State == Failed:
+	case failed:
+		o.State, o.Message = Failed, stop.Message
+	case len(steps) > 0:
+		o.State = Changed
+	case stop != nil && o.State == Unchanged:
+		o.State, o.Message = Waiting, stop.Message
+	}
 }
 
 // Plans returns the plans that owners hold, in their order.

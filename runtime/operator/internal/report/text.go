@@ -37,10 +37,20 @@ func (r Report) String() string {
 }
 
 func (o Owner) details() string {
-	if o.plan == nil {
-		return fmt.Sprintf("%s: %s\n", strings.ToLower(string(o.State)), o.Message)
+	var text strings.Builder
+	switch {
+	case o.plan == nil:
+		text.WriteString(o.unplanned + "\n")
+	case len(o.Objects) > 0 || o.plan.Err != nil:
+		text.WriteString(o.plan.String())
 	}
-	return o.plan.String()
+	for _, step := range o.Actions {
+		fmt.Fprintf(&text, "* %s\n", step)
+	}
+	if o.Stop != nil {
+		fmt.Fprintf(&text, "then %s: %s\n", o.Stop.Reason, o.Stop.Message)
+	}
+	return text.String()
 }
 
 func count(n int, noun string) string {
