@@ -8,7 +8,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply"
-	"github.com/reconcilergen/reconciler-gen/runtime/operator"
 	actingctrl "github.com/reconcilergen/reconciler-gen/runtime/operator/internal/fixture/acting/generated/testv1ctrl"
 	full "github.com/reconcilergen/reconciler-gen/runtime/operator/internal/fixture/full/generated/testv1ctrl"
 	"github.com/reconcilergen/reconciler-gen/runtime/reconciletest"
@@ -18,12 +17,8 @@ import (
 
 func TestPlanOfAnOwnerWithExternalResourcesIsEmptyOnceItIsReady(t *testing.T) {
 	s := newSpace(t)
-	users := &directory{entries: map[string]string{}}
-	syncs := actor(func(context.Context, *widget, actingctrl.WidgetReader) ([]operator.Action, error) {
-		want := map[string]string{"user": "x"}
-		return []operator.Action{operator.Sync(users.external("user of "+s.namespace, want))}, nil
-	})
-	s.create(&widget{ObjectMeta: named("w")})
+	syncs := s.directory().syncs()
+	s.create(widgetOf("w", "alice"))
 	s.act(syncs).Converges(t, s.says("w", apply.ReasonReady, ""))
 	args := []string{"plan", "--kubeconfig", s.Kubeconfig, "--namespace", s.namespace}
 	execute(t, "", args, actingctrl.NewWidgetController(syncs, s.options())).expect(t, 0)

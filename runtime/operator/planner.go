@@ -34,10 +34,8 @@ type planner struct {
 // plan returns the plans of the controller's owners, by namespace and name.
 func (c *core) plan(ctx context.Context, target cluster.Cluster, progress *progress) ([]report.Owner, error) {
 	p := &planner{core: c}
-	// A plan only asks whether an owner has resources outside the cluster, which changes its dependents' references.
-	declared := pass.Declaration{PlansOnly: true, External: &reconciler{core: c}}
 	var err error
-	if p.applier, p.dependentsOf, err = c.newApplier(target, declared); err != nil {
+	if p.applier, p.dependentsOf, err = c.newApplier(target, pass.Declaration{PlansOnly: true}); err != nil {
 		return nil, err
 	}
 	p.lists, err = inputs.Connect(target, inputs.ServerOptions{Namespaces: c.namespaces, ListOnce: true})
