@@ -17,17 +17,17 @@ func TestStatefulPageCompiles(t *testing.T) {
 	r.run("go mod tidy && go vet .")
 }
 
-func TestProductionPageRunsOnTheDatabaseExample(t *testing.T) {
-	r, example := newReader(t), filepath.Join(repositoryRoot(t), "examples", "database")
-	run(t, example, nil, "go", "build", "-o", filepath.Join(r.dir, "database-operator"))
+func TestProductionPageRunsOnTheWebsiteExample(t *testing.T) {
+	r, example := newReader(t), filepath.Join(repositoryRoot(t), "examples", "website")
+	run(t, example, nil, "go", "build", "-o", filepath.Join(r.dir, "website-operator"))
 	if err := os.CopyFS(filepath.Join(r.dir, "config"), os.DirFS(filepath.Join(example, "config"))); err != nil {
 		t.Fatal(err)
 	}
-	r.write("sample.yaml", readDoc(t, "examples/database/sample.yaml"))
-	r.run("kubectl apply --server-side -f config/db.example.com_databases.yaml && kubectl wait crd --all --for=condition=Established")
+	r.write("sample.yaml", readDoc(t, "examples/website/sample.yaml"))
+	r.run("kubectl apply --server-side -f config/web.example.com_websites.yaml && kubectl wait crd --all --for=condition=Established")
 	reconciletest.PlayNodes(t, r.cluster)
-	r.start("./database-operator --probe-address=0")
-	r.run("kubectl apply -f sample.yaml && kubectl wait database orders --for=condition=Ready --timeout=2m")
+	r.start("./website-operator --probe-address=0")
+	r.run("kubectl apply -f sample.yaml && kubectl wait website blog --for=condition=Ready --timeout=2m")
 
 	page := readDoc(t, "docs/production.md")
 	expectIn(t, r.follow(page), "1 owner: 0 to change, 1 unchanged")

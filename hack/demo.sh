@@ -13,4 +13,8 @@ fi
 
 KUBEBUILDER_ASSETS=$(hack/assets.sh)
 export KUBEBUILDER_ASSETS
+if [[ $1 == database ]]; then
+	hack/assets.sh valkey >/dev/null
+	exec go -C examples/database run ./demo # It is a module of its own.
+fi
 exec go run "./examples/$1/demo"

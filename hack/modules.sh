@@ -3,7 +3,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-for mod in go.mod hack/*/go.mod; do
+for mod in go.mod examples/*/go.mod hack/*/go.mod; do
 	dir=$(dirname "$mod")
 	if [[ ${1:-} != --code || -n $(find "$dir" -name '*.go' -print -quit) ]]; then
 		echo "$dir"

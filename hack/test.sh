@@ -41,6 +41,10 @@ for argument; do
 	esac
 done
 
+if [[ $modules != . ]] && ! hack/assets.sh valkey >/dev/null; then
+	echo "hack/test.sh: could not install valkey-server, so the tests of examples/database will fail." >&2
+fi
+
 run() {
 	local status=0
 	for module in $modules; do

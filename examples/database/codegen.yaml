@@ -7,3 +7,8 @@ resources:
 controllers:
   - for: Database
     owns: [ConfigMap, Secret, Service, StatefulSet, PodDisruptionBudget]
+    patches: [Pod]
+    deletes: [Pod]
+  - for: DatabaseUser
+    owns: [Secret]
+    reads: [Pod]

@@ -7,11 +7,15 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/operator"
 )
 
-//go:generate go run ../../generator/cmd/reconciler-gen
+//go:generate go tool reconciler-gen
 
 // image is part of the build, so a new one reaches the databases as a paced rollout.
-const image = "valkey/valkey:8.0"
+const image = "valkey/valkey:9.1"
 
 func main() {
-	operator.Main(dbv1ctrl.NewDatabaseController(controller.Renderer{Image: image}, operator.Options{}))
+	renderer := controller.Renderer{Image: image}
+	operator.Main(
+		dbv1ctrl.NewDatabaseController(renderer, operator.Options{}),
+		dbv1ctrl.NewDatabaseUserController(renderer, operator.Options{}),
+	)
 }

@@ -6,7 +6,7 @@ spec:
   instances: 2
   storage: 1Gi
   config: |
-    appendonly yes
+    maxmemory 128mb
   override:
     spec:
       template:
@@ -15,3 +15,11 @@ spec:
             - name: valkey
               resources:
                 limits: {memory: 256Mi}
+---
+apiVersion: db.example.com/v1
+kind: DatabaseUser
+metadata:
+  name: checkout
+spec:
+  database: orders
+  keys: "cart:*"

@@ -20,6 +20,9 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Ready")].reason
       name: Reason
       type: string
+    - jsonPath: .status.primary
+      name: Primary
+      type: string
     - jsonPath: .status.storage
       name: Storage
       type: string
@@ -158,16 +161,21 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               image:
-                description: Image is the operator's choice of image when the Database
-                  was last ready.
+                description: Image is what the primary runs. An upgrade reaches the
+                  primary last.
                 type: string
               observedGeneration:
                 description: ObservedGeneration is the generation that the conditions
                   describe.
                 format: int64
                 type: integer
+              primary:
+                description: Primary is the pod that was last chosen to take writes.
+                  It is stored before the pod is promoted.
+                type: string
               storage:
-                description: Storage is spec.storage when the Database was last ready.
+                description: Storage is spec.storage when the claims last had that
+                  size.
                 type: string
             type: object
         required:

@@ -3,15 +3,16 @@ package main
 
 import (
 	"context"
+	"errors"
 	"os"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	dbv1 "github.com/reconcilergen/reconciler-gen/examples/database/api/v1"
 	"github.com/reconcilergen/reconciler-gen/examples/database/controller"
 	"github.com/reconcilergen/reconciler-gen/examples/database/generated/dbv1ctrl"
+	"github.com/reconcilergen/reconciler-gen/examples/database/internal/kubelet"
 	"github.com/reconcilergen/reconciler-gen/examples/internal/demo"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply"
 	"github.com/reconcilergen/reconciler-gen/runtime/operator"
@@ -19,32 +20,46 @@ import (
 )
 
 const (
-	oldImage, badImage, newImage = "valkey/valkey:8.0", "valkey/valkey:misspelt", "valkey/valkey:8.1"
+	oldImage, newImage = "valkey/valkey:9.0", "valkey/valkey:9.1"
 
 	ofOrders  = " -l app.kubernetes.io/instance=orders -o custom-columns=NAME:.metadata.name,"
 	getPods   = "get pods" + ofOrders + "UID:.metadata.uid,REVISION:.metadata.labels.controller-revision-hash"
 	getClaims = "get pvc" + ofOrders + "CAPACITY:.status.capacity.storage"
 	getConfig = `get configmap orders -o jsonpath={.data.valkey\.conf}`
 	getOrders = "get database orders -o wide"
+	getSteps  = "get events --field-selector reason=Acted,involvedObject.name=orders -o custom-columns=STEP:.message"
 	getAll    = "get databases"
 
 	edit     = "patch database orders --type merge -p "
 	upToDate = "wait database/orders --for condition=Ready --timeout 2m"
 )
 
+var pods servers
+
 var script = demo.Script{
 	Cluster: reconciletest.Options{
 		AddToScheme: []func(*runtime.Scheme) error{dbv1.AddToScheme},
-		CRDPaths:    []string{"examples/database/config/db.example.com_databases.yaml"},
+		CRDPaths:    []string{"config"},
 		Controllers: []string{"garbagecollector"},
 	},
-	Setup:     build(oldImage).Setup,
+	Setup:     setup(oldImage),
 	PlayNodes: true,
 	Acts: []demo.Act{
-		demo.Say("Create. This cluster has no nodes: the test kit plays the pods and volumes, and Valkey never runs."),
-		demo.Kubectl("apply -f examples/database/demo/cluster.yaml -f examples/database/sample.yaml"),
+		pods.start,
+		demo.Say("Create. This cluster has no nodes: each pod is a valkey-server on a loopback address."),
+		demo.Kubectl("apply -f demo/cluster.yaml -f sample.yaml"),
 		demo.Show(getAll, `(?s)(True.*){3}`),
+		demo.Show("get databaseusers", "True"),
 		demo.Kubectl(getPods),
+		pods.send("SET", "cart:1", "apples"),
+
+		demo.Say("Fail over. The primary is killed, and its replica takes over with the data."),
+		pods.kill("orders-0"),
+		demo.Show(getOrders, `Replicating +orders-1`),
+		pods.send("GET", "cart:1"),
+		demo.Say("The old primary starts again, as a replica."),
+		pods.restart,
+		demo.Show(getOrders, `True`),
 
 		demo.Say("Resize. The claims grow, and the StatefulSet is recreated around the same pods."),
 		demo.Kubectl(edit + `{"spec":{"storage":"2Gi"}}`),
@@ -52,10 +67,10 @@ var script = demo.Script{
 		demo.Kubectl(getClaims),
 		demo.Kubectl(getPods),
 
-		demo.Say("Reload. New configuration replaces the pods."),
+		demo.Say("Reload. New configuration replaces the replica, and after a handover the primary."),
 		demo.Kubectl(edit + `{"spec":{"config":"maxmemory\t100mb"}}`),
 		demo.Kubectl(upToDate),
-		demo.Kubectl(getPods),
+		demo.Kubectl(getSteps),
 
 		demo.Say("Pause. An edit by hand stays for as long as the annotation does."),
 		demo.Kubectl("annotate database orders " + apply.PausedAnnotation + "=true"),
@@ -70,32 +85,38 @@ var script = demo.Script{
 		demo.Plan("database-operator"),
 
 		demo.Say("Its pods never get ready, so the rollout stops by itself at the first database."),
-		holdBadPods,
-		demo.Upgrade(build(badImage).Setup),
-		demo.Show(getAll, `(?s)Progressing(.*RolloutQueued){2}|RolloutQueued.*Progressing.*RolloutQueued|(RolloutQueued.*){2}Progressing`),
+		demo.Upgrade(setup(kubelet.MissingImage)),
+		demo.Show(getAll, `(?s)(RolloutQueued.*){2}`),
 
 		demo.Say("A fixed build mends that database, and the others follow in turn."),
-		demo.Upgrade(build(newImage).Setup),
-		demo.Show(getAll, `(?s)(True[^\n]*:8\.1.*){3}`),
+		demo.Upgrade(setup(newImage)),
+		demo.Show(getAll, `(?s)(True[^\n]*:9\.1.*){3}`),
+		pods.send("GET", "cart:1"),
+		pods.stop,
 	},
 }
 
 // With arguments, the demo is the operator's next build.
 func main() {
 	if len(os.Args) > 1 {
-		operator.Main(build(badImage))
+		operator.Main(build(kubelet.MissingImage)...)
 	}
 	script.Main()
 }
 
-func build(image string) operator.Controller {
-	return dbv1ctrl.NewDatabaseController(controller.Renderer{Image: image}, operator.Options{Apply: apply.Options{MaxRollouts: 1}})
+func build(image string) []operator.Controller {
+	renderer, oneAtATime := controller.Renderer{Image: image}, operator.Options{Apply: apply.Options{MaxRollouts: 1}}
+	return []operator.Controller{
+		dbv1ctrl.NewDatabaseController(renderer, oneAtATime),
+		dbv1ctrl.NewDatabaseUserController(renderer, operator.Options{}),
+	}
 }
 
-func holdBadPods(_ context.Context, stage demo.Stage) error {
-	stage.Nodes.Hold(func(obj client.Object) bool {
-		pod, ok := obj.(*corev1.Pod)
-		return ok && pod.Spec.Containers[0].Image == badImage
-	})
-	return nil
+func setup(image string) reconciletest.Setup {
+	return func(ctx context.Context, mgr manager.Manager) (err error) {
+		for _, c := range build(image) {
+			err = errors.Join(err, c.Setup(ctx, mgr))
+		}
+		return err
+	}
 }

@@ -10,6 +10,7 @@ import (
 // +kubebuilder:subresource:status
 // +kubebuilder:printcolumn:name=Ready,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
 // +kubebuilder:printcolumn:name=Reason,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+// +kubebuilder:printcolumn:name=Primary,type=string,JSONPath=`.status.primary`
 // +kubebuilder:printcolumn:name=Storage,type=string,JSONPath=`.status.storage`
 // +kubebuilder:printcolumn:name=Image,type=string,JSONPath=`.status.image`
 // +kubebuilder:printcolumn:name=Message,type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
@@ -64,11 +65,15 @@ type DatabaseStatus struct {
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
-	// Image is the operator's choice of image when the Database was last ready.
+	// Primary is the pod that was last chosen to take writes. It is stored before the pod is promoted.
+	// +optional
+	Primary string `json:"primary,omitempty"`
+
+	// Image is what the primary runs. An upgrade reaches the primary last.
 	// +optional
 	Image string `json:"image,omitempty"`
 
-	// Storage is spec.storage when the Database was last ready.
+	// Storage is spec.storage when the claims last had that size.
 	// +optional
 	Storage string `json:"storage,omitempty"`
 }

@@ -14,7 +14,7 @@ var GroupVersion = schema.GroupVersion{Group: "db.example.com", Version: "v1"}
 
 // AddToScheme registers this package's kinds.
 func AddToScheme(scheme *runtime.Scheme) error {
-	scheme.AddKnownTypes(GroupVersion, &Database{}, &DatabaseList{})
+	scheme.AddKnownTypes(GroupVersion, &Database{}, &DatabaseList{}, &DatabaseUser{}, &DatabaseUserList{})
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil
 }

@@ -54,6 +54,8 @@ type DatabaseReader interface {
 	ListStatefulSets(ctx context.Context, opts ...client.ListOption) ([]*appsv1.StatefulSet, error)
 	GetPodDisruptionBudget(ctx context.Context, key client.ObjectKey) (*policyv1.PodDisruptionBudget, error)
 	ListPodDisruptionBudgets(ctx context.Context, opts ...client.ListOption) ([]*policyv1.PodDisruptionBudget, error)
+	GetPod(ctx context.Context, key client.ObjectKey) (*corev1.Pod, error)
+	ListPods(ctx context.Context, opts ...client.ListOption) ([]*corev1.Pod, error)
 }
 
 // DatabaseRenderer returns all that must exist for a Database; what it no longer returns is pruned.
@@ -161,6 +163,14 @@ func (r readerOfDatabase) ListPodDisruptionBudgets(ctx context.Context, opts ...
 	return binding.List[policyv1.PodDisruptionBudget](ctx, binding.Reader(r), opts)
 }
 
+func (r readerOfDatabase) GetPod(ctx context.Context, key client.ObjectKey) (*corev1.Pod, error) {
+	return binding.Get[corev1.Pod](ctx, binding.Reader(r), key)
+}
+
+func (r readerOfDatabase) ListPods(ctx context.Context, opts ...client.ListOption) ([]*corev1.Pod, error) {
+	return binding.List[corev1.Pod](ctx, binding.Reader(r), opts)
+}
+
 var declarationOfDatabase = binding.Declaration{
 	Operator: "database-operator",
 	Name:     "database",
@@ -171,5 +181,11 @@ var declarationOfDatabase = binding.Declaration{
 		binding.KindOf[corev1.Service, corev1.ServiceList]("", "v1"),
 		binding.KindOf[appsv1.StatefulSet, appsv1.StatefulSetList]("apps", "v1"),
 		binding.KindOf[policyv1.PodDisruptionBudget, policyv1.PodDisruptionBudgetList]("policy", "v1"),
+	},
+	Patches: []binding.Kind{
+		binding.KindOf[corev1.Pod, corev1.PodList]("", "v1"),
+	},
+	Deletes: []binding.Kind{
+		binding.KindOf[corev1.Pod, corev1.PodList]("", "v1"),
 	},
 }

@@ -190,6 +190,36 @@ func (r *MockDatabaseReaderMockRecorder) ListPodDisruptionBudgets(ctx any, opts 
 // MockDatabaseReaderListPodDisruptionBudgetsCall is a [gomock.Call] with typed Return, Do and DoAndReturn.
 type MockDatabaseReaderListPodDisruptionBudgetsCall = call2[func(ctx context.Context, opts ...client.ListOption) ([]*policyv1.PodDisruptionBudget, error), []*policyv1.PodDisruptionBudget, error]
 
+// GetPod answers as the matching expected call says.
+func (m *MockDatabaseReader) GetPod(ctx context.Context, key client.ObjectKey) (*corev1.Pod, error) {
+	m.ctrl.T.Helper()
+	return results2[*corev1.Pod, error](m.ctrl.Call(m, "GetPod", ctx, key))
+}
+
+// GetPod expects a call with matching arguments.
+func (r *MockDatabaseReaderMockRecorder) GetPod(ctx any, key any) *MockDatabaseReaderGetPodCall {
+	r.mock.ctrl.T.Helper()
+	return &MockDatabaseReaderGetPodCall{r.mock.ctrl.RecordCallWithMethodType(r.mock, "GetPod", reflect.TypeOf(r.mock.GetPod), ctx, key)}
+}
+
+// MockDatabaseReaderGetPodCall is a [gomock.Call] with typed Return, Do and DoAndReturn.
+type MockDatabaseReaderGetPodCall = call2[func(ctx context.Context, key client.ObjectKey) (*corev1.Pod, error), *corev1.Pod, error]
+
+// ListPods answers as the matching expected call says.
+func (m *MockDatabaseReader) ListPods(ctx context.Context, opts ...client.ListOption) ([]*corev1.Pod, error) {
+	m.ctrl.T.Helper()
+	return results2[[]*corev1.Pod, error](m.ctrl.Call(m, "ListPods", flatten([]any{ctx}, opts)...))
+}
+
+// ListPods expects a call with matching arguments.
+func (r *MockDatabaseReaderMockRecorder) ListPods(ctx any, opts ...any) *MockDatabaseReaderListPodsCall {
+	r.mock.ctrl.T.Helper()
+	return &MockDatabaseReaderListPodsCall{r.mock.ctrl.RecordCallWithMethodType(r.mock, "ListPods", reflect.TypeOf(r.mock.ListPods), flatten([]any{ctx}, opts)...)}
+}
+
+// MockDatabaseReaderListPodsCall is a [gomock.Call] with typed Return, Do and DoAndReturn.
+type MockDatabaseReaderListPodsCall = call2[func(ctx context.Context, opts ...client.ListOption) ([]*corev1.Pod, error), []*corev1.Pod, error]
+
 // MockDatabaseRenderer is a mock of [dbv1ctrl.DatabaseRenderer].
 type MockDatabaseRenderer struct {
 	ctrl     *gomock.Controller

@@ -1,0 +1,82 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/reconcilergen/reconciler-gen/examples/database/internal/kubelet"
+	"github.com/reconcilergen/reconciler-gen/examples/database/valkey"
+	"github.com/reconcilergen/reconciler-gen/examples/internal/demo"
+)
+
+const namespace = "default"
+
+// servers has the acts that concern the pods' processes.
+type servers struct {
+	kubelet       *kubelet.Kubelet
+	cancel        context.CancelFunc
+	stopped       chan error
+	restartKilled func()
+}
+
+func (s *servers) start(ctx context.Context, stage demo.Stage) (err error) {
+	s.kubelet, err = kubelet.New(stage.Cluster, stage.Nodes, namespace)
+	if err != nil {
+		return err
+	}
+	ctx, s.cancel = context.WithCancel(context.WithoutCancel(ctx)) // ctx ends with this act.
+	s.stopped = make(chan error)
+	go func() { s.stopped <- s.kubelet.Run(ctx) }()
+	return nil
+}
+
+func (s *servers) stop(context.Context, demo.Stage) error {
+	s.cancel()
+	return <-s.stopped
+}
+
+func (s *servers) kill(pod string) demo.Act {
+	return func(context.Context, demo.Stage) error {
+		s.restartKilled = s.kubelet.Kill(pod)
+		return nil
+	}
+}
+
+func (s *servers) restart(context.Context, demo.Stage) error {
+	s.restartKilled()
+	return nil
+}
+
+// send sends a command as the user checkout, through the Service orders. Like any client, it retries.
+func (s *servers) send(command ...any) demo.Act {
+	return func(ctx context.Context, stage demo.Stage) error {
+		reply, err := s.try(ctx, stage, command)
+		for err != nil && ctx.Err() == nil {
+			time.Sleep(100 * time.Millisecond)
+			reply, err = s.try(context.WithoutCancel(ctx), stage, command)
+		}
+		if err != nil {
+			return err
+		}
+		_, err = fmt.Fprintf(stage.Out, "checkout@orders> %s%v\n", fmt.Sprintln(command...), reply)
+		return err
+	}
+}
+
+func (s *servers) try(ctx context.Context, stage demo.Stage, command []any) (any, error) {
+	var secret corev1.Secret
+	key := client.ObjectKey{Namespace: namespace, Name: "checkout-user"}
+	if err := stage.Client.Get(ctx, key, &secret); err != nil {
+		return nil, err
+	}
+	pod, err := s.kubelet.Endpoint(ctx, "orders")
+	if err != nil {
+		return nil, err
+	}
+	server := valkey.Server{Host: pod.Status.PodIP, User: "checkout", Password: string(secret.Data["PASSWORD"])}
+	return server.Do(ctx, command...).Result()
+}
