@@ -245,3 +245,15 @@ func TestChangeThatRestartsNoPodIsNotQueued(t *testing.T) {
 	equal(t, "afterwards", o.apply(deployment("web", replicas(2), image("app:2"))).Rollout, "")
 	o.rests(deployment("web", replicas(2), image("app:2")))
 }
+
+func TestPlanAheadOfARunningApplierLooksPastTheWaveThatItsPassesWaitFor(t *testing.T) {
+	o := start(t)
+	set := []client.Object{deployment("db"), apply.Wave(1, configMap("later"))}
+	o.apply(set...)
+	o.rests(set...)
+	plan, err := o.applier.PlanAhead(t.Context(), get(o, o.owner), set...)
+	must(t, err)
+	did(t, apply.Result(plan), "Created ConfigMap later")
+	equal(t, "its step", plan.Objects[1].Step, 1)
+	equal(t, "it exists", exists(o, configMap("later")), false)
+}

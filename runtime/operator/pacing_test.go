@@ -78,11 +78,10 @@ func (f *fleet) planOf(b build, args ...string) output {
 	return execute(f.t, "", args, f.controller(b))
 }
 
-// await waits until n Widgets have the reason, and returns their names.
-func (f *fleet) await(n int, reason string) (names []string) {
+// await waits until n Widgets have the reason.
+func (f *fleet) await(n int, reason string) {
 	f.t.Helper()
-	reconciletest.Eventually(f.t, f.count(n, reason, &names))
-	return names
+	reconciletest.Eventually(f.t, f.count(n, reason, new([]string)))
 }
 
 // stalls waits until the operator is at rest, with one Widget rolling out and the given number queued.
@@ -189,24 +188,24 @@ func TestPlaceEndsWithItsOwnerOrItsRollout(t *testing.T) {
 }
 
 // migrating has a hook that runs for each version, and then a Deployment in each of two waves.
-func migrating(version, first, second string) build {
+func migrating(version, image string) build {
 	return func(w *widget) []client.Object {
 		return []client.Object{
 			apply.Hook(apply.PreSync, job(w.Name+"-migrate", "migrate:"+version)),
-			deployment(w.Name+"-first", first), apply.Wave(1, deployment(w.Name+"-second", second)),
+			deployment(w.Name+"-first", "db"), apply.Wave(1, deployment(w.Name+"-second", image)),
 		}
 	}
 }
 
 func TestPlaceIsTakenBeforeTheHookAndOutlastsARestart(t *testing.T) {
 	f := newFleet(newSpace(t), "a", "b")
-	f.deploy(migrating("1", "db", "app:1"))
+	f.deploy(migrating("1", "app:1"))
 	f.await(2, apply.ReasonReady)
 	release := f.nodes.Hold(reconciletest.Named("a-migrate", "b-migrate"))
 	var holder string
 	var queued []string
 	for range 2 {
-		f.deploy(migrating("2", "db", "app:2"))
+		f.deploy(migrating("2", "app:2"))
 		holder, queued = f.stalls(1)
 	}
 	var migration batchv1.Job
@@ -227,18 +226,18 @@ func TestPlaceIsTakenBeforeTheHookAndOutlastsARestart(t *testing.T) {
 
 func TestOwnerWithAnUnhealthyEarlierWaveTakesNoPlace(t *testing.T) {
 	f := newFleet(newSpace(t), "sick")
-	f.deploy(migrating("1", "db", "app:1"))
+	f.deploy(migrating("1", "app:1"))
 	f.await(1, apply.ReasonReady)
 	recovers := f.nodes.Fail(reconciletest.Named("sick-first"))
 	f.create(&widget{ObjectMeta: named("sound")})
 	f.await(1, apply.ReasonDegraded)
 	reconciletest.Eventually(t, f.says("sound", apply.ReasonReady, ""))
 
-	f.deploy(migrating("2", "db", "app:2"))
+	f.deploy(migrating("2", "app:2"))
 	f.mgr.Converges(t, func() error { return errors.Join(f.running("app:2", "sound-second")(), f.noPlaceIsHeld()) })
 
 	t.Log("Once the wave is healthy, the owner waits for a place like any other.")
-	f.deploy(migrating("3", "db", "bad"))
+	f.deploy(migrating("3", "bad"))
 	reconciletest.Eventually(t, f.running("bad", "sound-second"))
 	recovers()
 	f.mgr.Converges(t, f.says("sick", apply.ReasonRolloutQueued, ""))
@@ -247,9 +246,9 @@ func TestOwnerWithAnUnhealthyEarlierWaveTakesNoPlace(t *testing.T) {
 
 func TestQueuedOwnerWhoseEarlierWaveFailsNeitherGoesOnNorTakesAPlace(t *testing.T) {
 	f := newFleet(newSpace(t), "a", "b")
-	f.deploy(migrating("1", "db", "app:1"))
+	f.deploy(migrating("1", "app:1"))
 	f.await(2, apply.ReasonReady)
-	f.deploy(migrating("2", "db", "bad"))
+	f.deploy(migrating("2", "bad"))
 	holder, queued := f.stalls(1)
 	recovers := f.nodes.Fail(reconciletest.Named(queued[0] + "-first"))
 	reconciletest.Eventually(t, func() error {
@@ -487,12 +486,6 @@ func TestScalingAQueuedOwnerChangesOnlyItsReplicas(t *testing.T) {
 	t.Log("Any other edit still lets the owner go first.")
 	f.patch(&widget{ObjectMeta: named(queued[0])}, `{"spec": {"text": "edited"}}`)
 	reconciletest.Eventually(t, f.running("bad", "a", "b"))
-}
-
-func service(name string) *corev1.Service {
-	return &corev1.Service{ObjectMeta: named(name), Spec: corev1.ServiceSpec{
-		Selector: map[string]string{"app": name}, Ports: []corev1.ServicePort{{Port: 80}},
-	}}
 }
 
 // stores is a check that a Secret has the password.

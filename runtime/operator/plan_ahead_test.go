@@ -102,7 +102,7 @@ func TestPlanShowsEveryWriteAndRestartBehindAWait(t *testing.T) {
 
 func TestPlanFailsForAChangeThatWouldBeRefusedBehindAHook(t *testing.T) {
 	f := newFleet(newSpace(t), "w")
-	f.deploy(migrating("1", "db", "app"))
+	f.deploy(migrating("1", "app"))
 	f.await(1, apply.ReasonReady)
 	f.stop()
 	f.create(configMap("taken", "a stranger's"))
@@ -113,7 +113,7 @@ func TestPlanFailsForAChangeThatWouldBeRefusedBehindAHook(t *testing.T) {
 		},
 		"is not ours": func(objects []client.Object) []client.Object { return append(objects, configMap("taken", "")) },
 	} {
-		spoilt := func(w *widget) []client.Object { return spoil(migrating("2", "db", "app")(w)) }
+		spoilt := func(w *widget) []client.Object { return spoil(migrating("2", "app")(w)) }
 		f.planOf(spoilt).expect(t, 2, "* run PreSync hook", "x refuse", words, "1 failed")
 	}
 }

@@ -16,6 +16,12 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/reconciletest"
 )
 
+func webService() *corev1.Service {
+	return &corev1.Service{ObjectMeta: named("web"), Spec: corev1.ServiceSpec{
+		Selector: map[string]string{"app": "web"}, Ports: []corev1.ServicePort{{Port: 80}},
+	}}
+}
+
 func (s space) selects(name string) func() error {
 	return func() error {
 		var live corev1.Service
@@ -33,7 +39,7 @@ func TestObjectsWithNoChangeWaitingAreRepairedBehindAnyHold(t *testing.T) {
 		return func(*widget) []client.Object {
 			objects := []client.Object{
 				apply.Hook(apply.PreSync, job("migrate", "migrate:"+version)), deployment("db", "db:"+version),
-				apply.Wave(1, service("web")), apply.Wave(1, reloadingFrom("app", "login")("web")),
+				apply.Wave(1, webService()), apply.Wave(1, reloadingFrom("app", "login")("web")),
 				apply.Wave(1, configMap("config", version)), apply.Wave(1, secret("login", version)),
 			}
 			if version == "2" {
@@ -56,14 +62,14 @@ func TestObjectsWithNoChangeWaitingAreRepairedBehindAnyHold(t *testing.T) {
 			f.await(1, apply.ReasonReady)
 			test.obstruct(f.nodes)
 			f.stop()
-			f.patch(service("web"), `{"spec": {"selector": {"app": "early"}}}`)
+			f.patch(webService(), `{"spec": {"selector": {"app": "early"}}}`)
 			f.deploy(release("2"))
 			f.await(1, test.reason)
 			reconciletest.Eventually(t, f.selects("web"))
 
-			f.patch(service("web"), `{"spec": {"selector": {"app": "edited"}}}`)
+			f.patch(webService(), `{"spec": {"selector": {"app": "edited"}}}`)
 			reconciletest.Eventually(t, f.selects("web"))
-			f.must(f.Client.Delete(t.Context(), f.placed(service("web"))))
+			f.must(f.Client.Delete(t.Context(), f.placed(webService())))
 			reconciletest.Eventually(t, f.selects("web"))
 			f.patch(deployment("web", ""), `{"spec": {"template": {"spec": {"containers": [{"name": "app", "image": "edited"}]}}}}`)
 			f.mgr.Converges(t, f.running("app", "web"))

@@ -30,7 +30,7 @@ func (e *execution) conclude() {
 	}
 	progress, action, message := e.outcome()
 	it.conclude(progress, action, message)
-	if action == report.Skipped { // The name is no longer that of the set's object.
+	if action == report.Skipped { // The live object is no longer the set's.
 		e.work.live = nil
 	}
 	if e.sentAny(updates|decide.Created) && e.before != nil && e.work.live != nil && action != report.Created {
@@ -148,7 +148,8 @@ func (e *execution) remember(state health.Report, settled bool) error {
 	}
 	seen := it.seen.Then(it.resource, snapshot, state)
 	seen.Rivalry = e.rivalry()
-	switch settled = settled && want != nil && !object.Terminating(live); {
+	settled = settled && want != nil && !object.Terminating(live)
+	switch {
 	case settled && e.object.History.Did(updates|decide.Created):
 		seen.Baseline, err = e.engine.checker.Accept(want, live, seen.Baseline)
 		seen.UpToDate = err == nil
@@ -160,7 +161,7 @@ func (e *execution) remember(state health.Report, settled bool) error {
 	return err
 }
 
-// rivalry returns the item's, with what the steps add to it.
+// rivalry returns the item's rivalry, with what the steps add to it.
 func (e *execution) rivalry() *tracker.Rivalry {
 	var last *tracker.Rivalry
 	if e.item.seen != nil {

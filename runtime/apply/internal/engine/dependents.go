@@ -18,7 +18,7 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/pass"
 )
 
-// inputs returns those of the pass that ctx belongs to or, outside a loop, inputs that ask the server.
+// inputs returns the inputs of the pass that ctx belongs to or, outside a loop, inputs that ask the server.
 func (e *Engine) inputs(ctx context.Context) *inputs.Inputs {
 	return pass.From(ctx).InputsFrom(e.server, "")
 }
@@ -84,11 +84,15 @@ func (d dependents) Applied(ctx context.Context, of *discovery.Resource, key cli
 	if held == nil {
 		return nil, err
 	}
-	return &inputs.Object{Kind: of.GroupVersionKind(), Key: key, UID: held.UID, Version: held.Version, Content: held}, nil
+	return &inputs.Object{
+		Kind: of.GroupVersionKind(), Key: key, UID: held.UID, Version: held.Version, Content: held,
+	}, nil
 }
 
 // LastContent implements inputs.Dependents.
-func (d dependents) LastContent(ctx context.Context, of *discovery.Resource, key client.ObjectKey) (inputs.Content, error) {
+func (d dependents) LastContent(
+	ctx context.Context, of *discovery.Resource, key client.ObjectKey,
+) (inputs.Content, error) {
 	id := object.ID{Group: of.Group, Kind: of.Kind, Namespace: key.Namespace, Name: key.Name}
 	owner, err := d.engine.identify(d.owner)
 	if err != nil {
@@ -103,7 +107,9 @@ func (d dependents) LastContent(ctx context.Context, of *discovery.Resource, key
 	return nil, nil
 }
 
-func (d dependents) lastContentIn(ctx context.Context, set ownership.Set, of *discovery.Resource, id object.ID) (inputs.Content, error) {
+func (d dependents) lastContentIn(
+	ctx context.Context, set ownership.Set, of *discovery.Resource, id object.ID,
+) (inputs.Content, error) {
 	stored, _ := record.Parse(set, d.owner.GetAnnotations()[set.RecordKey()]) // The pass reports a bad record.
 	if !object.KeyValue(id.GroupKind()) {
 		if !stored.Recreations[id.Key()].WasRead {
@@ -112,7 +118,8 @@ func (d dependents) lastContentIn(ctx context.Context, set ownership.Set, of *di
 		return pass.Recall[inputs.Content](pass.From(ctx).Memory, lastContentKey{id}), nil
 	}
 
-	if !slices.Contains(stored.Kinds, id.GroupKind()) && !slices.Contains(d.engine.config.Declared, of.GroupVersionKind()) {
+	declared := slices.Contains(d.engine.config.Declared, of.GroupVersionKind())
+	if !declared && !slices.Contains(stored.Kinds, id.GroupKind()) {
 		return nil, nil
 	}
 	usesNamespace := func(namespace string) bool { return namespace == id.Namespace }

@@ -19,7 +19,9 @@ import (
 // that finds all four as the last one did repeats its outcomes, and need not go through the objects.
 
 // repeatsIdlePass reports whether the last pass was idle, and had the same inputs as this one.
-func (e *Engine) repeatsIdlePass(ctx context.Context, memory *tracker.Memory, owner client.Object, given desired.Given) bool {
+func (e *Engine) repeatsIdlePass(
+	ctx context.Context, memory *tracker.Memory, owner client.Object, given desired.Given,
+) bool {
 	last := memory.Idle
 	if last == nil || last.Given != hashWithOwner(given, owner) || last.ReadBack != e.hashReadBack(ctx, last.Outcomes) {
 		return false
@@ -48,7 +50,7 @@ func (e *Engine) hashReadBack(ctx context.Context, outcomes []tracker.IdleOutcom
 	return sum
 }
 
-// asIdle returns what the next pass may repeat of this one. That is nil if this one has done
+// asIdle returns what the next pass may repeat. That is nil if this pass has done
 // something, or has depended on more, such as the time or a place among the rollouts.
 func (p *Pass) asIdle(ctx context.Context, given desired.Given) *tracker.IdlePass {
 	m := &p.members
@@ -56,28 +58,39 @@ func (p *Pass) asIdle(ctx context.Context, given desired.Given) *tracker.IdlePas
 		p.Rollout != "" || p.memory.InRolloutQueue || !p.inventory.AtRest(p.began) || ctx.Err() != nil {
 		return nil
 	}
-	idle := &tracker.IdlePass{Given: hashWithOwner(given, p.owner), Held: m.held, Resources: m.resources, Outcomes: make([]tracker.IdleOutcome, len(m.desired))}
-	idle.Reads = m.claimReads
+	idle := &tracker.IdlePass{
+		Given: hashWithOwner(given, p.owner), Held: m.held, Resources: m.resources, Reads: m.claimReads,
+		Outcomes: make([]tracker.IdleOutcome, len(m.desired)),
+	}
 	for id, input := range m.outsideInputs {
 		idle.Reads = append(idle.Reads, tracker.Read{ID: id, Version: input.Version})
 	}
 	for i, it := range m.desired {
-		state := tracker.IdleState{Action: string(it.outcome.Action), Health: it.outcome.Health, Message: it.outcome.Message, Hook: it.outcome.Hook}
+		state := tracker.IdleState{
+			Action: string(it.outcome.Action), Health: it.outcome.Health,
+			Message: it.outcome.Message, Hook: it.outcome.Hook,
+		}
 		idle.Outcomes[i] = tracker.IdleOutcome{ID: &it.entry.Summary.ID, State: unique.Make(state)}
 	}
 	idle.ReadBack = p.engine.hashReadBack(ctx, idle.Outcomes)
 	return idle
 }
 
+// needsEveryPass reports whether an item keeps a pass from being repeated. An item that has not had
+// its turn does, because a plan that looks ahead would give it one.
 func needsEveryPass(it *item) bool {
-	return it.failure != nil || it.entry.Summary == nil || it.entry.Served != desired.ServedNow && !it.entry.Policy.Skipped()
+	if it.failure != nil || it.entry.Summary == nil || !it.reached {
+		return true
+	}
+	return it.entry.Served != desired.ServedNow && !it.entry.Policy.Skipped()
 }
 
 func repeatOutcomes(idle *tracker.IdlePass, yield func(*report.Outcome) bool) {
 	var outcome report.Outcome
 	for _, last := range idle.Outcomes {
 		state := last.State.Value()
-		outcome.ID, outcome.Action, outcome.Health, outcome.Message, outcome.Hook = *last.ID, report.Action(state.Action), state.Health, state.Message, state.Hook
+		outcome.ID, outcome.Action, outcome.Hook = *last.ID, report.Action(state.Action), state.Hook
+		outcome.Health, outcome.Message = state.Health, state.Message
 		if !yield(&outcome) {
 			return
 		}

@@ -16,7 +16,7 @@ import (
 // lookAhead plans a set as the coming passes would write it, if it had its place among the
 // rollouts, every hook succeeded and every wave became healthy. It ends at the first failure.
 func (p *Pass) lookAhead(ctx context.Context, writer waves) error {
-	writer.pacer = &pacer{}
+	writer.pacer, writer.steps.owner = &pacer{}, ownerAssumed
 	ahead := lookAhead{waves: writer, record: &p.inventory.Record}
 	ordinary, _ := p.members.splitAtFailureHooks()
 	hold := ahead.throughWaves(ctx, ordinary)
@@ -72,7 +72,8 @@ func (l *lookAhead) assumeSuccess(it *item) {
 	case it.entry.Served == desired.ServedSoon && it.entry.Applied():
 		it.conclude(decide.Pending, report.Created, "")
 	case it.failure != nil && l.step > 0 && l.mayPassLater(it):
-		it.conclude(decide.Pending, report.Waiting, "it cannot be checked before the earlier steps: "+it.failure.Error())
+		message := "it cannot be checked before the earlier steps: " + it.failure.Error()
+		it.conclude(decide.Pending, report.Waiting, message)
 		it.failure, it.outcome.Err = nil, nil
 	case it.run != nil && it.run.State == record.Started:
 		run := *it.run

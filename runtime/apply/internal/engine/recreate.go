@@ -62,14 +62,17 @@ func lastContentOf(holder *unstructured.Unstructured) (inputs.Content, error) {
 // carriedTo returns the object whose carry-over live holds, or the zero ID.
 func carriedTo(live *unstructured.Unstructured) object.ID {
 	id := object.IDOf(live)
-	if id.Name = object.Annotation(live, wellknown.CarryOverAnnotation); id.Name == "" || !object.KeyValue(id.GroupKind()) {
+	id.Name = object.Annotation(live, wellknown.CarryOverAnnotation)
+	if id.Name == "" || !object.KeyValue(id.GroupKind()) {
 		return object.ID{}
 	}
 	return id
 }
 
 // newHolder returns the holder for a desired object, and needed for as long as that is. last may be nil.
-func newHolder(set ownership.Set, want *desired.Summary, carry record.CarryOver, last inputs.JSON) (*unstructured.Unstructured, error) {
+func newHolder(
+	set ownership.Set, want *desired.Summary, carry record.CarryOver, last inputs.JSON,
+) (*unstructured.Unstructured, error) {
 	id := want.ID
 	data, err := json.Marshal(carry)
 	if err != nil {
@@ -79,7 +82,9 @@ func newHolder(set ownership.Set, want *desired.Summary, carry record.CarryOver,
 	if last != nil {
 		entries[lastContentDataKey] = base64.StdEncoding.EncodeToString(last)
 	}
-	holder := &unstructured.Unstructured{Object: map[string]any{"apiVersion": "v1", "kind": id.Kind, binaryField(id.Kind): entries}}
+	holder := &unstructured.Unstructured{Object: map[string]any{
+		"apiVersion": "v1", "kind": id.Kind, binaryField(id.Kind): entries,
+	}}
 	holder.SetNamespace(id.Namespace)
 	holder.SetName(holderName(set, id))
 	object.Annotate(holder, wellknown.CarryOverAnnotation, id.Name)
@@ -99,7 +104,8 @@ func binaryField(kind string) string {
 func readHolder(holder *unstructured.Unstructured) (carry record.CarryOver, err error) {
 	encoded, _ := object.Map(holder.Object, binaryField(holder.GetKind()))[carryOverDataKey].(string)
 	if json.NewDecoder(base64.NewDecoder(base64.StdEncoding, strings.NewReader(encoded))).Decode(&carry) != nil {
-		return carry, fmt.Errorf("%s cannot be read: delete it", object.IDOf(holder)) // The decoder's error could quote a Secret.
+		// The decoder's error could quote a Secret.
+		return carry, fmt.Errorf("%s cannot be read: delete it", object.IDOf(holder))
 	}
 	return carry, nil
 }
@@ -158,7 +164,8 @@ func (e *execution) setCarryOver(ctx context.Context, carry record.CarryOver) er
 	}
 	if !object.KeyValue(id.GroupKind()) {
 		rememberLastContent(pass.From(ctx).Memory, id, last)
-		return e.inventory.Update(ctx, carry.Pods != nil, func(stored *record.Record) { stored.SetRecreation(id.Key(), carry) })
+		store := func(stored *record.Record) { stored.SetRecreation(id.Key(), carry) }
+		return e.inventory.Update(ctx, carry.Pods != nil, store)
 	}
 	if e.work.holder != nil && carry.Empty() {
 		_, err := e.executor.Delete(ctx, it.resource, e.work.holder, metav1.DeletePropagationBackground)

@@ -33,6 +33,8 @@ const (
 	ownerAliveOrGone
 	// ownerConfirmed is for a teardown, which has just read its owner, and for a look ahead.
 	ownerConfirmed
+	// ownerAssumed is for dry runs of what later passes would do, for an owner that the server may not have yet.
+	ownerAssumed
 )
 
 // A runner takes items through their steps.
@@ -58,8 +60,9 @@ func (p *Pass) runner(owner ownerCheck) *runner {
 
 // trials returns a runner whose steps change nothing, whatever the mode of the pass.
 func (p *Pass) trials() (*runner, error) {
-	trials := p.runner(ownerConfirmed)
-	trials.executor, trials.effects, trials.inventory = p.engine.executorFor(LookAhead), noEffects{}, &inventory.Inventory{}
+	trials := p.runner(ownerAssumed)
+	trials.executor, trials.effects = p.engine.executorFor(LookAhead), noEffects{}
+	trials.inventory = &inventory.Inventory{}
 	return trials, p.openInventory(trials.inventory, LookAhead)
 }
 
@@ -134,7 +137,7 @@ func (r *runner) followUp(ctx context.Context, items []*item, next oneStep) []*e
 }
 
 func (r *runner) confirmOwner(ctx context.Context, since time.Time) error {
-	if r.owner == ownerConfirmed {
+	if r.owner == ownerConfirmed || r.owner == ownerAssumed {
 		return nil
 	}
 	err := r.inventory.Confirm(ctx, since)

@@ -42,7 +42,7 @@ type Notes struct {
 	Idle *IdlePass
 	// Listed says that a teardown has listed the members on the server, so the watches know them all.
 	Listed bool
-	// Inputs has those of the workloads that reload, as they were last read.
+	// Inputs has the inputs of the workloads that reload, as they were last read.
 	Inputs map[object.ID]Input
 	// Forecasts has what the server said of the changes that wait for a place among the rollouts.
 	Forecasts map[object.ID]Forecast
@@ -84,7 +84,7 @@ type Read struct {
 	Version string
 }
 
-// An IdleOutcome is that of one object in an idle pass, in two words of memory.
+// An IdleOutcome is the outcome of one object in an idle pass, in two words of memory.
 type IdleOutcome struct {
 	ID    *object.ID
 	State unique.Handle[IdleState]
