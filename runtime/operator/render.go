@@ -2,6 +2,7 @@ package operator
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -41,7 +42,7 @@ func (p *program) renderCommand() *cobra.Command {
 			return err
 		},
 	}
-	cmd.Flags().StringVarP(&namespace, "namespace", "n", "default", "the `namespace` of documents that have none; make it empty for cluster-scoped owners")
+	cmd.Flags().StringVarP(&namespace, "namespace", "n", "default", "the `namespace` of documents that have none")
 	return cmd
 }
 
@@ -92,8 +93,9 @@ func (p *program) render(ctx context.Context, documents []document, namespace st
 		}
 		c := p.controllers[i].core()
 		key := client.ObjectKeyFromObject(d.object)
-		if key.Namespace == "" {
-			key.Namespace = namespace
+		key.Namespace = cmp.Or(key.Namespace, namespace)
+		if c.For.ClusterScoped() {
+			key.Namespace = ""
 		}
 		fmt.Fprintf(&text, "# %s\n", idOf(c.For.GVK, key))
 		scope := &pass.Scope{Inputs: inputs.InMemory(memory, key.Namespace)}

@@ -11,6 +11,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply"
+	"github.com/reconcilergen/reconciler-gen/runtime/operator"
+	"github.com/reconcilergen/reconciler-gen/runtime/operator/binding"
 )
 
 const (
@@ -57,6 +59,27 @@ metadata:
 		if diff := cmp.Diff(output{stdout: want}, got, cmp.AllowUnexported(output{})); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", name, diff)
 		}
+	}
+}
+
+func TestRenderGivesAClusterScopedOwnerNoNamespace(t *testing.T) {
+	declaration := binding.Declaration{
+		Operator: "test-operator", Name: "node",
+		For:  binding.KindOf[corev1.Node, corev1.NodeList]("", "v1").WithoutNamespace(),
+		Owns: []binding.Kind{binding.KindOf[corev1.Secret, corev1.SecretList]("", "v1")},
+	}
+	var handler binding.Handler[*corev1.Node]
+	handler.Render = func(ctx context.Context, node client.Object, read binding.Reader) ([]client.Object, error) {
+		if node.GetNamespace() != "" {
+			t.Errorf("the owner is in the namespace %s", node.GetNamespace())
+		}
+		_, err := binding.Get[corev1.Secret](ctx, read, client.ObjectKey{Namespace: "default", Name: "input"})
+		return nil, err
+	}
+	files := writeFile(t, "node.yaml", "{apiVersion: v1, kind: Node, metadata: {name: worker}}")
+	got := execute(t, input, []string{"render", files, "-"}, operator.NewController(declaration, operator.Options{}, handler))
+	if diff := cmp.Diff(output{stdout: "# Node worker\n"}, got, cmp.AllowUnexported(output{})); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
 	}
 }
 

@@ -116,6 +116,9 @@ func (k Kind) WithoutNamespace() Kind {
 	return k
 }
 
+// ClusterScoped reports whether the kind is known to have no namespace.
+func (k Kind) ClusterScoped() bool { return k.clusterScoped }
+
 // New returns an empty object of a kind that has a Go type.
 func (k Kind) New() client.Object { return reflect.New(k.object).Interface().(client.Object) }
 
