@@ -79,7 +79,8 @@ func (p *ownerPass) observe(ctx context.Context, result apply.Result) error {
 	if p.handler.Observe == nil {
 		return nil
 	}
-	err := p.settingStatus(ctx, p.owner, "the observer", func() error { return p.handler.Observe(ctx, p.owner, result) })
+	observe := func() error { return p.handler.Observe(ctx, p.owner, result) }
+	err := p.settingStatus(ctx, p.owner, "the observer", observe)
 	if err == nil || p.failed { // Ready then keeps the applier's failure, which may well be the cause.
 		return pass.From(ctx).Inputs.Conceal(err)
 	}
