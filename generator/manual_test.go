@@ -88,7 +88,8 @@ func TestEveryShellAndYAMLBlockIsOnAPageThatIsFollowed(t *testing.T) {
 		name := strings.TrimSuffix(path.Base(page), ".md")
 		for i, b := range blocks(readDoc(t, page)) {
 			checked := slices.Contains(followed, name) || i == 0 && slices.Contains(firstOnly, name)
-			if !checked && (b.language == "sh" || b.language == "yaml" || b.title != "") {
+			isExcerpt := name == "acting" // The test of that page holds each of its blocks to a file.
+			if !checked && !isExcerpt && (b.language == "sh" || b.language == "yaml" || b.title != "") {
 				t.Errorf("%s: no test runs this block:\n%s", page, b.text)
 			}
 		}
@@ -98,5 +99,12 @@ func TestEveryShellAndYAMLBlockIsOnAPageThatIsFollowed(t *testing.T) {
 func TestChartRendererInTheManualIsTheExamples(t *testing.T) {
 	for part := range strings.SplitSeq(blocks(readDoc(t, "docs/charts.md"))[1].text, "\n\n") {
 		expectIn(t, readDoc(t, "examples/cache/controller/cache.go"), part)
+	}
+}
+
+// The tests of package operator run the files that the page names.
+func TestRecipesInTheManualAreFromTheFilesThatTheyName(t *testing.T) {
+	for _, b := range blocks(readDoc(t, "docs/acting.md")) {
+		expectIn(t, readDoc(t, b.title), b.text)
 	}
 }
