@@ -100,7 +100,7 @@ func TestVersionIsAddedMigratedAndRemovedWithNothingLostOrRestarted(t *testing.T
 	applyShop("v1", "old", "{image: 'web:1'}")
 	applyShop("v2", "new", "{repository: web, tag: '2'}")
 	workloads := func() string {
-		const columns = "custom-columns=:.metadata.uid,:.metadata.generation,:.spec.template.spec.containers[0].image"
+		const columns = "custom-columns=:.metadata.uid,:.spec.template" // Pods restart only if these change.
 		return in.Kubectl(t, "get", "deployments,jobs", "-n", in.namespace, "-o", columns)
 	}
 	reconciletest.Eventually(t, in.runsShop("old", "v1"))
