@@ -398,3 +398,20 @@ func TestAnotherChartsReleaseIsNotTakenForAFormerName(t *testing.T) {
 	must(t, m.pass(nil, files(other)))
 	equal(t, "an owner of another kind has the password", m.secret("login")["password"] == want["password"], false)
 }
+
+func TestAReleaseThatWasLeftUnderAFormerNameIsNotUsedAgain(t *testing.T) {
+	t.Parallel()
+	for name, last := range map[string]string{"a third name": strings.Replace(renamed, "web", "zoo", 1), "the first name": ""} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			m := inMemory(t)
+			m.deploy(keys(password), "")
+			m.recreateOwner()
+			m.owner.Annotations[chart.RotateAnnotation] = "now"
+			m.deploy(keys(password)+renamed, "")
+			want := m.secret("keys")
+			m.deploy(keys(password)+last, "")
+			equal(t, "the keys", m.secret("keys"), want)
+		})
+	}
+}

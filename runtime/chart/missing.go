@@ -26,35 +26,68 @@ func (r *request) missingRelease(ctx context.Context, values map[string]any) (*r
 	if r.owner.GetDeletionTimestamp() != nil {
 		return empty, nil
 	}
-	stored, err := r.listOwnSecrets(ctx, client.MatchingFields{"type": releaseType})
+	secrets, err := r.listReleases(ctx)
 	if err != nil {
-		return nil, fmt.Errorf("looking for the release under another name: %w", err)
+		return nil, err
 	}
-	stored = slices.DeleteFunc(stored, func(secret corev1.Secret) bool { return secret.Type != releaseType })
-	for _, secret := range stored {
-		if secret.Name == r.releaseKey().Name { // The watch has yet to show it.
-			return nil, fmt.Errorf("the Secret %s has only just appeared", r.releaseKey())
-		}
-		if !pass.Recall[bool](pass.From(ctx).Memory, claimedRelease(secret.Name)) {
-			return formerRelease(&secret, r.owner)
-		}
+	if slices.ContainsFunc(secrets, func(secret corev1.Secret) bool { return secret.Name == r.releaseKey().Name }) {
+		return nil, fmt.Errorf("the Secret %s has only just appeared", r.releaseKey())
 	}
-	if r.installed {
-		empty.lost = len(stored) == 0
+	former, err := r.formerRelease(ctx, secrets)
+	switch {
+	case former != nil || err != nil:
+		return former, err
+	case r.installed:
+		empty.lost = len(secrets) == 0
 		return empty, nil
 	}
 	return r.helmsRelease(ctx, empty, values)
 }
 
-// formerRelease leaves out what would do harm if secret belonged to a second chart which the owner also has.
-func formerRelease(secret *corev1.Secret, owner client.Object) (*release, error) {
-	rel, err := decodeRelease(client.ObjectKeyFromObject(secret), secret.Data[releaseKey])
+// successorOf is for a release that a teardown has left. It returns rel, unless the
+// chart has had another name since, and the release has gone on under that name.
+func (r *request) successorOf(ctx context.Context, rel *release) (*release, error) {
+	secrets, err := r.listReleases(ctx)
 	if err != nil {
 		return nil, err
 	}
-	rel.DataHooks, rel.renamed = nil, true
-	rel.passTo(owner.GetUID(), wasTornDown(secret))
+	// The names of a release that cannot be read are not known, and it is not needed.
+	later, _ := r.formerRelease(ctx, secrets)
+	if later != nil && slices.Contains(later.FormerNames, r.releaseKey().Name) &&
+		len(later.FormerNames) > len(rel.FormerNames)+1 {
+		return later, nil
+	}
 	return rel, nil
+}
+
+func (r *request) listReleases(ctx context.Context) ([]corev1.Secret, error) {
+	secrets, err := r.listOwnSecrets(ctx, client.MatchingFields{"type": releaseType})
+	if err != nil {
+		return nil, fmt.Errorf("looking for the release under another name: %w", err)
+	}
+	return slices.DeleteFunc(secrets, func(secret corev1.Secret) bool { return secret.Type != releaseType }), nil
+}
+
+// formerRelease returns the latest of the releases in secrets that no chart renders, or nil.
+// There may be several, since a Secret that a teardown has left is not pruned when the chart is renamed.
+func (r *request) formerRelease(ctx context.Context, secrets []corev1.Secret) (latest *release, err error) {
+	for _, secret := range secrets {
+		if secret.Name == r.releaseKey().Name || pass.Recall[bool](pass.From(ctx).Memory, claimedRelease(secret.Name)) {
+			continue
+		}
+		rel, err := decodeRelease(client.ObjectKeyFromObject(&secret), secret.Data[releaseKey])
+		if err != nil {
+			return nil, err
+		}
+		// Its hooks would be in the set twice if it belonged to a second chart of the owner after all.
+		rel.DataHooks, rel.renamed = nil, true
+		rel.FormerNames = append(rel.FormerNames, secret.Name)
+		rel.passTo(r.owner.GetUID(), wasTornDown(&secret))
+		if latest == nil || len(rel.FormerNames) > len(latest.FormerNames) {
+			latest = rel
+		}
+	}
+	return latest, nil
 }
 
 // listOwnSecrets returns the owner's Secrets, and in a cluster only those that selector selects.

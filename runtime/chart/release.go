@@ -58,6 +58,9 @@ type release struct {
 	Rotations    []string      `json:"rotations,omitempty"`
 	Replacements []replacement `json:"replacements,omitempty"`
 
+	// FormerNames are the Secrets that held the release when the chart had other names, oldest first.
+	FormerNames []string `json:"formerNames,omitempty"`
+
 	DataHooks []apply.ID       `json:"dataHooks,omitempty"`
 	Inherited *inheritance     `json:"inherited,omitempty"`
 	Pins      inherit.Pins     `json:"pins,omitempty"`

@@ -127,6 +127,9 @@ func (r *request) loadRelease(ctx context.Context, last *rendering, values map[s
 		return nil, err
 	}
 	rel.passTo(r.owner.GetUID(), r.tornDown)
+	if r.tornDown && last == nil {
+		return r.successorOf(ctx, rel)
+	}
 	return rel, nil
 }
 
