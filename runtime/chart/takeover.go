@@ -82,7 +82,8 @@ func (r *request) claimHistory(ctx context.Context, names []string) (secrets []c
 			secret := stub("Secret", live.Namespace, name)
 			secret.Object["type"] = helmSecretType
 			secret.SetLabels(map[string]string{"owner": "reconciler-gen"})
-			secrets = append(secrets, apply.Adopt(secret))
+			// Without Disposable, a set with data would keep the Secret, as one that its renderer reads back.
+			secrets = append(secrets, apply.Disposable(apply.Adopt(secret)))
 		}
 	}
 	return secrets, nil

@@ -214,3 +214,12 @@ func TestATakeOverThatWouldChangeAFieldIsRefused(t *testing.T) {
 	o.await("does not render Helm's manifest, at Secret " + o.namespace + " keys /stringData/size")
 	o.wroteNothing()
 }
+
+func TestHelmsHistoryIsDeletedAlsoWhenTheReleaseHasData(t *testing.T) {
+	t.Parallel()
+	archive := everyHook + keys(readPassword) + claim
+	o := start(t, archive, chart.Options{TakeOver: true})
+	installAsHelm(o, archive, "", "deployed")
+	o.install("")
+	o.awaitGone(&corev1.Secret{ObjectMeta: o.meta("sh.helm.release.v1.blog.v1")})
+}
