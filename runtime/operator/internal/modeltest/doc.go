@@ -8,7 +8,7 @@
 //	world_test.go       the world, and what its users have asked for
 //	steps_test.go       the random steps
 //	history_test.go     every version of every object, in the order of the writes
-//	invariants_test.go  what must hold throughout that history
+//	invariants_test.go  what must hold throughout that history, with pacing_test.go for the limit on rollouts
 //	goal_test.go        what must hold once the troubles are mended
 //	plan_test.go        what must hold of the plan before each build
 package modeltest

@@ -2,19 +2,14 @@ package modeltest
 
 import (
 	"fmt"
-	"maps"
 	"slices"
-	"strings"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/reconcilergen/reconciler-gen/runtime/apply"
 	testv1 "github.com/reconcilergen/reconciler-gen/runtime/operator/internal/fixture/api/v1"
 	"github.com/reconcilergen/reconciler-gen/runtime/reconciletest"
 )
@@ -65,9 +60,10 @@ func passwordsStay() invariant {
 		if v.resource != secrets || v.name != v.owner()+"-credentials" && v.name != v.owner()+"-key" {
 			return nil
 		}
-		password := string(v.object.(*corev1.Secret).Data["password"])
+		secret := v.object.(*corev1.Secret)
+		password := string(secret.Data["password"])
 		before, existed := current[v.key]
-		isEdit := strings.HasPrefix(password, editedPassword) && !used.Has(password)
+		isEdit := isEdited(secret) && !used.Has(password)
 		if existed && password != before && !isEdit {
 			return fmt.Errorf("%s loses the password %q to %q", v.key, before, password)
 		}
@@ -103,74 +99,4 @@ func backupComesFirst() invariant {
 		}
 		return nil
 	}
-}
-
-// pacing follows which workloads are rolling out, by their templates and their health. It takes only the
-// cause from the operator's labels, and only where the restart could have had either cause.
-type pacing struct {
-	// latest has the last version of each workload that was not being deleted.
-	latest map[key]client.Object
-	// rolling is true for a workload that may be restarting for the license alone.
-	rolling map[key]bool
-	// exempt are the owners that are terminating, or have not been Ready since their spec was edited.
-	exempt sets.Set[string]
-	// readyAt has the generation at which each Widget was last Ready.
-	readyAt map[types.UID]int64
-}
-
-// rolloutsArePaced limits the owners that restart healthy pods for one cause, other than their own spec.
-func rolloutsArePaced(limit int) invariant {
-	p := pacing{map[key]client.Object{}, map[key]bool{}, sets.New[string](), map[types.UID]int64{}}
-	return func(v version) error {
-		switch {
-		case v.resource == widgets:
-			p.followOwner(v)
-		case v.isWorkload() && !v.isDeleted():
-			p.followWorkload(v)
-		}
-		for cause, owners := range p.ownersByCause() {
-			if owners.Len() > limit {
-				return fmt.Errorf("%q are rolling out for %s, with a limit of %d", sets.List(owners), cause, limit)
-			}
-		}
-		return nil
-	}
-}
-
-func (p pacing) followOwner(v version) {
-	w := v.object.(*testv1.Widget)
-	ready := meta.FindStatusCondition(w.Status.Conditions, apply.ConditionReady)
-	if ready != nil && ready.Status == metav1.ConditionTrue {
-		p.readyAt[w.UID] = ready.ObservedGeneration
-	}
-	p.exempt.Delete(w.Name)
-	if v.isDeleted() || p.readyAt[w.UID] != w.Generation {
-		p.exempt.Insert(w.Name)
-	}
-	if v.isDeleted() {
-		maps.DeleteFunc(p.rolling, func(k key, _ bool) bool { return k.owner() == w.Name })
-	}
-}
-
-func (p pacing) followWorkload(v version) {
-	before := p.latest[v.key]
-	p.latest[v.key] = v.object
-	switch {
-	case isRolledOut(v.object):
-		delete(p.rolling, v.key)
-	case isRolledOut(before) && !sameTemplate(before, v.object) && !p.exempt.Has(v.owner()):
-		p.rolling[v.key] = v.resource == deployments && imageOf(before) == imageOf(v.object)
-	}
-}
-
-func (p pacing) ownersByCause() map[string]sets.Set[string] {
-	owners := map[string]sets.Set[string]{"the build": {}, "the license": {}}
-	for workload, mayBeLicense := range p.rolling {
-		cause := "the build"
-		if mayBeLicense && p.latest[workload].GetLabels()[causeLabel] != "" {
-			cause = "the license"
-		}
-		owners[cause].Insert(workload.owner())
-	}
-	return owners
 }

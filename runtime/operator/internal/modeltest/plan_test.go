@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -45,7 +46,7 @@ func (w *world) deploy(b build) {
 	w.stop()
 	w.build = b
 	plan, start := w.plan(), w.history.currentRevision(w.t)
-	planned := effectsOf(plan)
+	planned := w.withoutDeletedOwners(effectsOf(plan))
 	w.machine.forgetWrites()
 	w.start()
 
@@ -74,10 +75,20 @@ func (w *world) plan() report.Report {
 	return plan
 }
 
+// accountStep matches what a plan says of a step of the Sync.
+var accountStep = regexp.MustCompile(`^(?:create|update|delete) "(.*)" \(account of `)
+
+// effectsOf leaves out the actions on pods. A plan has the steps that are due now, and a rollout may replace their
+// pod first.
 func effectsOf(plan report.Report) sets.Set[effect] {
 	writes := []apply.Action{apply.Created, apply.Updated, apply.Recreated, apply.Deleted, apply.Released}
 	effects := sets.New[effect]()
 	for _, owner := range plan.Owners {
+		for _, step := range owner.Actions {
+			if match := accountStep.FindStringSubmatch(step); match != nil {
+				effects.Insert(effect{key: key{accounts, match[1]}})
+			}
+		}
 		for _, object := range owner.Objects {
 			k := key{strings.ToLower(object.Kind) + "s", object.Name}
 			if slices.Contains(writes, object.Action) {
@@ -91,18 +102,22 @@ func effectsOf(plan report.Report) sets.Set[effect] {
 	return effects
 }
 
-// effectsSince returns what has been done to dependents since a build started at the revision.
-// It leaves out the owners that are being deleted, of which a plan says only that.
+// effectsSince returns what has been done to dependents and accounts since a build started at the revision.
 func (w *world) effectsSince(start int64) sets.Set[effect] {
 	effects := sets.New[effect]()
 	for k := range w.machine.writtenSoFar() {
-		if k.resource != widgets && k.resource != pods && k.resource != accounts && !w.carriesOver(k) {
+		if k.resource != widgets && k.resource != pods && !w.carriesOver(k) {
 			effects.Insert(effect{key: k})
 		}
 		if k.isWorkload() && w.restartedSince(k, start) {
 			effects.Insert(effect{key: k, restart: true})
 		}
 	}
+	return w.withoutDeletedOwners(effects)
+}
+
+// withoutDeletedOwners leaves out each teardown, since a plan says only that the dependents go with their owner.
+func (w *world) withoutDeletedOwners(effects sets.Set[effect]) sets.Set[effect] {
 	maps.DeleteFunc(effects, func(e effect, _ sets.Empty) bool {
 		return slices.ContainsFunc(w.owners, func(o *owner) bool { return o.deleted && o.name == e.owner() })
 	})
