@@ -2,9 +2,14 @@ package operator_test
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply"
@@ -47,4 +52,37 @@ func TestWorkloadThatIsTakenBackRestartsOnlyIfItsInputHasChanged(t *testing.T) {
 	if changed == first || same != changed {
 		t.Errorf("the pods were restarted by %q, %q and %q, want a restart for the second Widget only", first, changed, same)
 	}
+}
+
+// hasMigrated is a check that the migration of the Widget "a" has succeeded with the image.
+func (f *fleet) hasMigrated(image string) func() error {
+	return func() error {
+		var migration batchv1.Job
+		if err := f.get("a-migrate", &migration); err != nil {
+			return err
+		}
+		if got := migration.Spec.Template.Spec.Containers[0].Image; got != image || migration.Status.Succeeded == 0 {
+			return fmt.Errorf("the migration %s has the status %+v, want a success of %s", got, migration.Status, image)
+		}
+		return nil
+	}
+}
+
+func TestGoingBackRunsAHookAgainWhoseSuccessorWasNeverRecorded(t *testing.T) {
+	f := newFleet(newSpace(t), "a")
+	f.deploy(migrating("1", "db", "app"))
+	f.await(1, apply.ReasonReady)
+	cannotRecord := func(r reconciletest.Request, send func() (*http.Response, error)) (*http.Response, error) {
+		if r.Class == reconciletest.Write && strings.Contains(r.Path, "/widgets/") {
+			return reconciletest.ServerError(), nil
+		}
+		return send()
+	}
+	f.deploy(migrating("2", "db", "app"), reconciletest.Intercept(cannotRecord))
+	reconciletest.Eventually(t, f.hasMigrated("migrate:2"))
+
+	f.deploy(migrating("1", "db", "app"))
+	f.mgr.Converges(t, func() error {
+		return errors.Join(f.hasMigrated("migrate:1")(), f.says("a", apply.ReasonReady, "")())
+	})
 }

@@ -43,7 +43,7 @@ type Object struct {
 
 	// Run is the run that is due, if the object is a hook or a Job that the cluster cleans up.
 	Run record.Run
-	// FollowsOwnRun says that Live is the hook's finished run in another of its phases.
+	// FollowsOwnRun says that Live is the hook's finished run in another of its phases, or its [UnrecordedRun].
 	FollowsOwnRun bool
 	// Displaced says that this process has started Run, which the record no longer shows.
 	Displaced bool

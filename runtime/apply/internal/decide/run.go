@@ -83,6 +83,26 @@ func changedRun(owner metav1.Object, s Schedule) record.Run {
 	return fresh
 }
 
+// UnrecordedRun returns the run that a hook's live object shows, if that run has replaced the run on record. An
+// operator that dies just after it has started a run leaves that state. The next build may have the recorded content
+// again, and must then run it again, as it would if the record had been saved.
+//
+// It finds nothing for a hook of several phases, whose object rightly shows the run of another phase.
+func UnrecordedRun(set ownership.Set, s Schedule, live *unstructured.Unstructured) (record.Run, bool) {
+	phases := s.Of.Policy.Phases
+	hasOnePhase := len(phases.Running(false)) == 1 && len(phases.Running(true)) == 0
+	_, runsAfterInstall := phases.In(s.Phase)
+	followsContent := s.Phase != object.SyncFail && (runsAfterInstall || s.Installing)
+	if !hasOnePhase || !followsContent || s.Last.ID == "" || s.Last.State == record.Skipped {
+		return record.Run{}, false
+	}
+	if live == nil || !set.Proves(live) || object.Annotation(live, wellknown.HookAnnotation) == "" {
+		return record.Run{}, false
+	}
+	id := object.Annotation(live, wellknown.DigestAnnotation)
+	return record.Run{ID: id, State: record.Started}, id != "" && id != s.Last.ID
+}
+
 // IsSupportHook reports whether hook runs nothing itself and is deleted with its phase,
 // as a migration's ServiceAccount is. Each run of the phase's other hooks needs it anew.
 func IsSupportHook(hook *desired.Summary) bool {

@@ -9,6 +9,7 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/decide"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/health"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/ownership"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/record"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/report"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/terminal"
@@ -27,6 +28,10 @@ type runs struct {
 
 // due returns the run that an item needs, or why it needs none.
 func (r *runs) due(it *item) (run record.Run, skip string) {
+	return decide.DueRun(r.owner, r.schedule(it))
+}
+
+func (r *runs) schedule(it *item) decide.Schedule {
 	s := decide.Schedule{
 		Of: it.summary(), Phase: it.phase, Last: r.record.Runs[it.runKey()], Occasions: []string{""},
 		Inputs: r.inputs(it), Installing: r.record.Install == record.Due,
@@ -40,7 +45,21 @@ func (r *runs) due(it *item) (run record.Run, skip string) {
 	if it.phase != "" && decide.IsSupportHook(s.Of) {
 		s.Occasions = slices.Sorted(slices.Values(append(s.Occasions, r.servedIn(it.phase)...)))
 	}
-	return decide.DueRun(r.owner, s)
+	return s
+}
+
+// noteUnrecordedRun puts a run in the record that only the hook's object shows, if the record would
+// otherwise say that the due run is over. The record is saved before that object is replaced.
+func (r *runs) noteUnrecordedRun(set ownership.Set, hook *item) {
+	if hook.phase == "" || hook.namesakes != nil || hook.work == nil {
+		return
+	}
+	s := r.schedule(hook)
+	due, _ := decide.DueRun(r.owner, s)
+	if run, found := decide.UnrecordedRun(set, s, hook.work.live); found && due.ID == s.Last.ID {
+		r.record.SetRun(hook.runKey(), run)
+		hook.otherRuns = append(hook.otherRuns, run.ID)
+	}
 }
 
 // inputs returns a hash of the set's ConfigMaps that a hook reads and that are written before it, or "".
@@ -82,8 +101,9 @@ func (r *runs) servedIn(phase object.Phase) []string {
 }
 
 // settle gives an item its due run, and concludes it if that needs no step.
-func (r *runs) settle(it *item) bool {
+func (r *runs) settle(set ownership.Set, it *item) bool {
 	if it.run == nil {
+		r.noteUnrecordedRun(set, it)
 		run, skip := r.due(it)
 		it.run = &run
 		if skip != "" {

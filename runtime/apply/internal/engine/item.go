@@ -32,7 +32,7 @@ type item struct {
 	repeat bool
 	// run is the one that is due, if the object runs once.
 	run *record.Run
-	// otherRuns are the IDs of the hook's finished runs in its other phases.
+	// otherRuns are the IDs of the runs that the due run may replace once the record is saved.
 	otherRuns []string
 
 	// reached says that the item has had its turn.

@@ -144,7 +144,7 @@ func (w waves) settle(ctx context.Context, it *item) (bool, error) {
 	case it.entry.Served == desired.ServedSoon:
 		it.conclude(decide.Pending, report.Waiting, "its definition is not established yet")
 		w.awaitDiscovery(it)
-	case it.entry.Summary.RunsOnce() && w.runs.settle(it):
+	case it.entry.Summary.RunsOnce() && w.runs.settle(w.steps.memory.Set, it):
 	case it.phase == "" && it.upToDate && !recreating:
 		it.conclude(decide.Done, report.Unchanged, "")
 		it.setHealth(it.seen.Health)
