@@ -57,11 +57,10 @@ func (w *world) hasItsDependents(o *owner) error {
 		credentials = key{secrets, o.name + "-credentials"}
 		db          = key{statefulSets, o.name + "-db"}
 		web         = key{deployments, o.name + "-web"}
-		migration   = key{jobs, o.name + "-migrate"}
 		data        = key{claims, "data-" + o.name + "-db-0"}
 	)
 	for _, k := range []key{
-		config, credentials, db, web, migration, data, {secrets, o.name + "-key"}, {claims, o.name + "-uploads"},
+		config, credentials, db, web, data, {secrets, o.name + "-key"}, {claims, o.name + "-uploads"},
 	} {
 		if obj := live[client.Object](w.history, k); obj == nil || obj.GetDeletionTimestamp() != nil {
 			return fmt.Errorf("%s is missing", k)
@@ -75,8 +74,7 @@ func (w *world) hasItsDependents(o *owner) error {
 			want := b.credentials(string(s.Data["password"]))
 			return maps.EqualFunc(s.Data, want, func(got []byte, want string) bool { return string(got) == want })
 		}),
-		has(w, migration, b.migration, imageOf),
-		has(w, migration, 1, func(job *batchv1.Job) int32 { return job.Status.Succeeded }),
+		w.hasMigrated(o),
 		has(w, db, size.String(), func(s *appsv1.StatefulSet) string {
 			return s.Spec.VolumeClaimTemplates[0].Spec.Resources.Requests.Storage().String()
 		}),
@@ -97,6 +95,19 @@ func has[T client.Object, V comparable](w *world, k key, want V, property func(T
 	}
 	if got := property(obj); got != want {
 		return fmt.Errorf("%s has %v, want %v", k, got, want)
+	}
+	return nil
+}
+
+// hasMigrated checks the last migration that ran. Its Job may have made way for another that never started.
+func (w *world) hasMigrated(o *owner) error {
+	versions := w.history.of(key{jobs, o.name + "-migrate"})
+	if len(versions) == 0 {
+		return errors.New("no migration has run")
+	}
+	last := versions[len(versions)-1]
+	if imageOf(last.object) != w.build.migration || last.object.(*batchv1.Job).Status.Succeeded == 0 {
+		return fmt.Errorf("the last migration is %s, want a success of %s", describe(last), w.build.migration)
 	}
 	return nil
 }
