@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
@@ -85,6 +86,7 @@ type history struct {
 
 	mu       sync.Mutex
 	versions map[key][]version
+	grew     time.Time
 }
 
 // recordHistory watches an empty namespace until the test ends.
@@ -117,6 +119,14 @@ func (h *history) add(resource string, event watch.Event) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.versions[v.key] = append(h.versions[v.key], v)
+	h.grew = time.Now()
+}
+
+// silence returns the time since the last version came.
+func (h *history) silence() time.Duration {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return time.Since(h.grew)
 }
 
 // currentRevision asks the server.

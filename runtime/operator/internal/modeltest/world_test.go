@@ -150,17 +150,27 @@ func (w *world) stop() {
 	w.manager.Stop()
 }
 
-// await is Eventually, with a kubelet that restarts the operator whenever it has died.
+// await calls check until it returns nil, and restarts the operator whenever that has died. It gives up when
+// nothing has been written for a minute, since a loaded machine may take longer than that over a rollout.
 func (w *world) await(check func() error) {
 	w.t.Helper()
-	reconciletest.Eventually(w.t, func() error {
+	const patience, longest = time.Minute, 10 * time.Minute
+	start := time.Now()
+	for {
 		if w.process.dead.Load() {
 			w.t.Log("The operator has died, and starts again.")
 			w.stop()
 			w.start()
 		}
-		return check()
-	})
+		err := check()
+		if err == nil {
+			return
+		}
+		if waited := time.Since(start); waited > longest || min(waited, w.history.silence()) > patience {
+			w.t.Fatalf("gave up after %s: %v", waited.Round(time.Second), err)
+		}
+		time.Sleep(50 * time.Millisecond)
+	}
 }
 
 // rest waits for a pause in the operator's requests. Nothing may rely on the operator having finished by then.
