@@ -135,7 +135,7 @@ func (w *world) runs(workload key, image string, inputs ...key) error {
 		versions := w.history.of(input)
 		later := slices.IndexFunc(versions, func(v version) bool { return v.revision > started })
 		if later > 0 && dataOf(versions[later-1]) != dataOf(versions[len(versions)-1]) {
-			return fmt.Errorf("%s has not restarted since revision %d, although %s has changed", workload, started, input)
+			return fmt.Errorf("%s has changed since %s last restarted, at revision %d", input, workload, started)
 		}
 	}
 	return nil

@@ -56,8 +56,9 @@ func (w *world) deploy(b build) {
 		w.await(func() error { return w.carriesOut(planned, start) })
 	}
 	w.rest()
-	if unplanned := w.effectsSince(start).Difference(planned); unplanned.Len() > 0 {
-		w.t.Fatalf("the run since revision %d did %v, which is not in the plan:\n%s", start, unplanned.UnsortedList(), plan)
+	unplanned := w.effectsSince(start).Difference(planned).UnsortedList()
+	if len(unplanned) > 0 {
+		w.t.Fatalf("the run since revision %d did %v, which is not in the plan:\n%s", start, unplanned, plan)
 	}
 }
 
@@ -174,7 +175,8 @@ func (w *world) queueIsStuck() bool {
 	var stuck int
 	for _, o := range w.owners {
 		isBad := func(k key) bool { return has(w, k, badImage, imageOf) == nil }
-		if !o.isServed() && !o.deleted && (isBad(key{statefulSets, o.name + "-db"}) || isBad(key{deployments, o.name + "-web"})) {
+		gotBadBuild := isBad(key{statefulSets, o.name + "-db"}) || isBad(key{deployments, o.name + "-web"})
+		if gotBadBuild && !o.isServed() && !o.deleted {
 			stuck++
 		}
 	}
