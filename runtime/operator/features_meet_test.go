@@ -70,7 +70,7 @@ func (f *fleet) hasMigrated(image string) func() error {
 
 func TestGoingBackRunsAHookAgainWhoseSuccessorWasNeverRecorded(t *testing.T) {
 	f := newFleet(newSpace(t), "a")
-	f.deploy(migrating("1", "db", "app"))
+	f.deploy(migrating("1", "app"))
 	f.await(1, apply.ReasonReady)
 	cannotRecord := func(r reconciletest.Request, send func() (*http.Response, error)) (*http.Response, error) {
 		if r.Class == reconciletest.Write && strings.Contains(r.Path, "/widgets/") {
@@ -78,10 +78,10 @@ func TestGoingBackRunsAHookAgainWhoseSuccessorWasNeverRecorded(t *testing.T) {
 		}
 		return send()
 	}
-	f.deploy(migrating("2", "db", "app"), reconciletest.Intercept(cannotRecord))
+	f.deploy(migrating("2", "app"), reconciletest.Intercept(cannotRecord))
 	reconciletest.Eventually(t, f.hasMigrated("migrate:2"))
 
-	f.deploy(migrating("1", "db", "app"))
+	f.deploy(migrating("1", "app"))
 	f.mgr.Converges(t, func() error {
 		return errors.Join(f.hasMigrated("migrate:1")(), f.says("a", apply.ReasonReady, "")())
 	})
