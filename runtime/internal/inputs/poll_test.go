@@ -64,11 +64,11 @@ func TestPollIsAskedAgainAfter(t *testing.T) {
 	down := errors.New("down")
 	for name, test := range map[string]struct {
 		errs        []error
-		wantSeconds []time.Duration
+		wantSeconds []int
 	}{
-		"its interval":                    {[]error{nil, nil}, []time.Duration{10, 10}},
-		"a backoff that ends at that":     {slices.Repeat([]error{down}, 6), []time.Duration{1, 2, 4, 8, 10, 10}},
-		"a backoff that an answer resets": {[]error{down, down, nil, down}, []time.Duration{1, 2, 10, 1}},
+		"its interval":                    {[]error{nil, nil}, []int{10, 10}},
+		"a backoff that ends at that":     {slices.Repeat([]error{down}, 6), []int{1, 2, 4, 8, 10, 10}},
+		"a backoff that an answer resets": {[]error{down, down, nil, down}, []int{1, 2, 10, 1}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -85,7 +85,7 @@ func TestPollIsAskedAgainAfter(t *testing.T) {
 							}
 						})
 					}
-					if got, want := l.nextWakeUp(), test.wantSeconds[i]*time.Second; got != want {
+					if got, want := l.nextWakeUp(), time.Duration(test.wantSeconds[i])*time.Second; got != want {
 						t.Errorf("answer %d is kept for %s, want %s", i, got, want)
 					}
 				}
@@ -147,7 +147,7 @@ func TestPollOutlastsWhateverItsFuncDoes(t *testing.T) {
 		get  func(ctx context.Context)
 		want string
 	}{
-		"it hangs":               {func(ctx context.Context) { <-ctx.Done(); time.Sleep(1) }, "10s: no answer within 10s"},
+		"it hangs":               {func(ctx context.Context) { <-ctx.Done(); time.Sleep(time.Millisecond) }, "10s: no answer within 10s"},
 		"it ignores its context": {func(context.Context) { time.Sleep(time.Hour) }, "10s: no answer within 10s"},
 		"it panics":              {func(context.Context) { panic("oops") }, "0s: panic: oops"},
 	} {
@@ -198,8 +198,8 @@ func TestOwnerIsWokenAtTheFirstTimeThatHasNotPassed(t *testing.T) {
 		}{{1, time.Hour}, {2, 2 * time.Hour}, {3, -1}} {
 			passed := 0
 			l.pass(func(in *Inputs) {
-				for _, hours := range []time.Duration{3, 0, 1} {
-					if in.Passed(began.Add(hours * time.Hour)) {
+				for _, later := range []time.Duration{3 * time.Hour, 0, time.Hour} {
+					if in.Passed(began.Add(later)) {
 						passed++
 					}
 				}
