@@ -8,10 +8,12 @@ import (
 	"sync"
 
 	"github.com/reconcilergen/reconciler-gen/generator/internal/config"
+	"github.com/reconcilergen/reconciler-gen/generator/internal/crdcheck"
 	"github.com/reconcilergen/reconciler-gen/generator/internal/deepcopy"
 	"github.com/reconcilergen/reconciler-gen/generator/internal/load"
 	"github.com/reconcilergen/reconciler-gen/generator/internal/manifests"
 	"github.com/reconcilergen/reconciler-gen/generator/internal/memo"
+	"github.com/reconcilergen/reconciler-gen/generator/internal/reference"
 	"github.com/reconcilergen/reconciler-gen/generator/internal/source"
 )
 
@@ -21,6 +23,8 @@ type apiJob struct {
 	Deepcopy  deepcopy.Targets
 	CRDs      []manifests.API
 	Manifests string
+	// Reference is the path of the API's reference, or empty.
+	Reference string
 	// Sources is the digest of the program.
 	Sources []byte
 }
@@ -41,11 +45,14 @@ func prefetchAPIs(cfg *config.Config, lister *source.Lister) {
 	}
 }
 
-// renderAPIs returns the deepcopy files and the CRDs of the entries that ask for them.
+// renderAPIs returns the deepcopy files and the CRDs of the entries that ask for them, and the reference.
 func renderAPIs(
 	ctx context.Context, cfg *config.Config, entries []*entry, lister *source.Lister, cache *memo.Cache,
 ) (output, error) {
 	job := apiJob{Deepcopy: deepcopy.Targets{}, Manifests: cfg.Abs(cfg.Manifests.Value)}
+	if cfg.Reference.Value != "" {
+		job.Reference = cfg.Abs(cfg.Reference.Value)
+	}
 	var request source.Request
 	for _, e := range entries {
 		if err := job.add(ctx, e, &request); err != nil {
@@ -135,12 +142,22 @@ func (j *apiJob) run(dir string, program *source.Program) (output, error) {
 		if err := checked(); err != nil || len(j.CRDs) == 0 {
 			return output{}, err
 		}
-		files, warnings, err := manifests.CRDs(program, j.CRDs)
-		out := output{Files: map[string][]byte{}, Warnings: warnings}
-		for name, content := range files {
-			out.Files[filepath.Join(j.Manifests, name)] = content
-		}
-		return out, err
+		return j.renderCRDs(program)
 	})
 	return together(steps...)
+}
+
+func (j *apiJob) renderCRDs(program *source.Program) (output, error) {
+	crds, warnings, err := manifests.CRDs(program, j.CRDs)
+	out := output{Files: map[string][]byte{}, Warnings: warnings}
+	var kinds []crdcheck.Kind
+	for _, crd := range crds {
+		path := filepath.Join(j.Manifests, crd.FileName)
+		out.Files[path] = crd.Content
+		out.CRDs, kinds = append(out.CRDs, path), append(kinds, crd.Kind)
+	}
+	if j.Reference != "" {
+		out.Files[j.Reference] = reference.Page(kinds)
+	}
+	return out, err
 }

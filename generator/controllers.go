@@ -101,7 +101,7 @@ func (d *declarer) install(code templates.Controller, role manifests.Controller)
 
 // find returns the type that a name stands for, and the name of that type in a role.
 func (d *declarer) find(name config.Text) (templates.Type, schema.GroupResource, bool) {
-	t, err := catalog.Find(name.Value, d.own)
+	t, err := d.findType(name)
 	if slices.Contains(d.own, t) && !t.Untyped() {
 		_, err = d.entriesOf(t)[0].pkg.GroupVersion()
 	}

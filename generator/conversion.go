@@ -8,6 +8,22 @@ import (
 	"github.com/reconcilergen/reconciler-gen/templates"
 )
 
+// findType is [catalog.Find], except that a name with no version stands for the hub of a kind that has one.
+func (d *declarer) findType(name config.Text) (templates.Type, error) {
+	found, err := catalog.Find(name.Value, d.own)
+	if err == nil {
+		return found, nil
+	}
+	withoutSpokes := slices.DeleteFunc(slices.Clone(d.own), func(t templates.Type) bool {
+		return !t.Untyped() && d.hasMethod(t, "ConvertTo", name.Position)
+	})
+	hub, errHub := catalog.Find(name.Value, withoutSpokes)
+	if errHub == nil && slices.Contains(d.own, hub) {
+		return hub, nil
+	}
+	return found, err
+}
+
 // convertedVersions returns the other versions of a controller's kind, if the operator converts between them.
 // It does if the kind's CRD is generated, a version is a Hub, and the config names no other webhook.
 func (d *declarer) convertedVersions(owner templates.Type, at config.Position) []templates.Type {

@@ -1,7 +1,10 @@
 package generator_test
 
 import (
+	"fmt"
+	"net"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -15,7 +18,8 @@ import (
 func TestTutorial(t *testing.T) {
 	r := newReader(t)
 	r.env = append(r.env, "KUBEBUILDER_ASSETS="+reconciletest.Assets(t))
-	expectIn(t, r.follow(readDoc(t, "docs/getting-started.md")),
+	untilDeployed, afterwards, _ := strings.Cut(readDoc(t, "docs/getting-started.md"), "## 7. ")
+	expectIn(t, r.follow(untilDeployed),
 		"kind: Deployment", "--- PASS: TestWebsiteServesItsPage", "--- PASS: TestWebsiteBecomesReadyAndGoesQuiet",
 		"configmap/website-sample condition met", "deployment.apps/website-operator serverside-applied")
 
@@ -30,6 +34,44 @@ func TestTutorial(t *testing.T) {
 	expectIn(t, pod, `"readOnlyRootFilesystem":true`, `"image":"localhost/website-operator:dev"`)
 	r.write("pod.json", `{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "operator"}, "spec": `+pod+"}")
 	r.run("kubectl create -n website-system --dry-run=server -f pod.json")
+
+	r.stop()
+	r.playDeployedOperator()
+	r.follow(afterwards)
+}
+
+// playDeployedOperator does what a node and its network would: it runs the tutorial's
+// program under its ServiceAccount, and has the webhook's Service lead to it.
+func (r *reader) playDeployedOperator() {
+	r.t.Helper()
+	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	if err != nil {
+		r.t.Fatal(err)
+	}
+	_ = listener.Close()
+	r.run(`kubectl patch -n website-system service/website-operator-webhook -p '{"spec": {"type": "ExternalName", "externalName": "127.0.0.1"}}'`)
+	r.run(fmt.Sprintf(`kubectl patch validatingwebhookconfiguration/website-operator --type=json `+
+		`-p '[{"op": "add", "path": "/webhooks/0/clientConfig/service/port", "value": %d}]'`, listener.Addr().(*net.TCPAddr).Port))
+	account := r.cluster.AddUser(r.t, "system:serviceaccount:website-system:website-operator")
+	r.start(fmt.Sprintf("./web --kubeconfig=%q --lease-namespace=website-system --probe-address=0 --webhook-address=%s",
+		account.Kubeconfig, listener.Addr()))
+
+	// Until the operator answers, the preview admits everything.
+	r.converse(`$ kubectl patch website/website-sample --dry-run=server --type=merge -p '{"spec": {"image": "other"}}'` + "\nWarning: ...")
+}
+
+func TestShippingPageInstallsAnOperator(t *testing.T) {
+	if _, err := exec.LookPath("helm"); err != nil && os.Getenv("CI") == "" {
+		t.Skip("needs helm on PATH: run hack/test.sh")
+	}
+	r := newReader(t)
+	r.env = append(r.env, "HELM_CACHE_HOME="+t.TempDir(), "HELM_CONFIG_HOME="+t.TempDir(), "HELM_DATA_HOME="+t.TempDir())
+	r.run("go mod init example.com/web")
+	r.run("go get -tool " + modulePath + "/generator/cmd/reconciler-gen")
+	r.run("go tool reconciler-gen new Website --group web.example.com && go mod tidy")
+	expectIn(t, r.follow(readDoc(t, "docs/shipping.md")), "website-operator-1.0.0.tgz", "has been upgraded")
+	expectIn(t, r.run("kubectl get -n web deployment/website-operator -o yaml"), "example.com/web:1.0.0", "--namespace=shop")
+	expectIn(t, r.run("cat docs/api.md"), "| `spec.image` | string |")
 }
 
 // kubebuilderFiles stand in for those of kubebuilder's scaffold that the page touches.

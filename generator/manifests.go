@@ -6,11 +6,10 @@ import (
 	"path/filepath"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/util/validation"
-
 	"github.com/reconcilergen/reconciler-gen/generator/internal/config"
 	"github.com/reconcilergen/reconciler-gen/generator/internal/disk"
 	"github.com/reconcilergen/reconciler-gen/generator/internal/gomod"
+	"github.com/reconcilergen/reconciler-gen/generator/internal/install"
 	"github.com/reconcilergen/reconciler-gen/generator/internal/manifests"
 	"github.com/reconcilergen/reconciler-gen/generator/internal/source"
 )
@@ -38,8 +37,24 @@ func renderManifests(
 	if err != nil || !operator.ServesWebhooks() {
 		return out, err
 	}
-	out.Files[filepath.Join(folder, manifests.WebhookFile)], err = operator.Webhooks(manifests.Site{Namespace: cfg.Namespace})
+	site := manifests.Site{Namespace: cfg.Namespace}
+	out.Files[filepath.Join(folder, manifests.WebhookFile)], err = operator.Webhooks(site)
 	return out, errors.Join(err, checkServiceName(cfg))
+}
+
+// renderChart returns the files of the chart that installs the operator and the generated CRDs, by absolute path.
+func renderChart(cfg *config.Config, operator manifests.Operator, generated output) (map[string][]byte, error) {
+	crds := map[string][]byte{}
+	for _, path := range generated.CRDs {
+		crds[filepath.Base(path)] = generated.Files[path]
+	}
+	folder := cfg.Abs(cfg.Chart.Value)
+	chart, err := install.Chart(filepath.Base(folder), operator, crds)
+	files := map[string][]byte{}
+	for path, content := range chart {
+		files[filepath.Join(folder, filepath.FromSlash(path))] = content
+	}
+	return files, errors.Join(err, checkServiceName(cfg))
 }
 
 // idleValidators warns of each method Validate<Kind> that nothing would call.
@@ -47,7 +62,8 @@ func idleValidators(operator manifests.Operator) source.Faults {
 	var warnings source.Faults
 	for kind, at := range operator.Source.Validators {
 		if !slices.ContainsFunc(operator.Reviewed, func(r manifests.Reviewed) bool { return r.Kind == kind }) {
-			warnings.Addf(at, "warning: Validate%s is never called; set `admission: true` on the controller of %[1]s", kind)
+			warnings.Addf(at,
+				"warning: Validate%s is never called; set `admission: true` on the controller of %[1]s", kind)
 		}
 	}
 	return warnings
@@ -55,13 +71,12 @@ func idleValidators(operator manifests.Operator) source.Faults {
 
 // checkServiceName fails if no Service can be named after the operator.
 func checkServiceName(cfg *config.Config) error {
-	service := manifests.WebhookService(cfg.Operator.Value)
-	if len(validation.IsDNS1035Label(service)) == 0 {
+	if manifests.CanNameServices(cfg.Operator.Value) {
 		return nil
 	}
 	return fmt.Errorf("%s:%d:%d: %s is not a valid name for the operator's Service; "+
 		"choose an operator that begins with a letter, and has no dot and at most 55 characters",
-		disk.Display(cfg.File), cfg.Operator.Line, cfg.Operator.Column, service)
+		disk.Display(cfg.File), cfg.Operator.Line, cfg.Operator.Column, manifests.WebhookService(cfg.Operator.Value))
 }
 
 // holdsAnotherOperator reports whether the markers in a folder are for the role of another config.

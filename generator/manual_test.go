@@ -77,12 +77,17 @@ func manualPages(t *testing.T) []string {
 }
 
 func TestDeclarationInTheManualIsTheExamples(t *testing.T) {
-	expectIn(t, readDoc(t, "examples/website/codegen.yaml"), blocks(readDoc(t, "docs/controllers.md"))[0].text)
+	// The example has further keys between these.
+	keys := regexp.MustCompile(`(?m)^\w.*\n(?: .*\n)*`).FindAllString(blocks(readDoc(t, "docs/controllers.md"))[0].text, -1)
+	if len(keys) == 0 {
+		t.Fatal("the page's first block has no keys")
+	}
+	expectIn(t, readDoc(t, "examples/website/codegen.yaml"), keys...)
 }
 
 // TestEveryShellAndYAMLBlockIsOnAPageThatIsFollowed fails for such a block that no other test would see.
 func TestEveryShellAndYAMLBlockIsOnAPageThatIsFollowed(t *testing.T) {
-	followed := []string{"codegen-yaml", "coming-from", "getting-started", "production", "rbac", "stateful"}
+	followed := []string{"codegen-yaml", "coming-from", "getting-started", "production", "rbac", "shipping", "stateful"}
 	firstOnly := []string{"charts", "controllers"}
 	for _, page := range manualPages(t) {
 		name := strings.TrimSuffix(path.Base(page), ".md")

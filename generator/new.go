@@ -29,15 +29,25 @@ codegen.yaml, and generate. In a module that has no program yet, also write main
 a Dockerfile and the manifests that install the operator. No file is ever overwritten.
 
 With --chart, the kind's spec holds the values of a Helm chart, and its renderer renders
-that. The chart is copied into the module, and what it renders decides the role.`,
+that. The chart is copied into the module, and what it renders decides the role.
+
+For a kind that exists, --version adds a version: a copy of the kind's types, their
+conversion, and its test. That needs no --group.`,
 		Example: `  go mod init example.com/web
   go get -tool ` + toolPath + `
   go tool reconciler-gen new Website --group web.example.com`,
-		Args: func(_ *cobra.Command, args []string) error {
+		Args: func(cmd *cobra.Command, args []string) error {
 			if len(args) != 1 {
 				return errors.New(`new takes one kind, as in "new Website --group web.example.com"`)
 			}
 			gvk.Kind = args[0]
+			if gvk.Group == "" && cmd.Flags().Changed("version") {
+				workspace, err := readWorkspace(cmd.Context(), *configFile)
+				if err != nil {
+					return err
+				}
+				gvk.Group = workspace.GroupOf(gvk.Kind)
+			}
 			return scaffold.CheckKind(gvk)
 		},
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -48,7 +58,7 @@ that. The chart is copied into the module, and what it renders decides the role.
 			return addKind(cmd.Context(), *configFile, gvk, starter, cmd.OutOrStdout(), cmd.ErrOrStderr())
 		},
 	}
-	cmd.Flags().StringVar(&gvk.Group, "group", "", "the API `group`, such as web.example.com (required)")
+	cmd.Flags().StringVar(&gvk.Group, "group", "", "the API `group`, such as web.example.com (required for a new kind)")
 	cmd.Flags().StringVar(&gvk.Version, "version", "v1", "the API `version`")
 	cmd.Flags().StringVar(&chart, "chart", "", "the `path` of a Helm chart to render: a folder or a .tgz")
 	cmd.Flags().StringVar(&values, "values", "",
@@ -66,7 +76,7 @@ func chooseStarter(cmd *cobra.Command, configFile, chart, values string) (scaffo
 	return scaffold.Workload, nil
 }
 
-// addKind scaffolds a kind and generates. If generating fails, it takes the scaffold back.
+// addKind scaffolds a kind, or a version of a kind, and generates. If generating fails, it takes the scaffold back.
 func addKind(
 	ctx context.Context, configFile string, gvk schema.GroupVersionKind, starter scaffold.Starter,
 	out, warnings io.Writer,
@@ -79,7 +89,7 @@ func addKind(
 	if err != nil {
 		return err
 	}
-	addition, err := scaffold.NewKind(ctx, workspace, gvk, starter)
+	addition, err := scaffold.Add(ctx, workspace, gvk, starter)
 	if err != nil {
 		return err
 	}

@@ -59,18 +59,24 @@ func plan(ctx context.Context, configFile string, warnings io.Writer) ([]disk.Ch
 	if err != nil {
 		return nil, err
 	}
-	return disk.Output{
-		Config: cfg.File,
-		Header: cfg.Header,
-		Files:  out.Files,
-		Roots:  []string{module.Dir, cfg.Abs(cfg.Output.Value), cfg.Abs(cfg.Manifests.Value)},
-	}.Changes()
+	roots := []string{module.Dir, cfg.Abs(cfg.Output.Value), cfg.Abs(cfg.Manifests.Value)}
+	if cfg.Chart.Value != "" {
+		chart, err := renderChart(cfg, operator, out)
+		if err != nil {
+			return nil, err
+		}
+		maps.Copy(out.Files, chart)
+		roots = append(roots, cfg.Abs(cfg.Chart.Value))
+	}
+	return disk.Output{Config: cfg.File, Header: cfg.Header, Files: out.Files, Roots: roots}.Changes()
 }
 
 // output is what a step of a run gives.
 type output struct {
 	// Files holds the content of each file by its absolute path.
-	Files    map[string][]byte
+	Files map[string][]byte
+	// CRDs are the paths of those files that hold a CRD.
+	CRDs     []string
 	Warnings source.Faults
 }
 
@@ -86,6 +92,7 @@ func together(steps ...func() (output, error)) (output, error) {
 	all := output{Files: map[string][]byte{}}
 	for _, out := range outputs {
 		maps.Copy(all.Files, out.Files)
+		all.CRDs = append(all.CRDs, out.CRDs...)
 		all.Warnings = append(all.Warnings, out.Warnings...)
 	}
 	return all, errors.Join(errs...)

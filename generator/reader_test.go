@@ -1,6 +1,7 @@
 package generator_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -42,6 +43,8 @@ type reader struct {
 	env []string
 	// cluster is nil until a command needs one.
 	cluster *reconciletest.Cluster
+	// stop ends the command that was last left running.
+	stop func()
 }
 
 func newReader(t *testing.T) *reader {
@@ -86,6 +89,8 @@ func (r *reader) follow(markdown string) string {
 			for command := range strings.Lines(b.text) {
 				output.WriteString(r.run(command) + "\n")
 			}
+		case b.language == "console":
+			r.converse(b.text)
 		case b.language == "diff":
 			r.patch(b.title, b.text)
 		case b.title != "":
@@ -95,6 +100,19 @@ func (r *reader) follow(markdown string) string {
 		}
 	}
 	return output.String()
+}
+
+// converse runs the command after "$ " until it prints the lines below, in which "..." stands for any text.
+func (r *reader) converse(text string) {
+	r.t.Helper()
+	command, shown, _ := strings.Cut(strings.TrimPrefix(text, "$ "), "\n")
+	want := regexp.MustCompile("(?s)^" + strings.ReplaceAll(regexp.QuoteMeta(strings.TrimSpace(shown)), `\.\.\.`, ".*") + "$")
+	reconciletest.Eventually(r.t, func() error {
+		if output := r.run(command + " 2>&1 || true"); !want.MatchString(output) {
+			return fmt.Errorf("%s printed:\n%s\nand the page shows:\n%s", command, output, shown)
+		}
+		return nil
+	})
 }
 
 func (r *reader) write(name, content string) {
@@ -126,7 +144,7 @@ func (r *reader) patch(name, diff string) {
 
 func (r *reader) run(command string) string {
 	r.t.Helper()
-	if strings.HasPrefix(command, "kubectl ") {
+	if strings.HasPrefix(command, "kubectl ") || strings.HasPrefix(command, "helm ") {
 		r.needCluster()
 	}
 	output := run(r.t, r.dir, r.env, "sh", "-c", command)
@@ -146,14 +164,20 @@ func (r *reader) needCluster() {
 	}
 }
 
-// start runs command until the test ends.
+// start runs command until the test ends, or calls stop.
 func (r *reader) start(command string) {
 	r.t.Helper()
 	r.needCluster()
-	cmd := exec.CommandContext(r.t.Context(), "sh", "-c", "exec "+command)
+	ctx, cancel := context.WithCancel(r.t.Context())
+	cmd := exec.CommandContext(ctx, "sh", "-c", "exec "+command)
 	cmd.Dir, cmd.Env, cmd.Stderr = r.dir, slices.Concat(os.Environ(), r.env), r.t.Output()
 	if err := cmd.Start(); err != nil {
+		cancel()
 		r.t.Fatal(err)
 	}
-	r.t.Cleanup(func() { _ = cmd.Wait() })
+	r.stop = func() {
+		cancel()
+		_ = cmd.Wait()
+	}
+	r.t.Cleanup(r.stop)
 }

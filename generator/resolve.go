@@ -66,6 +66,10 @@ func resolve(ctx context.Context, cfg *config.Config, report *config.Report) ([]
 	cfg.Untyped = checkUntyped(ctx, cfg.Untyped, entries, report)
 	entries, operator := declare(ctx, cfg, report, entries, blank)
 	checkNames(entries, report)
+	hasCRDs := slices.ContainsFunc(cfg.Resources, func(r config.Resource) bool { return r.CRDs })
+	if cfg.Reference.Value != "" && !hasCRDs {
+		report.Errorf(cfg.Reference.Position, "reference describes the generated CRDs; set `crds: true` on a package")
+	}
 	return entries, operator, nil
 }
 

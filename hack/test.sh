@@ -33,6 +33,12 @@ if [[ ! -x $KUBEBUILDER_ASSETS/kube-controller-manager ]]; then
 	echo "To get it, install micromamba and unset KUBEBUILDER_ASSETS. To skip those tests, pass -short." >&2
 fi
 
+if helm=$(hack/helm.sh); then
+	PATH=$PATH:$helm
+else
+	echo "hack/test.sh: could not install helm, which the tests of the generated chart need." >&2
+fi
+
 modules=$(hack/modules.sh --code) packages=./... verbose=false
 for argument; do
 	case $argument in

@@ -7,42 +7,68 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	webv1 "github.com/reconcilergen/reconciler-gen/examples/website/api/v1"
+	"github.com/reconcilergen/reconciler-gen/examples/website/controller"
+	"github.com/reconcilergen/reconciler-gen/examples/website/generated/webv1ctrl"
+	"github.com/reconcilergen/reconciler-gen/runtime/operator"
 	"github.com/reconcilergen/reconciler-gen/runtime/reconciletest"
 )
 
-// An installation is a cluster that has been given config/, and runs all but the pods.
+const (
+	crd      = "customresourcedefinition/websites.web.example.com"
+	webhooks = "validatingwebhookconfiguration/website-operator"
+)
+
+// An installation is a cluster that has been given config/ or the chart, and runs all but the pods.
 type installation struct {
 	*reconciletest.Cluster
+	namespace string
 	// pod is the operator's, as shipped.
 	pod corev1.PodSpec
-	// account is that pod's ServiceAccount, whose only roles are those of config/.
+	// account is that pod's ServiceAccount, whose only roles are those that were installed.
 	account *reconciletest.User
 }
 
+// addToScheme registers both versions of Website.
+var addToScheme = webv1ctrl.NewWebsiteController(controller.Renderer{}, operator.Options{}).AddToScheme
+
+// install applies config/, and then takes out the webhooks, which nothing would answer.
 func install(t *testing.T) installation {
 	t.Helper()
 	cluster := reconciletest.Start(t, reconciletest.Options{
-		AddToScheme: []func(*runtime.Scheme) error{webv1.AddToScheme},
+		AddToScheme: []func(*runtime.Scheme) error{addToScheme},
 		// Installed ahead of the rest, since the garbage collector is slow to notice a new kind.
 		CRDPaths:       []string{"config/web.example.com_websites.yaml"},
 		Controllers:    []string{"deployment", "replicaset", "job", "serviceaccount", "garbagecollector"},
 		APIServerFlags: map[string]string{"enable-admission-plugins": "OwnerReferencesPermissionEnforcement"},
 	})
-	applied := cluster.Kubectl(t, "apply", "--server-side", "--kustomize=config")
+	dropConversion := func() {
+		cluster.Kubectl(t, "patch", crd, "--type=merge", `--patch={"spec": {"conversion": {"strategy": "None", "webhook": null}}}`)
+	}
+	dropConversion() // The cluster serves it at a URL, which cannot be merged with the Service of config/.
+	applied := cluster.Kubectl(t, "apply", "--server-side", "--force-conflicts", "--kustomize=config")
 	if !strings.Contains(applied, "websites.web.example.com") {
 		t.Fatalf("config/ lacks the CRD:\n%s", applied)
 	}
+	cluster.Kubectl(t, "delete", webhooks)
+	dropConversion()
+	return installed(t, cluster, "website-system")
+}
 
+// installed finds the operator that a namespace has been given.
+func installed(t *testing.T, cluster *reconciletest.Cluster, namespace string) installation {
+	t.Helper()
 	var deployments appsv1.DeploymentList
-	if err := cluster.Client.List(t.Context(), &deployments); err != nil || len(deployments.Items) != 1 {
-		t.Fatalf("config/ gave %d Deployments, want one; error: %v", len(deployments.Items), err)
+	err := cluster.Client.List(t.Context(), &deployments, client.InNamespace(namespace))
+	if err != nil || len(deployments.Items) != 1 {
+		t.Fatalf("%s has %d Deployments, want one; error: %v", namespace, len(deployments.Items), err)
 	}
-	namespace, pod := deployments.Items[0].Namespace, deployments.Items[0].Spec.Template.Spec
-	account := cluster.AddUser(t, "system:serviceaccount:"+namespace+":"+pod.ServiceAccountName)
-	reconciletest.Eventually(t, func() error { // The authorizer has a cache.
-		return account.Client.List(t.Context(), &webv1.WebsiteList{})
-	})
-	return installation{Cluster: cluster, pod: pod, account: account}
+	pod := deployments.Items[0].Spec.Template.Spec
+	name := "system:serviceaccount:" + namespace + ":" + pod.ServiceAccountName
+	in := installation{Cluster: cluster, namespace: namespace, pod: pod, account: cluster.AddUser(t, name)}
+	cluster.Kubectl(t, "wait", crd, "--for=condition=Established")
+	// The authorizer has a cache.
+	reconciletest.Eventually(t, in.answers(t, true, "yes", "auth", "can-i", "--as="+name, "list", "websites", "--namespace=shop"))
+	return in
 }

@@ -126,7 +126,7 @@ func start(t *testing.T, in installation, args ...string) *process {
 	defer log.Close()
 
 	// In a pod, the Lease's namespace would be the pod's.
-	local := []string{"--kubeconfig=" + in.account.Kubeconfig, "--lease-namespace=website-system", "--probe-address=127.0.0.1:0"}
+	local := []string{"--kubeconfig=" + in.account.Kubeconfig, "--lease-namespace=" + in.namespace, "--probe-address=127.0.0.1:0"}
 	cmd := command(t, slices.Concat(in.pod.Containers[0].Args, local, args)...)
 	cmd.Stderr = log
 	if err := cmd.Start(); err != nil {

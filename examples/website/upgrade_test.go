@@ -14,7 +14,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 
-	webv1 "github.com/reconcilergen/reconciler-gen/examples/website/api/v1"
 	"github.com/reconcilergen/reconciler-gen/examples/website/generated/webv1ctrl"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply"
 	"github.com/reconcilergen/reconciler-gen/runtime/operator"
@@ -85,7 +84,7 @@ func restore(t *testing.T, file string) *reconciletest.Cluster {
 		next++
 	}
 	return reconciletest.Start(t, reconciletest.Options{
-		AddToScheme:    []func(*runtime.Scheme) error{webv1.AddToScheme},
+		AddToScheme:    []func(*runtime.Scheme) error{addToScheme},
 		CRDPaths:       []string{"config/web.example.com_websites.yaml"},
 		APIServerFlags: map[string]string{"etcd-servers": etcd.URL.String()},
 	})

@@ -16,7 +16,8 @@ const generatingOperatorTitle = "Generating an operator (elapsed / processor tim
 
 // BenchmarkGeneratingAnOperator has built programs write deepcopy, CRDs, the role and mocks
 // for a module's own kinds. Ours also writes the loops and controllers. controller-gen runs
-// in a module of its own, so that it does not pay for loading our output.
+// in a module of its own, so that it does not pay for loading our output. In the last row, both
+// also write webhook configurations, and ours a Helm chart and the API's reference.
 func BenchmarkGeneratingAnOperator(b *testing.B) {
 	generator := scratch.Build(b, scratch.Generator)
 	controllerGen, mockgen := scratch.Build(b, scratch.ControllerGen), scratch.Build(b, scratch.Mockgen)
@@ -25,16 +26,29 @@ func BenchmarkGeneratingAnOperator(b *testing.B) {
 	for _, kinds := range sized([]int{1, 10, 100}, []int{1}) {
 		ours, theirs := scratch.New(b), scratch.New(b)
 		groups := writeOperator(b, ours, theirs, kinds)
-		var first, again, check, manifests, mocks []usage
+		config := scratch.Read(b, ours.Path("codegen.yaml"))
+		shippingConfig := "chart: charts/bench\nreference: docs/api.md\n" +
+			strings.ReplaceAll(config, "reads:", "admission: true, reads:")
+		var first, again, check, shipping, manifests, withWebhooks, mocks []usage
 		for range sized(3, 1) {
-			remove(b, ours, "generated", "config", "mockgen")
-			remove(b, theirs, "config")
-			for _, group := range groups {
-				remove(b, ours, "api/"+group+"/v1/zz_generated.deepcopy.go")
-				remove(b, theirs, "api/"+group+"/v1/zz_generated.deepcopy.go")
+			startAfresh := func(config string) {
+				ours.Write(b, "codegen.yaml", config)
+				remove(b, ours, "generated", "config", "mockgen", "charts", "docs")
+				remove(b, theirs, "config")
+				for _, group := range groups {
+					remove(b, ours, "api/"+group+"/v1/zz_generated.deepcopy.go")
+					remove(b, theirs, "api/"+group+"/v1/zz_generated.deepcopy.go")
+				}
+				scratch.EmptyCache(b)
 			}
-			scratch.EmptyCache(b)
 
+			startAfresh(shippingConfig)
+			shipping = append(shipping, usageOf(b, func() { ours.Run(b, generator) }))
+			withWebhooks = append(withWebhooks, usageOf(b, func() {
+				theirs.Run(b, controllerGen, "object", "crd", "rbac:roleName=bench", "webhook", "paths=./...")
+			}))
+
+			startAfresh(config)
 			first = append(first, usageOf(b, func() { ours.Run(b, generator) }))
 			again = append(again, usageOf(b, func() { ours.Run(b, generator) }))
 			check = append(check, usageOf(b, func() { ours.Run(b, generator, "check") }))
@@ -46,18 +60,21 @@ func BenchmarkGeneratingAnOperator(b *testing.B) {
 			mocks = append(mocks, usageOf(b, runs...))
 		}
 
-		a, m := medianUsage(manifests), medianUsage(mocks)
-		for i, name := range []string{"empty cache", "no type changed", "`check`"} {
-			u := medianUsage([][]usage{first, again, check}[i])
+		row := func(name string, ourRuns, theirRuns []usage) {
+			u, a, m := medianUsage(ourRuns), medianUsage(theirRuns), medianUsage(mocks)
 			t.row(fmt.Sprint(kinds), name, u.String(), a.String(), m.String(),
 				ratio(a.elapsed+m.elapsed, u.elapsed)+" / "+ratio(a.processor+m.processor, u.processor))
 		}
+		row("empty cache", first, manifests)
+		row("no type changed", again, manifests)
+		row("`check`", check, manifests)
+		row("empty cache, with admission, chart and reference", shipping, withWebhooks)
 	}
 	t.print()
 }
 
 // writeOperator gives both modules the same kinds. It declares their controllers in
-// one, and writes the same rights as markers in the other. It returns the groups' labels.
+// one, and writes the same rights and webhooks as markers in the other. It returns the groups' labels.
 func writeOperator(b *testing.B, ours, theirs scratch.Module, kinds int) (groups []string) {
 	var resources, controllers, markers strings.Builder
 	for i := range kinds {
@@ -71,20 +88,21 @@ func writeOperator(b *testing.B, ours, theirs scratch.Module, kinds int) (groups
 			m.Write(b, "api/"+group+"/v1/"+strings.ToLower(kind)+".go", strings.NewReplacer("KIND", kind, "'", "`").Replace(kindSource))
 		}
 		fmt.Fprintf(&controllers, "- {for: %s, owns: [Deployment, Service], reads: [Secret]}\n", kind)
-		fmt.Fprintf(&markers, rbacMarkers, group, strings.ToLower(kind))
+		fmt.Fprintf(&markers, controllerMarkers, group, strings.ToLower(kind))
 	}
 	ours.Write(b, "codegen.yaml", "operator: bench\nresources:\n"+resources.String()+"controllers:\n"+controllers.String())
 	theirs.Write(b, "controller/controller.go", "package controller\n\nimport _ \"sigs.k8s.io/controller-runtime\"\n"+markers.String())
 	return groups
 }
 
-const rbacMarkers = `
+const controllerMarkers = `
 // +kubebuilder:rbac:groups=%[1]s.example.com,resources=%[2]ss,verbs=get;list;watch;patch
 // +kubebuilder:rbac:groups=%[1]s.example.com,resources=%[2]ss/status,verbs=patch
 // +kubebuilder:rbac:groups=%[1]s.example.com,resources=%[2]ss/finalizers,verbs=update
 // +kubebuilder:rbac:groups=apps,resources=deployments,verbs=get;list;watch;create;patch;delete
 // +kubebuilder:rbac:groups="",resources=services,verbs=get;list;watch;create;patch;delete
 // +kubebuilder:rbac:groups="",resources=secrets,verbs=get;list;watch
+// +kubebuilder:webhook:path=/%[2]s,mutating=false,failurePolicy=ignore,sideEffects=None,groups=%[1]s.example.com,resources=%[2]ss,verbs=create;update,versions=v1,name=%[2]s.%[1]s.example.com,admissionReviewVersions=v1
 `
 
 const kindSource = `package v1

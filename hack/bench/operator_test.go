@@ -16,13 +16,17 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
 
-	webv1 "github.com/reconcilergen/reconciler-gen/examples/website/api/v1"
+	"github.com/reconcilergen/reconciler-gen/examples/website/controller"
+	"github.com/reconcilergen/reconciler-gen/examples/website/generated/webv1ctrl"
+	declared "github.com/reconcilergen/reconciler-gen/runtime/operator"
 	"github.com/reconcilergen/reconciler-gen/runtime/reconciletest"
 )
 
 var controlPlaneOptions = reconciletest.Options{
-	AddToScheme: []func(*runtime.Scheme) error{webv1.AddToScheme},
-	CRDPaths:    []string{"../../examples/website/config/web.example.com_websites.yaml"},
+	AddToScheme: []func(*runtime.Scheme) error{
+		webv1ctrl.NewWebsiteController(controller.Renderer{}, declared.Options{}).AddToScheme,
+	},
+	CRDPaths: []string{"../../examples/website/config/web.example.com_websites.yaml"},
 }
 
 var controlPlane = reconciletest.Shared(controlPlaneOptions)

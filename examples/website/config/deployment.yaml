@@ -25,6 +25,7 @@ spec:
               value: $(MEMORY_LIMIT_MIB)000000
           ports:
             - {name: probes, containerPort: 8081}
+            - {name: webhooks, containerPort: 9443}
           livenessProbe:
             httpGet: {path: /healthz, port: probes}
           readinessProbe:
@@ -32,6 +33,9 @@ spec:
           resources:
             requests: {cpu: 10m, memory: 64Mi}
             limits: {memory: 256Mi}
+          lifecycle:
+            # A pod that is being replaced answers webhooks until the Service stops sending it requests.
+            preStop: {sleep: {seconds: 5}}
           securityContext:
             runAsNonRoot: true
             readOnlyRootFilesystem: true

@@ -4,6 +4,7 @@ namespace: website-system
 resources:
   - web.example.com_websites.yaml # generated
   - role.yaml # generated
+  - webhooks.yaml # generated
   - account.yaml
   - deployment.yaml
 images:

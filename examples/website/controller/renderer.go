@@ -3,7 +3,9 @@ package controller
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
@@ -17,7 +19,7 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/apply"
 )
 
-// Renderer is a [webv1ctrl.WebsiteObservingRenderer].
+// Renderer is a [webv1ctrl.WebsiteObservingRenderer] and a [webv1ctrl.WebsiteValidator].
 type Renderer struct{}
 
 // RenderWebsite lists what must exist. A part that is switched off is nil, and so is pruned.
@@ -45,6 +47,14 @@ func (Renderer) RenderWebsite(ctx context.Context, site *webv1.Website, read web
 func (Renderer) ObserveWebsite(_ context.Context, site *webv1.Website, result apply.Result) error {
 	if result.Condition().Status == metav1.ConditionTrue {
 		site.Status.URL = address(site)
+	}
+	return nil
+}
+
+// ValidateWebsite refuses what would render well and still go wrong.
+func (Renderer) ValidateWebsite(_ context.Context, _, site *webv1.Website, _ webv1ctrl.WebsiteReader) error {
+	if len(site.Spec.Migration) > 0 && strings.HasSuffix(site.Spec.Image, ":latest") {
+		return errors.New("a migration runs once for each image, so it would miss a new :latest; use a fixed tag")
 	}
 	return nil
 }

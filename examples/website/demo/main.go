@@ -25,13 +25,15 @@ const (
 	edit = `{"spec":{"pages":{"index.html":"<h1>Welcome</h1>"},"host":null}}`
 )
 
+var websites = webv1ctrl.NewWebsiteController(controller.Renderer{}, operator.Options{})
+
 var script = demo.Script{
 	Cluster: reconciletest.Options{
-		AddToScheme: []func(*runtime.Scheme) error{webv1.AddToScheme},
+		AddToScheme: []func(*runtime.Scheme) error{websites.AddToScheme},
 		CRDPaths:    []string{"examples/website/config/web.example.com_websites.yaml"},
 		Controllers: []string{"garbagecollector"},
 	},
-	Setup: webv1ctrl.NewWebsiteController(controller.Renderer{}, operator.Options{}).Setup,
+	Setup: websites.Setup,
 	Acts: []demo.Act{
 		demo.Say("Create. The migration runs first, and nothing else exists until it succeeds."),
 		demo.Kubectl("apply -f examples/website/sample.yaml"),

@@ -94,7 +94,7 @@ func TestFaultsNameTheirPlaceAndTheFix(t *testing.T) {
 		{"a list", "- package: ./api", `1:1: the config must be a mapping with the key "resources"`},
 		{"no resources", "output: gen", `1:1: the config needs the key "resources"`},
 		{"a misspelt key is one fault", "Resources: []", `1:1: unknown key "Resources" in the config; did you mean "resources"?`},
-		{"a far key", resources + "mocks: true", `2:1: unknown key "mocks" in the config; choose from context, controllers, header, manifests, operator, output, resources`},
+		{"a far key", resources + "mocks: true", `2:1: unknown key "mocks" in the config; choose from chart, context, controllers, header, manifests, namespace, operator, output, reference, resources`},
 		{"a key twice", resources + resources, `2:1: key "resources" is already set on line 1; remove one`},
 		{"two documents", resources + "---\n" + resources, "2:1: a second YAML document begins here; merge it into the first"},
 		{"a tab", "resources:\n\t- package: ./api", "2:1: invalid YAML: found character that cannot start any token; indent with spaces, not tabs, and remove any ``` fence"},

@@ -38,11 +38,16 @@ func (d *decoder) config(root *yaml.Node, c *Config) {
 			}
 		},
 		"namespace":   func(n *yaml.Node) { c.Namespace = d.namespace(n) },
+		"chart":       func(n *yaml.Node) { c.Chart = d.chart(n) },
+		"reference":   func(n *yaml.Node) { c.Reference = d.reference(n) },
 		"resources":   func(n *yaml.Node) { c.Resources, c.Untyped = d.resources(n) },
 		"controllers": func(n *yaml.Node) { controllers, c.Controllers = n, d.controllers(n) },
 	})
-	if c.Namespace == "" {
+	if c.Namespace == "" && c.Operator.Value != "" {
 		c.Namespace = DefaultNamespace(c.Operator.Value)
+	}
+	if c.Chart.Value != "" && controllers == nil {
+		d.Errorf(c.Chart.Position, "chart installs an operator of declared controllers; add the key \"controllers\"")
 	}
 	if controllers != nil && !seen["operator"] {
 		d.Errorf(at(controllers), "controllers need the key \"operator\", which names their field manager, "+

@@ -53,7 +53,7 @@ func TestSchemaAndParserAcceptTheSameConfigs(t *testing.T) {
 		"k8s.io/api@v1", "./api@v1", "k8s.io/api/...", "k8s.io/api.", "https://k8s.io/api", "gopkg.in/my_api.v1",
 		[]any{}, []any{"Pod"}, []any{"Pod", "job"}, []any{"Pod", 1}, []any{"a-b"}, []any{nil}, []any{[]any{"Pod"}},
 		"a.b", "a..b", "a-", "Deployment.apps", "Deployment.", "apps/Deployment", strings.Repeat("a", 128), strings.Repeat("a", 129),
-		"Pod/status", "Pod/log", "Pod/", "A.v1.b.c", "A.v1p1beta1.b-c", "a.v1.b", "A.b.c", "A.v1", "A.v1.B", "Cluster", "Namespaced",
+		"docs/api.md", "charts/web/", "Pod/status", "Pod/log", "Pod/", "A.v1.b.c", "A.v1p1beta1.b-c", "a.v1.b", "A.b.c", "A.v1", "A.v1.B", "Cluster", "Namespaced",
 		[]any{object{"for": "Pod"}}, object{"for": "Pod"},
 		object{}, object{"package": "./api"}, []any{object{}}, []any{object{"package": "./api"}},
 	}

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/reconcilergen/reconciler-gen/generator/internal/source"
 	"github.com/reconcilergen/reconciler-gen/generator/internal/suggest"
 )
 
@@ -83,7 +84,7 @@ func (c *checker) checkNothingIsPruned(n *node) {
 	if n.Type != "object" || n.XPreserveUnknownFields || n.AdditionalProperties != nil || isObjectMeta(n.goType) {
 		return
 	}
-	fields := jsonFields(n.goType)
+	fields := source.JSONFields(n.goType)
 	_, isMap := n.goType.Underlying().(*types.Map)
 	switch {
 	case len(n.Properties) == 0 && (isMap || len(fields) > 0 || encodesItself(n.goType)):

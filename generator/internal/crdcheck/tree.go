@@ -5,7 +5,6 @@ import (
 	"go/token"
 	"go/types"
 	"maps"
-	"reflect"
 	"slices"
 	"strings"
 
@@ -52,7 +51,7 @@ func (c *checker) newVersion(defined apiextensionsv1.CustomResourceDefinitionVer
 		return version{}, err
 	}
 	kind := c.Types[defined.Name]
-	root := &node{Structural: structural, goType: indirect(kind.Type()), pos: kind.Pos()}
+	root := &node{Structural: structural, goType: source.Indirect(kind.Type()), pos: kind.Pos()}
 	v := version{CustomResourceDefinitionVersion: defined, nodes: []*node{root}, byPath: map[string]*node{}}
 	for i := 0; i < len(v.nodes); i++ {
 		n := v.nodes[i]
@@ -64,11 +63,11 @@ func (c *checker) newVersion(defined apiextensionsv1.CustomResourceDefinitionVer
 
 func (c *checker) childrenOf(n *node) []*node {
 	var children []*node
-	fields := jsonFields(n.goType)
+	fields := source.JSONFields(n.goType)
 	for _, name := range slices.Sorted(maps.Keys(n.Properties)) {
 		child := n.child(new(n.Properties[name]), "."+name, ".properties["+name+"]")
 		if field := fields[name]; field != nil {
-			child.goType, child.pos = indirect(field.Type()), c.editablePos(field, n.pos)
+			child.goType, child.pos = source.Indirect(field.Type()), c.editablePos(field, n.pos)
 		}
 		children = append(children, child)
 	}
@@ -91,9 +90,7 @@ func (n *node) child(s *schema.Structural, step, schemaStep string) *node {
 // element returns the node of a list's items or of a map's values.
 func (n *node) element(s *schema.Structural, schemaStep string) *node {
 	child := n.child(s, "[*]", schemaStep)
-	if container, ok := n.goType.Underlying().(interface{ Elem() types.Type }); ok {
-		child.goType = indirect(container.Elem())
-	}
+	child.goType = source.Element(n.goType)
 	return child
 }
 
@@ -116,38 +113,4 @@ func (c *checker) editablePos(field *types.Var, fallback token.Pos) token.Pos {
 		return field.Pos()
 	}
 	return fallback
-}
-
-// indirect follows aliases and pointers.
-func indirect(t types.Type) types.Type {
-	if pointer, ok := types.Unalias(t).(*types.Pointer); ok {
-		return indirect(pointer.Elem())
-	}
-	return types.Unalias(t)
-}
-
-// jsonFields returns the fields of a struct, and of the structs that it inlines, by their keys in JSON.
-func jsonFields(t types.Type) map[string]*types.Var {
-	fields := map[string]*types.Var{}
-	for inlined, next := []types.Type{t}, 0; next < len(inlined); next++ {
-		structure, ok := inlined[next].Underlying().(*types.Struct)
-		if !ok {
-			continue
-		}
-		for i := range structure.NumFields() {
-			field, tag := structure.Field(i), reflect.StructTag(structure.Tag(i)).Get("json")
-			name, _, _ := strings.Cut(tag, ",")
-			key := cmp.Or(name, field.Name())
-			switch {
-			case tag == "-":
-			case field.Embedded() && name == "":
-				if embedded := indirect(field.Type()); !slices.Contains(inlined, embedded) {
-					inlined = append(inlined, embedded)
-				}
-			case field.Exported() && fields[key] == nil: // An outer field hides an inlined field.
-				fields[key] = field
-			}
-		}
-	}
-	return fields
 }

@@ -51,11 +51,11 @@ func (o Output) Changes() ([]Change, error) {
 }
 
 func (o Output) change(path string) (Change, error) {
-	preamble, err := formatOf(path).preamble(path, o.Config, o.Header)
+	marked, err := formatOf(path).mark(path, o.Config, o.Header, o.Files[path])
 	if err != nil {
 		return Change{}, err
 	}
-	change := Change{Path: path, New: append([]byte(preamble), o.Files[path]...)}
+	change := Change{Path: path, New: marked}
 	change.Old, err = os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return change, nil
@@ -92,7 +92,7 @@ func (o Output) stale() []Change {
 	stale := map[string]Change{}
 	for _, root := range o.Roots {
 		for path := range gomod.Files(root, nil) {
-			if _, wanted := o.Files[path]; wanted || !formatOf(path).isNamedAsOurs(filepath.Base(path)) {
+			if _, wanted := o.Files[path]; wanted || !formatOf(path).isNamedAsOurs(path) {
 				continue
 			}
 			// A file that cannot be read cannot be shown to be ours.

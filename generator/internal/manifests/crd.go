@@ -30,9 +30,16 @@ type API struct {
 	Converted map[string]config.Service
 }
 
-// CRDs returns a CRD for each kind of the APIs, which are roots of the checked program, by
-// the name of its file. The packages of one group give the versions of one CRD.
-func CRDs(program *source.Program, apis []API) (files map[string][]byte, warnings source.Faults, err error) {
+// A CRD is a checked definition, and its file.
+type CRD struct {
+	crdcheck.Kind
+	FileName string
+	Content  []byte
+}
+
+// CRDs returns a CRD for each kind of the APIs, which are roots of the checked program.
+// The packages of one group give the versions of one CRD.
+func CRDs(program *source.Program, apis []API) (crds []CRD, warnings source.Faults, err error) {
 	parser := newParser()
 	kinds := findKinds(parser, program, apis)
 	if faults := drainErrors(program); len(faults) > 0 {
@@ -64,10 +71,9 @@ func CRDs(program *source.Program, apis []API) (files map[string][]byte, warning
 		return nil, nil, err
 	}
 
-	files = map[string][]byte{}
 	var faults source.Faults
 	for _, result := range results {
-		files[result.name] = result.content
+		crds = append(crds, result.CRD)
 		faults, warnings = append(faults, result.faults...), append(warnings, result.warnings...)
 	}
 	for _, api := range apis {
@@ -78,7 +84,7 @@ func CRDs(program *source.Program, apis []API) (files map[string][]byte, warning
 	if len(faults) > 0 {
 		return nil, warnings, faults.Err()
 	}
-	return files, warnings, nil
+	return crds, warnings, nil
 }
 
 // CRDFile returns the name that controller-gen gives to the file of a CRD.
@@ -86,21 +92,20 @@ func CRDFile(group, plural string) string { return group + "_" + plural + ".yaml
 
 // A crdFile is the outcome for one kind. It has no content if it has faults.
 type crdFile struct {
-	name             string
-	content          []byte
+	CRD
 	faults, warnings source.Faults
 }
 
 // finish checks and encodes the kind's CRD.
 func (k *kind) finish(definition *apiextensionsv1.CustomResourceDefinition, program *source.Program) (crdFile, error) {
-	faults := crdcheck.Check(crdcheck.Kind{Definition: definition, Types: k.types, Program: program})
+	checked := crdcheck.Kind{Definition: definition, Types: k.types, Program: program}
+	faults := crdcheck.Check(checked)
 	if len(faults) > 0 {
 		return crdFile{faults: faults}, nil
 	}
 	content, err := encodeCRD(definition)
 	return crdFile{
-		name:     CRDFile(k.Group, definition.Spec.Names.Plural),
-		content:  content,
+		CRD:      CRD{Kind: checked, FileName: CRDFile(k.Group, definition.Spec.Names.Plural), Content: content},
 		warnings: installWarnings(definition, k.options, k.at),
 	}, err
 }

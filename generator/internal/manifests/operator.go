@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
 )
 
 // An Operator is all that decides an installation's roles and webhooks, both in the manifests and in the chart.
@@ -33,6 +34,11 @@ func (o Operator) ServesWebhooks() bool {
 
 // WebhookService returns the name of the Service through which the API server calls an operator.
 func WebhookService(operator string) string { return operator + "-webhook" }
+
+// CanNameServices reports whether an operator's name leaves the names of its Services valid.
+func CanNameServices(operator string) bool {
+	return len(validation.IsDNS1035Label(WebhookService(operator))) == 0
+}
 
 // trustRules let the operator write the authority of its certificate into the objects that name its Service.
 func (o Operator) trustRules() []Rule {

@@ -56,7 +56,8 @@ func (o Operator) Roles(ownNamespace string) ([]byte, error) {
 		roles = append(roles, role{rbacVersion, kind, name, merge(rules[name])})
 	}
 	if len(o.Controllers) > 0 || o.ServesWebhooks() {
-		roles = append(roles, role{rbacVersion, "Role", roleName{LeaseRole(o.Name), ownNamespace}, o.ownNamespaceRules()})
+		name := roleName{LeaseRole(o.Name), ownNamespace}
+		roles = append(roles, role{rbacVersion, "Role", name, o.ownNamespaceRules()})
 	}
 	return encodeAll(roles)
 }

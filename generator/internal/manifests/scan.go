@@ -119,7 +119,9 @@ func (s *Source) addValidators(name string, content []byte) {
 			continue
 		}
 		kind, ok := strings.CutPrefix(method.Name.Name, validatorPrefix)
-		isReader := func(param *ast.Field) bool { return strings.HasSuffix(types.ExprString(param.Type), kind+"Reader") }
+		isReader := func(param *ast.Field) bool {
+			return strings.HasSuffix(types.ExprString(param.Type), kind+"Reader")
+		}
 		if ok && slices.ContainsFunc(method.Type.Params.List, isReader) {
 			s.Validators[kind] = fset.Position(method.Name.Pos())
 		}

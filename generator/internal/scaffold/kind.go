@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -65,6 +64,7 @@ type builder struct {
 	ControllerPackageExists                                     bool
 	Operator, Namespace, LeaseRole                              string
 	Chart                                                       *Chart
+	Admission                                                   bool
 	// Variable begins the names of the renderer's variables.
 	Variable string
 
@@ -73,9 +73,20 @@ type builder struct {
 	errs      []error
 }
 
-// NewKind drafts a kind that has passed [CheckKind]. With no operator in the config and no
+// Add drafts a kind that has passed [CheckKind] or, if the kind exists in other versions, a further version.
+func Add(ctx context.Context, w Workspace, gvk schema.GroupVersionKind, starter Starter) (Addition, error) {
+	switch {
+	case !w.hasOtherVersion(gvk):
+		return newKind(ctx, w, gvk, starter)
+	case starter.chart != nil:
+		return Addition{}, fmt.Errorf("%s exists, and its versions share one controller; leave out --chart", gvk.Kind)
+	}
+	return newVersion(ctx, w, gvk)
+}
+
+// newKind drafts a kind and its controller. With no operator in the config and no
 // program beside it, the draft includes those, and the manifests that install them.
-func NewKind(ctx context.Context, w Workspace, gvk schema.GroupVersionKind, starter Starter) (Addition, error) {
+func newKind(ctx context.Context, w Workspace, gvk schema.GroupVersionKind, starter Starter) (Addition, error) {
 	cfg := w.Config
 	local, err := load.New(cfg.Dir()).Match(ctx, "./...")
 	if err != nil {
@@ -86,6 +97,7 @@ func NewKind(ctx context.Context, w Workspace, gvk schema.GroupVersionKind, star
 		return Addition{}, err
 	}
 	b.Chart = starter.chart
+	b.Admission = b.Chart == nil && manifests.CanNameServices(b.Operator)
 	if b.Chart != nil {
 		b.addChart()
 	}
@@ -98,6 +110,10 @@ func NewKind(ctx context.Context, w Workspace, gvk schema.GroupVersionKind, star
 	} else {
 		b.joinProgram()
 	}
+	return b.finish()
+}
+
+func (b *builder) finish() (Addition, error) {
 	slices.SortFunc(b.addition.Changes, func(a, b disk.Change) int { return strings.Compare(a.Path, b.Path) })
 	return b.addition, errors.Join(b.errs...)
 }
@@ -117,7 +133,8 @@ func newBuilder(w Workspace, gvk schema.GroupVersionKind, local []*load.Package)
 		ConfigName:       filepath.Base(cfg.File),
 		Lower:            strings.ToLower(gvk.Kind),
 	}
-	b.Operator, b.Namespace = cmp.Or(cfg.Operator.Value, b.Lower+operatorSuffix), b.Lower+"-system"
+	b.Operator = cmp.Or(cfg.Operator.Value, b.Lower+operatorSuffix)
+	b.Namespace = cmp.Or(cfg.Namespace, config.DefaultNamespace(b.Operator))
 	b.LeaseRole = manifests.LeaseRole(b.Operator)
 	b.CRDFile = manifests.CRDFile(gvk.Group, manifests.DefaultPlural(gvk.Kind))
 	b.Ctrl, b.Alias, b.Variable = api.Stem+"ctrl", api.Stem, b.Lower[:1]+gvk.Kind[1:]
@@ -165,9 +182,10 @@ func (b *builder) addKind(starter Starter) {
 }
 
 type controller struct {
-	For   string   `yaml:"for"`
-	Owns  []string `yaml:"owns,flow"`
-	Reads []string `yaml:"reads,flow,omitempty"`
+	For       string   `yaml:"for"`
+	Owns      []string `yaml:"owns,flow"`
+	Reads     []string `yaml:"reads,flow,omitempty"`
+	Admission bool     `yaml:"admission,omitempty"`
 }
 
 func (b *builder) addToConfig(starter Starter) {
@@ -196,6 +214,7 @@ func (b *builder) addToConfig(starter Starter) {
 	}
 	entry := controller{
 		For: catalog.ShortName(kind, own), Owns: shortNames(starter.owns, own), Reads: shortNames(starter.reads, own),
+		Admission: b.Admission,
 	}
 	var additions []yamlEntry
 	if cfg.Operator.Value == "" {
@@ -213,46 +232,4 @@ func (b *builder) addDirective(local []*load.Package) {
 	if !disk.Exists(b.workspace.Config.File) && b.mayWrite(file) {
 		b.addition.Changes = append(b.addition.Changes, disk.Change{Path: file, New: content})
 	}
-}
-
-// MemoryLimit is for the operator's container. With a chart, it has room for all workers at the limits of a rendering.
-func (b *builder) MemoryLimit() string {
-	if b.Chart != nil {
-		return "1Gi"
-	}
-	return "256Mi"
-}
-
-func (b *builder) addProgram() {
-	cfg := b.workspace.Config
-	b.addition.Image = "localhost/" + b.Operator + ":dev" // As in the kustomization.
-	for _, file := range []string{
-		cfg.Abs("main.go"), cfg.Abs("Dockerfile"),
-		b.manifest("account.yaml"), b.manifest("deployment.yaml"), b.manifest(kustomization),
-	} {
-		if b.mayWrite(file) {
-			b.create(file, "operator/"+filepath.Base(file))
-		}
-	}
-}
-
-const kustomization = "kustomization.yaml"
-
-func (b *builder) joinProgram() {
-	b.leave("Pass %s.New%s() to operator.Main, or call its AddToScheme and Setup on your own manager.",
-		controllerFolder, b.Kind)
-	if b.Chart != nil {
-		b.leave("Give the operator a memory limit of at least %s and a GOMEMLIMIT below it, to render charts.",
-			b.MemoryLimit())
-	}
-	listed, _ := os.ReadFile(b.manifest(kustomization))
-	// A kustomization that does not install the generated role does not install the operator either.
-	if strings.Contains(string(listed), manifests.RoleFile) {
-		err := b.extend(b.manifest(kustomization), yamlEntry{"resources", []string{b.CRDFile}})
-		if err == nil {
-			return
-		}
-	}
-	b.leave("Install %s and %s with your operator.",
-		disk.Display(b.manifest(b.CRDFile)), disk.Display(b.manifest(manifests.RoleFile)))
 }

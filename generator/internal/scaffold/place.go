@@ -47,13 +47,6 @@ type apiPackage struct {
 // place returns the package that holds the kind's group and version, or else a new one.
 // local are the packages at and below the config's folder.
 func (w Workspace) place(gvk schema.GroupVersionKind, local []*load.Package) (apiPackage, error) {
-	for _, t := range w.Types {
-		if catalog.GroupKind(t) == gvk.GroupKind() && t.Version != gvk.Version {
-			return apiPackage{}, fmt.Errorf("%s exists in %s, and versions share one controller; "+
-				"copy its types to a package for %s, and list that in resources",
-				gvk.GroupKind(), t.APIPath, gvk.Version)
-		}
-	}
 	holdsVersion := func(pkg *load.Package) bool {
 		version, err := pkg.GroupVersion()
 		return err == nil && pkg.Editable && version == gvk.GroupVersion()

@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	webv1 "github.com/reconcilergen/reconciler-gen/examples/website/api/v1"
+	webv2alpha1 "github.com/reconcilergen/reconciler-gen/examples/website/api/v2alpha1"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply"
 	"github.com/reconcilergen/reconciler-gen/runtime/operator"
 	"github.com/reconcilergen/reconciler-gen/runtime/operator/binding"
@@ -87,6 +88,12 @@ type WebsiteActor interface {
 	WebsiteActions(ctx context.Context, obj *webv1.Website, read WebsiteReader) ([]operator.Action, error)
 }
 
+// WebsiteValidator is what a renderer also implements to refuse a new Website, or a change of its spec.
+// old is nil at a creation. The method must have no side effects.
+type WebsiteValidator interface {
+	ValidateWebsite(ctx context.Context, old *webv1.Website, obj *webv1.Website, read WebsiteReader) error
+}
+
 // WebsiteRendererFunc makes a [WebsiteRenderer] of a function.
 type WebsiteRendererFunc func(ctx context.Context, obj *webv1.Website, read WebsiteReader) (WebsiteObjects, error)
 
@@ -109,11 +116,15 @@ func NewWebsiteController(r WebsiteRenderer, options operator.Options) operator.
 			found(t.MethodByName("WebsiteFinalizerName"))
 			found(t.MethodByName("FinalizeWebsite"))
 			found(t.MethodByName("WebsiteActions"))
+			found(t.MethodByName("ValidateWebsite"))
 		},
 		binding.Observer(WebsiteObservingRenderer.ObserveWebsite),
 		binding.Finalizer(WebsiteFinalizingRenderer.WebsiteFinalizerName, WebsiteFinalizingRenderer.FinalizeWebsite),
 		binding.Actor(func(r WebsiteActor, ctx context.Context, obj *webv1.Website, read binding.Reader) ([]operator.Action, error) {
 			return r.WebsiteActions(ctx, obj, readerOfWebsite(read))
+		}),
+		binding.Validator(func(r WebsiteValidator, ctx context.Context, old *webv1.Website, obj *webv1.Website, read binding.Reader) error {
+			return r.ValidateWebsite(ctx, old, obj, readerOfWebsite(read))
 		}),
 	))
 }
@@ -189,4 +200,8 @@ var declarationOfWebsite = binding.Declaration{
 	Reads: []binding.Kind{
 		binding.KindOf[corev1.Secret, corev1.SecretList]("", "v1"),
 	},
+	Versions: []binding.Kind{
+		binding.KindOf[webv2alpha1.Website, webv2alpha1.WebsiteList]("web.example.com", "v2alpha1"),
+	},
+	Admission: true,
 }

@@ -409,3 +409,39 @@ func (r *MockWebsiteActorMockRecorder) WebsiteActions(ctx any, obj any, read any
 
 // MockWebsiteActorWebsiteActionsCall is a [gomock.Call] with typed Return, Do and DoAndReturn.
 type MockWebsiteActorWebsiteActionsCall = call2[func(ctx context.Context, obj *webv1.Website, read webv1ctrl.WebsiteReader) ([]operator.Action, error), []operator.Action, error]
+
+// MockWebsiteValidator is a mock of [webv1ctrl.WebsiteValidator].
+type MockWebsiteValidator struct {
+	ctrl     *gomock.Controller
+	isgomock struct{}
+}
+
+// NewMockWebsiteValidator returns a mock that reports to ctrl.
+func NewMockWebsiteValidator(ctrl *gomock.Controller) *MockWebsiteValidator {
+	return &MockWebsiteValidator{ctrl: ctrl}
+}
+
+// MockWebsiteValidatorMockRecorder records the calls that a [MockWebsiteValidator] expects.
+type MockWebsiteValidatorMockRecorder struct {
+	mock *MockWebsiteValidator
+}
+
+// EXPECT returns the recorder of expected calls.
+func (m *MockWebsiteValidator) EXPECT() *MockWebsiteValidatorMockRecorder {
+	return &MockWebsiteValidatorMockRecorder{m}
+}
+
+// ValidateWebsite answers as the matching expected call says.
+func (m *MockWebsiteValidator) ValidateWebsite(ctx context.Context, old *webv1.Website, obj *webv1.Website, read webv1ctrl.WebsiteReader) error {
+	m.ctrl.T.Helper()
+	return results1[error](m.ctrl.Call(m, "ValidateWebsite", ctx, old, obj, read))
+}
+
+// ValidateWebsite expects a call with matching arguments.
+func (r *MockWebsiteValidatorMockRecorder) ValidateWebsite(ctx any, old any, obj any, read any) *MockWebsiteValidatorValidateWebsiteCall {
+	r.mock.ctrl.T.Helper()
+	return &MockWebsiteValidatorValidateWebsiteCall{r.mock.ctrl.RecordCallWithMethodType(r.mock, "ValidateWebsite", reflect.TypeOf(r.mock.ValidateWebsite), ctx, old, obj, read)}
+}
+
+// MockWebsiteValidatorValidateWebsiteCall is a [gomock.Call] with typed Return, Do and DoAndReturn.
+type MockWebsiteValidatorValidateWebsiteCall = call1[func(ctx context.Context, old *webv1.Website, obj *webv1.Website, read webv1ctrl.WebsiteReader) error, error]
