@@ -1,7 +1,6 @@
 package modeltest
 
 import (
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"net/http"
@@ -180,7 +179,8 @@ func (w *world) rest() {
 	start := time.Now()
 	w.await(func() error {
 		if time.Since(start) < pause || !w.machine.isIdleFor(pause) {
-			return errors.New("the operator keeps sending requests")
+			sent := w.manager.Requests()
+			return fmt.Errorf("the operator keeps sending requests, lately %v", sent[max(0, len(sent)-8):])
 		}
 		return nil
 	})
