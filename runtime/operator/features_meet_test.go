@@ -86,3 +86,16 @@ func TestGoingBackRunsAHookAgainWhoseSuccessorWasNeverRecorded(t *testing.T) {
 		return errors.Join(f.hasMigrated("migrate:1")(), f.says("a", apply.ReasonReady, "")())
 	})
 }
+
+func TestChangeThatWaitsBehindAFailedHookIsTriedOnlyOnce(t *testing.T) {
+	f := newFleet(newSpace(t), "a")
+	f.deploy(migrating("1", "app"))
+	f.await(1, apply.ReasonReady)
+	f.nodes.Fail(reconciletest.Named("a-migrate"))
+	f.deploy(func(w *widget) []client.Object {
+		objects := migrating("2", "app")(w)
+		objects[1].SetLabels(map[string]string{"restarts": "nothing"})
+		return objects
+	})
+	f.mgr.Converges(t, f.says("a", apply.ReasonHookFailed, ""))
+}

@@ -170,9 +170,7 @@ func (p *pacer) successorsOf(leaving *item) (successors []*item) {
 // end frees the set's place once its pods have restarted and are available.
 // stale are the workloads that will reload in the next pass.
 func (p *pacer) end(ctx context.Context, stale []*item) error {
-	if len(p.restarts) == 0 {
-		p.memory.Forecasts = nil
-	}
+	p.forgetForecasts()
 	marked := p.markedWorkloads()
 	if slices.ContainsFunc(marked, (*item).isVanishing) { // Only the reservation outlasts a recreation.
 		return nil
@@ -191,6 +189,19 @@ func (p *pacer) end(ctx context.Context, stale []*item) error {
 		p.places.release(p.memory.InRolloutQueue)
 	}
 	return nil
+}
+
+// forgetForecasts keeps the forecasts for as long as any of their changes waits, be it for a place, a hook or a
+// wave. Otherwise each pass of a waiting set would repeat the dry runs.
+func (p *pacer) forgetForecasts() {
+	for id := range p.memory.Forecasts {
+		if it := p.members.byID[id]; it != nil && !it.upToDate && it.progress != decide.Done {
+			return
+		}
+	}
+	if len(p.restarts) == 0 {
+		p.memory.Forecasts = nil
+	}
 }
 
 // isRolling reports whether a marked workload still needs its owner's place.

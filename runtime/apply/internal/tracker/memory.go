@@ -44,7 +44,7 @@ type Notes struct {
 	Listed bool
 	// Inputs has the inputs of the workloads that reload, as they were last read.
 	Inputs map[object.ID]Input
-	// Forecasts has what the server said of the changes that wait for a place among the rollouts.
+	// Forecasts has what the server said of the changes that wait for a place among the rollouts, or for their turn.
 	Forecasts map[object.ID]Forecast
 	// Queued has the workloads whose restarts wait for a place.
 	Queued []object.ID
