@@ -2,8 +2,11 @@ package operator_test
 
 import (
 	"context"
+	"fmt"
 	"net/http"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -71,6 +74,54 @@ func TestListWakesJustTheOwnersWhoseResultChanged(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestOwnersThatStartTogetherShareOneListAndMissNoChange(t *testing.T) {
+	s := newSpace(t)
+	const owners, podsOfEach = 30, 3
+	listing := func(image string) func() error {
+		var checks []func() error
+		for i := range owners {
+			owner := fmt.Sprint("w", i)
+			checks = append(checks, s.holds(owner, fmt.Sprintf("%[1]s-0=%s %[1]s-1=app:1 %[1]s-2=app:1", owner, image)))
+		}
+		return allOf(checks...)
+	}
+	for i := range owners {
+		owner := fmt.Sprint("w", i)
+		s.create(widgetOf(owner, ""))
+		for pod := range podsOfEach {
+			s.create(podOf(owner, fmt.Sprint(owner, "-", pod)))
+		}
+	}
+	getsOfPods := func(mgr *reconciletest.Manager) int {
+		isOther := func(r reconciletest.Request) bool { return !strings.Contains(r.Path, "/pods/") }
+		return len(slices.DeleteFunc(mgr.Requests(reconciletest.Read), isOther))
+	}
+	mgr := s.act(describesPods)
+	mgr.Converges(t, listing("app:1"))
+	mgr = mgr.Restart(t)
+	mgr.Converges(t, listing("app:1"))
+	if gets := getsOfPods(mgr); gets >= owners*podsOfEach {
+		t.Errorf("a restart got %d pods one by one", gets)
+	}
+	mgr.Stop()
+
+	// Pods change between the server's answer to the shared list, and its arrival.
+	var changing sync.Once
+	mgr = s.act(describesPods, reconciletest.Intercept(func(r reconciletest.Request, send func() (*http.Response, error)) (*http.Response, error) {
+		response, err := send()
+		if r.Class == reconciletest.Read && strings.HasSuffix(r.Path, "/pods") && err == nil && response.Request.URL.Query().Get("labelSelector") != "" {
+			changing.Do(func() {
+				for i := range owners {
+					s.patch(podOf("", fmt.Sprint("w", i, "-0")), newImage)
+				}
+			})
+		}
+		return response, err
+	}))
+	reconciletest.Eventually(t, listing("app:2"))
+	mgr.Quiet(t)
 }
 
 func TestListThatIsNoLongerMadeWakesNobody(t *testing.T) {

@@ -39,7 +39,16 @@ func (w *Watcher) load(
 	for _, object := range e.objects {
 		objects[object.Key] = object
 	}
-	fetched, err := w.fetch(ctx, of, e, keysToFetch(e, due, objects, watch))
+	keys := keysToFetch(e, due, objects, watch)
+	var fetched map[client.ObjectKey]*Object
+	var err error
+	// Any other doubt may be about a write that the watch does not show yet.
+	if len(objects) == 0 && len(due) == 1 && due[wholeList] == invalid {
+		fetched = w.prefetched(ctx, of, e.query(), keys, watch)
+	}
+	if fetched == nil {
+		fetched, err = w.fetch(ctx, of, e, keys)
+	}
 	if err != nil {
 		w.index.locked(func() { e.invalidateUnconfirmed() })
 		return nil, err

@@ -40,6 +40,8 @@ type Watcher struct {
 	// timers and answers have only the owners whose last pass waits for the clock, or has polled.
 	timers  map[client.ObjectKey]*time.Timer
 	answers map[client.ObjectKey]*answers
+	// bursts has only those that are under way.
+	bursts map[burstKey]*burst
 }
 
 // NewWatcher returns a Watcher of objects in c. It sends no request.
@@ -61,6 +63,7 @@ func NewWatcher(c cluster.Cluster) (*Watcher, error) {
 		awaited:  sets.New[schema.GroupVersionKind](),
 		timers:   map[client.ObjectKey]*time.Timer{},
 		answers:  map[client.ObjectKey]*answers{},
+		bursts:   map[burstKey]*burst{},
 	}, nil
 }
 
