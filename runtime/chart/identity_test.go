@@ -415,3 +415,15 @@ func TestAReleaseThatWasLeftUnderAFormerNameIsNotUsedAgain(t *testing.T) {
 		})
 	}
 }
+
+func TestAPasswordThatLooksEncodedIsNotRecoveredAsBinaryData(t *testing.T) {
+	t.Parallel()
+	const want = "AAAAAAAAAAAAAAAA"
+	m := inMemory(t)
+	m.deploy(keys(password), "")
+	setKey(t, m.live["keys"], "password", want)
+	m.loseRelease()
+	m.deploy(keys(`password: "{{ randAlphaNum 16 | b64enc }}"`), "")
+	m.deploy(keys(password), "")
+	equal(t, "the password", m.secret("keys")["password"], want)
+}

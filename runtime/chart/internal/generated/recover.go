@@ -48,7 +48,7 @@ func (a *attempt) sightingsOf(n *need) (sightings []sighting, err error) {
 			continue
 		}
 		seen := sighting{span: *s, use: n.uses[i], text: text}
-		if s.form != nil && s.form.show(s.form.read(text)) != text {
+		if s.form != nil && !s.form.shows(text) {
 			seen.form = nil // No value has this form, so it needs a substitute.
 		}
 		sightings = append(sightings, seen)

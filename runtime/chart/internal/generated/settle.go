@@ -101,7 +101,7 @@ func (a *attempt) followEdits(output Fields) {
 func (r *record) adopt(use Use, text string) {
 	old := r.parts()[""]
 	at := slices.IndexFunc(forms, func(f *form) bool { return excerpt(f.show(old)) == string(use.Text) })
-	if at >= 0 && forms[at].read(text) != "" {
+	if at >= 0 && forms[at].shows(text) {
 		r.Result = resultOf(r.Function, map[string]string{"": forms[at].read(text)})
 	}
 	use.Text = []byte(excerpt(text))

@@ -5,6 +5,8 @@ import (
 	"math/rand/v2"
 	"regexp"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 )
 
 var pemBlock = regexp.MustCompile(`(?s)-----BEGIN .*?-----END [A-Z ]+-----`)
@@ -16,6 +18,13 @@ type form struct {
 	show func(value string) string
 	// read returns a value that is shown as text.
 	read func(text string) string
+}
+
+// shows reports whether text is some value in this form. No function makes a value that is not printable.
+func (f *form) shows(text string) bool {
+	value := f.read(text)
+	isUnprintable := func(r rune) bool { return r == utf8.RuneError || unicode.IsControl(r) && r != '\n' }
+	return f.show(value) == text && !strings.ContainsFunc(value, isUnprintable)
 }
 
 func unchanged(text string) string { return text }
