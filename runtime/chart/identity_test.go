@@ -427,3 +427,15 @@ func TestAPasswordThatLooksEncodedIsNotRecoveredAsBinaryData(t *testing.T) {
 	m.deploy(keys(password), "")
 	equal(t, "the password", m.secret("keys")["password"], want)
 }
+
+func TestALineThatIsSwitchedOffInASecretThatIsReadBackKeepsItsValue(t *testing.T) {
+	t.Parallel()
+	archive := keys(`config: "user=app{{ if .Values.login }} password={{ randAlphaNum 16 }}{{ end }}"`)
+	m := inMemory(t)
+	m.deploy(archive, "login: true")
+	want := m.secret("keys")
+	m.deploy(archive, "")
+	m.deploy(archive+"-- README.md --\nNewer.", "")
+	m.deploy(archive, "login: true")
+	equal(t, "the keys", m.secret("keys"), want)
+}

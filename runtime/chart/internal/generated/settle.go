@@ -87,6 +87,9 @@ func (a *attempt) followEdits(output Fields) {
 			if text == "" || text != a.last.LookedUp[use.Field] || len(use.Text) == 0 || use.isShownBy(output) {
 				continue
 			}
+			if r.Idle && !use.isWhole() { // Its line was switched off, and nobody has edited it.
+				continue
+			}
 			if !use.isWhole() || derives(r.Function) {
 				return true
 			}
