@@ -87,7 +87,7 @@ func TestDeclarationInTheManualIsTheExamples(t *testing.T) {
 
 // TestEveryShellAndYAMLBlockIsOnAPageThatIsFollowed fails for such a block that no other test would see.
 func TestEveryShellAndYAMLBlockIsOnAPageThatIsFollowed(t *testing.T) {
-	followed := []string{"codegen-yaml", "coming-from", "getting-started", "production", "rbac", "shipping", "stateful"}
+	followed := []string{"codegen-yaml", "coming-from", "getting-started", "production", "rbac", "shipping", "stateful", "webhooks"}
 	firstOnly := []string{"charts", "controllers"}
 	for _, page := range manualPages(t) {
 		name := strings.TrimSuffix(path.Base(page), ".md")

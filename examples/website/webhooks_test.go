@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -53,7 +54,7 @@ func (in installation) answers(t *testing.T, succeeds bool, words string, args .
 	return func() error {
 		output, err := in.KubectlCommand(t.Context(), args...).CombinedOutput()
 		if (err == nil) != succeeds || !strings.Contains(string(output), words) {
-			return fmt.Errorf("kubectl %q should print %q; error: %v; output:\n%s", args, words, err, output)
+			return errors.Join(fmt.Errorf("kubectl %q should print %q, and printed:\n%s", args, words, output), err)
 		}
 		return nil
 	}
