@@ -130,7 +130,8 @@ func (t transport) sendWrite(target key, request *http.Request) (response *http.
 		if rival, ok := t.rivals.LoadAndDelete(target); ok {
 			rival.(func())()
 		}
-		response, err = t.next.RoundTrip(request.WithContext(context.WithoutCancel(request.Context())))
+		uncancelled := request.WithContext(context.WithoutCancel(request.Context()))
+		response, err = t.next.RoundTrip(uncancelled) //nolint:bodyclose // It is returned, or closed below.
 		marksPlace := request.URL.Query().Get("fieldManager") == "model-rollout"
 		if err != nil || response.StatusCode >= http.StatusBadRequest || marksPlace {
 			return nil, err
