@@ -51,6 +51,8 @@ type Controller interface {
 	Setup(ctx context.Context, mgr manager.Manager) error
 
 	core() *core
+	// in returns a copy that works in the given namespaces, or in all.
+	in(namespaces []string) Controller
 }
 
 // core is the part of a controller that the commands need, which has no type parameter.

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/convert"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/inputs"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/pass"
 	"github.com/reconcilergen/reconciler-gen/runtime/operator/internal/report"
@@ -115,6 +116,19 @@ func (p *program) kinds() []string {
 		kinds = append(kinds, c.core().For.GVK.GroupKind().String())
 	}
 	return kinds
+}
+
+// decodeOwner returns an owner from a file in the controller's version.
+func (c *core) decodeOwner(document *unstructured.Unstructured) (client.Object, error) {
+	written, err := c.VersionOf(document)
+	if err != nil {
+		return nil, err
+	}
+	owner := written.New()
+	if err := convert.Strictly(document.Object, owner); err != nil {
+		return nil, err
+	}
+	return c.Convert(owner, c.For)
 }
 
 func (c *core) renderDocument(ctx context.Context, w io.Writer, decoded client.Object, namespace string) error {

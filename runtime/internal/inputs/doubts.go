@@ -1,6 +1,8 @@
 package inputs
 
 import (
+	"slices"
+
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -8,8 +10,8 @@ import (
 
 // doubts are the signs that a pass would have gone differently a moment later.
 type doubts struct {
-	// unanswered says that a read failed, a list was empty or a poll was not made.
-	unanswered bool
+	// unanswered says that a read failed or a list was empty, and unpolled that a poll was not made.
+	unanswered, unpolled bool
 	// created are the objects that the pass itself creates if they are missing.
 	created sets.Set[objectID]
 }
@@ -38,7 +40,26 @@ func (in *Inputs) Complete() bool {
 			return false
 		}
 	}
-	return !in.doubts.unanswered
+	return !in.doubts.unanswered && !in.doubts.unpolled
+}
+
+// Asked names each object that the pass has read or looked for, in order.
+func (in *Inputs) Asked() []string {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	names := make([]string, 0, len(in.views))
+	for id := range in.views {
+		names = append(names, id.String())
+	}
+	slices.Sort(names)
+	return names
+}
+
+// Polled reports whether the pass has asked for a poll that could not be made.
+func (in *Inputs) Polled() bool {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	return in.doubts.unpolled
 }
 
 // doubtIf notes a request that got no answer.

@@ -87,7 +87,7 @@ func (in *Inputs) usePoll(key string) (*answers, error) {
 		in.polled = sets.New[string]()
 	}
 	if in.answers == nil {
-		in.doubts.unanswered = true
+		in.doubts.unpolled = true
 		return nil, ErrNotPolled
 	}
 	in.polled.Insert(key)

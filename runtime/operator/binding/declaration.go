@@ -56,7 +56,7 @@ func GroupKinds(kinds []Kind) []schema.GroupKind {
 
 // Typed returns all the kinds in d that have a Go type.
 func (d Declaration) Typed() []Kind {
-	all := slices.Concat(d.Readable(), d.Versions, []Kind{d.For})
+	all := slices.Concat(d.Readable(), d.AllVersions())
 	return slices.DeleteFunc(all, func(k Kind) bool { return k.object == nil })
 }
 
@@ -118,6 +118,9 @@ func (k Kind) WithoutNamespace() Kind {
 
 // ClusterScoped reports whether the kind is known to have no namespace.
 func (k Kind) ClusterScoped() bool { return k.clusterScoped }
+
+// Namespaced reports whether the kind is not known to be cluster-scoped.
+func (k Kind) Namespaced() bool { return !k.clusterScoped }
 
 // New returns an empty object of a kind that has a Go type.
 func (k Kind) New() client.Object { return reflect.New(k.object).Interface().(client.Object) }

@@ -1,0 +1,99 @@
+package verify
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/reconcilergen/reconciler-gen/runtime/verify/internal/flat"
+	"github.com/reconcilergen/reconciler-gen/runtime/verify/internal/vary"
+)
+
+// mostCompanions bounds the variants beside which a field that seems to be ignored is tried again.
+const mostCompanions = 30
+
+// checkIgnoredFields reports each field of the spec that changes nothing in any sample.
+func (v *verifier) checkIgnoredFields(samples []*sample) {
+	ignored, used := map[string]finding{}, map[string]bool{}
+	// What actions, polls and finalizers do with a field does not show in a rendering.
+	unseen := v.controller.Actions != nil || v.controller.Finalize != nil
+	for _, s := range samples {
+		companions := v.mostDiverse(s, slices.DeleteFunc(slices.Clone(s.variants), failed), mostCompanions)
+		for _, field := range s.fields {
+			pair := v.differentOwners(field.variants)
+			switch {
+			case field.FreeForm || pair == nil:
+			case v.hasEffect(s, field, companions):
+				used[field.Name] = true
+			default:
+				const what = "these owners give the same objects, reads and status"
+				ignored[field.Name] = finding{bug: ignoresField, field: field.Name, what: what, owners: pair}
+			}
+		}
+		unseen = unseen || slices.ContainsFunc(s.all(), func(x *variant) bool { return x.polled })
+	}
+
+	var reported []string
+	for _, name := range slices.Sorted(maps.Keys(ignored)) {
+		holds := func(parent string) bool { return vary.Within(name, parent) }
+		isBelow := func(child string) bool { return vary.Within(child, name) }
+		if slices.ContainsFunc(slices.Concat(v.inert, reported), holds) || slices.ContainsFunc(slices.Collect(maps.Keys(used)), isBelow) {
+			continue
+		}
+		// A parent of a field that is rightly inert is judged by its other fields.
+		if slices.ContainsFunc(v.inert, isBelow) {
+			continue
+		}
+		reported = append(reported, name)
+		if unseen {
+			v.t.Logf("%s changes no object, read or status. Only an action, a poll or a finalizer can be using it.", name)
+			continue
+		}
+		v.report(ignored[name], func(owners []map[string]any) bool { return fmt.Sprint(owners[0]) != fmt.Sprint(owners[1]) })
+	}
+}
+
+func failed(x *variant) bool { return x.err != nil }
+
+// differentOwners returns two owners that differ for the controller, or nil. An empty string and none may not.
+func (v *verifier) differentOwners(variants []*variant) []map[string]any {
+	var first client.Object
+	for i, x := range variants {
+		owner, err := v.typed(x.admitted, offlineNamespace)
+		switch {
+		case err != nil:
+			return nil
+		case i == 0:
+			first = owner
+		case !equality.Semantic.DeepEqual(first, owner):
+			return []map[string]any{variants[0].written, x.written}
+		}
+	}
+	return nil
+}
+
+// hasEffect tries a field's values in the sample, and then beside each companion, which may switch the field on.
+func (v *verifier) hasEffect(s *sample, field variedField, companions []*variant) bool {
+	differsFromFirst := func(x *variant) bool { return differ(field.variants[0].rendering, x.rendering) }
+	if slices.ContainsFunc(field.variants[1:], differsFromFirst) {
+		return true
+	}
+	for _, companion := range companions {
+		first := v.render(field.With(companion.admitted, field.values[0]), s.inputs)
+		for _, value := range field.values[1:] {
+			if differ(first, v.renderOnce(field.With(companion.admitted, value), s.inputs)) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// differ reports whether two renderings differ in more than the random values of the first.
+func differ(first, second rendering) bool {
+	changed := slices.DeleteFunc(flat.Diff(first.fields, second.fields), first.isRandom)
+	return len(changed) > 0 || fmt.Sprint(first.err, first.reads, first.actions) != fmt.Sprint(second.err, second.reads, second.actions)
+}
