@@ -20,7 +20,7 @@ func TestTutorial(t *testing.T) {
 	r.env = append(r.env, "KUBEBUILDER_ASSETS="+reconciletest.Assets(t))
 	untilDeployed, afterwards, _ := strings.Cut(readDoc(t, "docs/getting-started.md"), "## 7. ")
 	expectIn(t, r.follow(untilDeployed),
-		"kind: Deployment", "--- PASS: TestWebsiteServesItsPage", "--- PASS: TestWebsiteBecomesReadyAndGoesQuiet",
+		"kind: Deployment", "--- PASS: TestWebsiteServesItsPage", "--- PASS: TestWebsitePassesVerification",
 		"configmap/website-sample condition met", "deployment.apps/website-operator serverside-applied")
 
 	const canI = "kubectl auth can-i --as=system:serviceaccount:website-system:website-operator "

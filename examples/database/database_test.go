@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -67,8 +68,11 @@ func TestStorageGrowsAroundRunningPodsAndNeverShrinks(t *testing.T) {
 	f.equal("capacities", f.show("persistentvolumeclaims", ".status.capacity.storage"), "2Gi 2Gi")
 	f.mgr.Quiet(t)
 	before := f.versions()
-	f.edit(`{"storage": "1Gi"}`)
-	f.await("db", apply.ReasonApplyFailed, "cannot shrink")
+	db := &dbv1.Database{ObjectMeta: metav1.ObjectMeta{Namespace: f.namespace, Name: "db"}}
+	err := f.Client.Patch(t.Context(), db, client.RawPatch(types.MergePatchType, []byte(`{"spec": {"storage": "1Gi"}}`)))
+	if err == nil || !strings.Contains(err.Error(), "cannot shrink") {
+		t.Errorf("a smaller size gives the error %v", err)
+	}
 	f.equal("the versions of the set", f.versions(), before)
 	f.equal("pods", f.pods(), reloaded)
 }

@@ -81,10 +81,12 @@ func (v *verifier) hasEffect(s *sample, field variedField, companions []*variant
 	if slices.ContainsFunc(field.variants[1:], differsFromFirst) {
 		return true
 	}
-	for _, companion := range companions {
-		first := v.render(field.With(companion.admitted, field.values[0]), s.inputs)
+	for _, companion := range append([]*variant{s.base}, companions...) {
+		// A password that is read back is no longer random, and so hides no change of the file that it is in.
+		existing := v.settle(s, companion.admitted).existing
+		first := v.render(field.With(companion.admitted, field.values[0]), existing)
 		for _, value := range field.values[1:] {
-			if differ(first, v.renderOnce(field.With(companion.admitted, value), s.inputs)) {
+			if differ(first, v.renderOnce(field.With(companion.admitted, value), existing)) {
 				return true
 			}
 		}

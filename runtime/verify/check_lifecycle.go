@@ -10,6 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/reconcilergen/reconciler-gen/runtime/apply"
+	"github.com/reconcilergen/reconciler-gen/runtime/operator"
 	"github.com/reconcilergen/reconciler-gen/runtime/operator/binding"
 	"github.com/reconcilergen/reconciler-gen/runtime/reconciletest"
 	"github.com/reconcilergen/reconciler-gen/runtime/verify/internal/flat"
@@ -23,15 +25,22 @@ const (
 	mostCrashes        = 16
 )
 
+// failureReasons are the reasons with which an owner waits for nothing that a test lacks, such as a real pod.
+var failureReasons = []string{
+	apply.ReasonApplyFailed, apply.ReasonNameTaken, operator.ReasonRenderFailed, operator.ReasonObserveFailed,
+}
+
 // A lifecycle runs the controller for one sample.
 type lifecycle struct {
 	*verifier
 	sample *sample
 	// spreads says that the owner or its objects are not all in one namespace, so scenarios must take turns.
 	spreads bool
-	// getsReady and writes are what the sample's own run showed.
-	getsReady bool
-	writes    int
+	// These are what the sample's own run showed: whether the owner has a condition, its reason unless it got
+	// ready, and how many writes its life took.
+	reports  bool
+	waitsFor string
+	writes   int
 
 	installing sync.Mutex
 	installs   map[install]func() flat.Fields
@@ -45,7 +54,7 @@ type install struct {
 
 // checkLifecycle runs the sample through its life, and then through changes and crashes.
 func (v *verifier) checkLifecycle(s *sample) {
-	l := &lifecycle{verifier: v, sample: s, spreads: v.spreads(s), getsReady: true, installs: map[install]func() flat.Fields{}}
+	l := &lifecycle{verifier: v, sample: s, spreads: v.spreads(s), reports: true, installs: map[install]func() flat.Fields{}}
 	if !l.checkPlainLife() {
 		return
 	}
@@ -89,8 +98,10 @@ func (v *verifier) spreads(s *sample) bool {
 // found a bug that the other scenarios would find again.
 func (l *lifecycle) checkPlainLife() (sound bool) {
 	bug, what := l.live(l.sample.base, func(s *scenario) {
-		l.getsReady = s.isReady()
-		if ready := s.condition(); !l.getsReady && ready.Reason != "" {
+		ready := s.condition()
+		l.reports = ready.Reason != ""
+		if l.reports && !s.isReady() {
+			l.waitsFor = ready.Reason
 			l.verifier.t.Logf("%s does not get ready: %s: %s", nameOf(l.sample.base.written), ready.Reason, ready.Message)
 		}
 		l.planChanges(s)
@@ -109,6 +120,11 @@ func (l *lifecycle) checkPlainLife() (sound bool) {
 func (l *lifecycle) live(x *variant, atRest func(*scenario)) (found bug, what string) {
 	l.play("life", nil, func(s *scenario) {
 		s.create(x.written)
+		if slices.Contains(failureReasons, s.condition().Reason) && !s.await(s.isReady) {
+			ready := s.condition()
+			found, what = rendersInvalid, fmt.Sprintf("it stays at %s: %s", ready.Reason, ready.Message)
+			return
+		}
 		found, what = restless, failureOf(s.t, s.manager.Quiet)
 		if what != "" {
 			return
@@ -156,6 +172,7 @@ func (l *lifecycle) fresh(x *variant, twin bool) flat.Fields {
 
 // restingState waits until a further pass writes nothing.
 func (s *scenario) restingState(x *variant) flat.Fields {
+	s.await(s.isReady)
 	s.await(func() bool {
 		before := len(s.manager.Requests(reconciletest.Write))
 		s.manager.Resync(s.t)

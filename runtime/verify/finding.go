@@ -2,6 +2,7 @@ package verify
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -63,13 +64,16 @@ type finding struct {
 	owners []map[string]any
 }
 
+// longWord matches a value at its greatest length, of which a message needs only the start.
+var longWord = regexp.MustCompile(`(\w{20})\w{60,}`)
+
 func (f finding) String() string {
 	var text strings.Builder
 	text.WriteString(f.bug.title)
 	if f.field != "" {
 		fmt.Fprintf(&text, " (%s)", f.field)
 	}
-	fmt.Fprintf(&text, ": %s\n", f.what)
+	fmt.Fprintf(&text, ": %s\n", longWord.ReplaceAllString(f.what, "$1..."))
 	for _, owner := range f.owners {
 		encoded, _ := yaml.Marshal(owner) // Decoded JSON always encodes.
 		fmt.Fprintf(&text, "---\n%s", encoded)

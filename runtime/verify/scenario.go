@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"net/http"
+	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -118,12 +119,12 @@ func (s *scenario) startManager() {
 	s.manager = s.server.Run(s.t, s.controller.SetupIn(s.namespaces()...), options...)
 }
 
-// create returns once the controller has done what it will for the new owner.
+// create returns once the owner is ready, has failed or waits as the sample did, or the controller is at rest.
 func (s *scenario) create(owner map[string]any) {
 	s.owner = &unstructured.Unstructured{Object: runtime.DeepCopyJSON(owner)}
 	s.owner.SetNamespace(s.namespace)
 	s.must(s.server.Client.Create(s.t.Context(), s.owner))
-	s.await(s.isReady)
+	s.await(s.hasArrived)
 }
 
 // update gives the owner the spec of another, and waits as create does. It returns false if the server or the
@@ -139,7 +140,7 @@ func (s *scenario) update(owner map[string]any) bool {
 	if err != nil {
 		return false
 	}
-	s.await(s.isReady)
+	s.await(s.hasArrived)
 	return true
 }
 
@@ -203,6 +204,13 @@ func (s *scenario) condition() metav1.Condition {
 
 func (s *scenario) isReady() bool { return s.condition().Status == metav1.ConditionTrue }
 
+// hasArrived saves waiting for the controller to come to rest. It may have more to do, unless the owner is ready.
+func (s *scenario) hasArrived() bool {
+	ready := s.condition()
+	return ready.Status == metav1.ConditionTrue || slices.Contains(failureReasons, ready.Reason) ||
+		ready.Reason != "" && ready.Reason == s.waitsFor
+}
+
 // await reports whether done came true before the controller came to rest. It replaces a manager that has crashed.
 func (s *scenario) await(done func() bool) bool {
 	began, lastActive, requests := time.Now(), time.Now(), 0
@@ -225,7 +233,7 @@ func (s *scenario) await(done func() bool) bool {
 }
 
 func (s *scenario) patience() time.Duration {
-	if reason := s.condition().Reason; s.getsReady && (reason == "" || reason == apply.ReasonProgressing) {
+	if reason := s.condition().Reason; s.waitsFor == "" && s.reports && (reason == "" || reason == apply.ReasonProgressing) {
 		return podTime
 	}
 	return idleTime

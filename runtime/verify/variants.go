@@ -143,7 +143,7 @@ func named(owner map[string]any, name string) map[string]any {
 }
 
 // mostDiverse returns up to n of the variants, which change as many different fields of the sample's objects as
-// can be. It leaves out those that change none.
+// can be. It leaves out a variant that surely changes none.
 func (v *verifier) mostDiverse(s *sample, variants []*variant, n int) []*variant {
 	variants = slices.Clone(variants)
 	v.random.Shuffle(len(variants), func(i, j int) { variants[i], variants[j] = variants[j], variants[i] })
@@ -175,6 +175,13 @@ func (v *verifier) mostDiverse(s *sample, variants []*variant, n int) []*variant
 			covered[change{field, best.fields[field] == ""}] = true
 		}
 		chosen = append(chosen, best)
+	}
+	// A random value may hide a change beside it, so each field of the spec that is left gets a turn too.
+	for _, x := range variants {
+		sameField := func(other *variant) bool { return other.field == x.field }
+		if len(s.base.random) > 0 && len(chosen) < n && !slices.ContainsFunc(chosen, sameField) {
+			chosen = append(chosen, x)
+		}
 	}
 	return chosen
 }

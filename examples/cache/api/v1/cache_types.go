@@ -31,7 +31,7 @@ type CacheStatus struct {
 // +kubebuilder:printcolumn:name=Ready,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
 // +kubebuilder:printcolumn:name=Reason,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
 // +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
-// +kubebuilder:validation:XValidation:rule="size(self.metadata.name) <= 53",message="the name must have at most 53 characters, since it is that of the release"
+// +kubebuilder:validation:XValidation:rule="self.metadata.name.matches('^[a-z][-a-z0-9]{0,52}$')",message="the name must start with a letter and have at most 53 characters and no dot, since the release and its Services are named after it"
 
 // Cache is a release of a chart, with this object's name and namespace.
 type Cache struct {

@@ -15,6 +15,7 @@ import (
 // +kubebuilder:printcolumn:name=Image,type=string,JSONPath=`.status.image`
 // +kubebuilder:printcolumn:name=Message,type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
 // +kubebuilder:validation:XValidation:rule="self.metadata.name.matches('^[a-z][-a-z0-9]{0,51}$')",message="the name must start with a letter and have at most 52 characters and no dot, since a Service and a StatefulSet are named after it"
+// +kubebuilder:validation:XValidation:rule="!has(oldSelf.status) || !has(oldSelf.status.storage) || !quantity(string(self.spec.storage)).isLessThan(quantity(oldSelf.status.storage))",message="storage cannot shrink below the size that the volumes have"
 
 // A Database is a Valkey primary and its replicas. Clients connect to the Service of
 // its name, with the password in the Secret of its name.
@@ -36,6 +37,7 @@ type DatabaseSpec struct {
 	Instances int32 `json:"instances"`
 
 	// Storage is the size of each instance's volume. It can grow, and cannot shrink.
+	// +kubebuilder:validation:XValidation:rule="quantity(string(self)).isGreaterThan(quantity('0'))",message="storage must be greater than zero"
 	Storage resource.Quantity `json:"storage"`
 
 	// StorageClassName is the class of the volumes. Leave it out for the cluster's default.

@@ -7,6 +7,7 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // +kubebuilder:printcolumn:name=Database,type=string,JSONPath=`.spec.database`
 // +kubebuilder:printcolumn:name=Ready,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
 // +kubebuilder:printcolumn:name=Reason,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+// +kubebuilder:validation:XValidation:rule="size(self.metadata.name) <= 248",message="the name must have at most 248 characters, since a Secret is named after it"
 
 // A DatabaseUser is a user of that name in a Database. Its password is in the Secret NAME-user.
 type DatabaseUser struct {

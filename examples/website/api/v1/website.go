@@ -51,6 +51,7 @@ type WebsiteSpec struct {
 	EnvSecretName string `json:"envSecretName,omitempty"`
 
 	// Host publishes the Website under this name, through an Ingress of the default class.
+	// +kubebuilder:validation:MaxLength=253
 	// +optional
 	Host string `json:"host,omitempty"`
 }

@@ -65,6 +65,7 @@ type Server struct {
 // Ingress says how the Website is reached from outside the cluster.
 type Ingress struct {
 	// Host publishes the Website under this name, through an Ingress of the default class.
+	// +kubebuilder:validation:MaxLength=253
 	// +optional
 	Host string `json:"host,omitempty"`
 }
