@@ -127,9 +127,9 @@ spec:
             type: object
         type: object
         x-kubernetes-validations:
-        - message: the name must have at most 53 characters, since it is that of the
-            release
-          rule: size(self.metadata.name) <= 53
+        - message: the name must start with a letter and have at most 53 characters
+            and no dot, since the release and its Services are named after it
+          rule: self.metadata.name.matches('^[a-z][-a-z0-9]{0,52}$')
     served: true
     storage: true
     subresources:

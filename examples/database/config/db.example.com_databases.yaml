@@ -82,6 +82,9 @@ spec:
                   grow, and cannot shrink.
                 pattern: ^[+-]?([0-9]{1,64}(\.[0-9]{0,64})?|\.[0-9]{1,64})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
                 x-kubernetes-int-or-string: true
+                x-kubernetes-validations:
+                - message: storage must be greater than zero
+                  rule: quantity(string(self)).isGreaterThan(quantity('0'))
               storageClassName:
                 description: StorageClassName is the class of the volumes. Leave it
                   out for the cluster's default.
@@ -185,6 +188,8 @@ spec:
         - message: the name must start with a letter and have at most 52 characters
             and no dot, since a Service and a StatefulSet are named after it
           rule: self.metadata.name.matches('^[a-z][-a-z0-9]{0,51}$')
+        - message: storage cannot shrink below the size that the volumes have
+          rule: '!has(oldSelf.status) || !has(oldSelf.status.storage) || !quantity(string(self.spec.storage)).isLessThan(quantity(oldSelf.status.storage))'
     served: true
     storage: true
     subresources:

@@ -145,6 +145,10 @@ spec:
         required:
         - spec
         type: object
+        x-kubernetes-validations:
+        - message: the name must have at most 248 characters, since a Secret is named
+            after it
+          rule: size(self.metadata.name) <= 248
     served: true
     storage: true
     subresources:

@@ -74,6 +74,7 @@ spec:
               host:
                 description: Host publishes the Website under this name, through an
                   Ingress of the default class.
+                maxLength: 253
                 type: string
               image:
                 description: |-
@@ -236,6 +237,7 @@ spec:
                   host:
                     description: Host publishes the Website under this name, through
                       an Ingress of the default class.
+                    maxLength: 253
                     type: string
                 type: object
               migration:

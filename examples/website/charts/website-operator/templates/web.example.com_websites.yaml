@@ -76,6 +76,7 @@ spec:
               host:
                 description: Host publishes the Website under this name, through an
                   Ingress of the default class.
+                maxLength: 253
                 type: string
               image:
                 description: |-
@@ -238,6 +239,7 @@ spec:
                   host:
                     description: Host publishes the Website under this name, through
                       an Ingress of the default class.
+                    maxLength: 253
                     type: string
                 type: object
               migration:
