@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"sync"
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -98,4 +99,32 @@ func TestChangeThatWaitsBehindAFailedHookIsTriedOnlyOnce(t *testing.T) {
 		return objects
 	})
 	f.mgr.Converges(t, f.says("a", apply.ReasonHookFailed, ""))
+}
+
+func TestWorkloadThatRecoversJustBeforeItsWriteIsPaced(t *testing.T) {
+	f := newFleet(newSpace(t), "a", "b")
+	f.deploy(serving("good"))
+	f.await(2, apply.ReasonReady)
+	f.deploy(serving("bad"))
+	holder, queued := f.stalls(1)
+	f.stop()
+	f.nodes.Hold(reconciletest.Named(queued[0]))
+	f.setStatus(deployment(queued[0], ""), `"readyReplicas": 0, "availableReplicas": 0`)
+
+	recovers := sync.OnceValue(func() error { return reconciletest.RollOut(t.Context(), f.Client, f.key(queued[0])) })
+	beforeWrite := func(r reconciletest.Request, send func() (*http.Response, error)) (*http.Response, error) {
+		if r.Class == reconciletest.Write && strings.HasSuffix(r.Path, "/deployments/"+queued[0]) {
+			_ = recovers() // The test reads the error below.
+		}
+		return send()
+	}
+	f.deploy(serving("bad"), reconciletest.Intercept(beforeWrite))
+	f.mgr.Converges(t, func() error {
+		var w appsv1.Deployment
+		if err := f.get(queued[0], &w); err != nil || w.Status.AvailableReplicas == 0 {
+			return errors.Join(err, errors.New("it has not recovered"))
+		}
+		return errors.Join(f.says(queued[0], apply.ReasonRolloutQueued, "")(), f.running("bad", holder)())
+	})
+	f.must(recovers())
 }

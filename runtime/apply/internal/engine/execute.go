@@ -102,10 +102,23 @@ func (e *execution) nextStep(ctx context.Context) decide.Step {
 	in, id := e.engine.inputs(ctx), e.item.entry.ID
 	e.object.VersionRead, e.object.WasRead = in.VersionRead(id.GroupKind(), id.NamespacedName())
 	step := decide.LockToRead(e.object, e.next(e.item, e.object))
+	if !step.Final() && e.hasRecovered() {
+		const recovered = "it has become healthy, so its change may need a place among the rollouts"
+		return decide.Step{Kind: decide.Wait, Reason: recovered, RetryAfter: time.Second}
+	}
 	if step.Reason == decide.ReasonChangedSinceRead {
 		in.MarkOutdated(id.GroupKind(), id.NamespacedName())
 	}
 	return step
+}
+
+// hasRecovered reports whether a workload that the pass has left unpaced is healthy, now that it has been read again.
+func (e *execution) hasRecovered() bool {
+	live := e.object.Live
+	if !e.item.unpaced || e.sent != 0 || !e.object.History.Refetched || live == nil {
+		return false
+	}
+	return e.engine.config.Health.Of(live).State == health.Healthy
 }
 
 func (e *execution) isStale(err error) bool {

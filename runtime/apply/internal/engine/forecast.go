@@ -40,7 +40,11 @@ func (f forecaster) restarts(ctx context.Context) ([]restart, error) {
 	var found []restart
 	for it := range f.members.workloads {
 		wasQueued := slices.Contains(f.memory.Queued, it.entry.ID)
-		if it.snapshot == nil || it.seen == nil || !it.seenHealthy() && !wasQueued {
+		if it.snapshot == nil || it.seen == nil {
+			continue
+		}
+		if !it.seenHealthy() && !wasQueued {
+			it.unpaced = !it.isCandidate()
 			continue
 		}
 		r := restart{workload: it}

@@ -35,6 +35,9 @@ type item struct {
 	// otherRuns are the IDs of the runs that the due run may replace once the record is saved.
 	otherRuns []string
 
+	// unpaced says that a workload needs no place among the rollouts only because the pass found it unhealthy.
+	unpaced bool
+
 	// reached says that the item has had its turn.
 	reached  bool
 	progress decide.Progress
