@@ -54,7 +54,8 @@ func emitNewController(f *jen.File, a controllerAPI) {
 	}
 	if a.Admission {
 		optional = append(optional, a.validate)
-		bindings = append(bindings, jen.Qual(bindingPath, "Validator").Call(a.withUntypedReader(a.validator, a.validate)))
+		validate := a.withUntypedReader(a.validator, a.validate)
+		bindings = append(bindings, jen.Qual(bindingPath, "Validator").Call(validate))
 	}
 	arguments := []jen.Code{
 		jen.Id(r.name),

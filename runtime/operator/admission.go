@@ -55,7 +55,8 @@ func (c *core) addWebhooks(
 		return err
 	}
 	a := &admitter{
-		core: c, applier: applier, dependentsOf: dependentsOf, server: server, previews: make(chan struct{}, mostPreviews),
+		core: c, applier: applier, dependentsOf: dependentsOf, server: server,
+		previews: make(chan struct{}, mostPreviews),
 	}
 	suffix := strings.ToLower(c.For.GVK.Kind) + "." + cmp.Or(c.For.GVK.Group, "core.k8s.io")
 	routes.Admission = map[string]http.Handler{
@@ -140,7 +141,8 @@ func (a *admitter) typed(content *unstructured.Unstructured) (client.Object, err
 
 // beginPass returns a context whose inputs come from the server, and wake nobody.
 func (a *admitter) beginPass(ctx context.Context, owner client.Object, dependents inputs.Dependents) context.Context {
-	return pass.With(ctx, &pass.Scope{Cluster: a.server.Cluster(), Inputs: a.server.Inputs(owner.GetNamespace(), dependents)})
+	read := a.server.Inputs(owner.GetNamespace(), dependents)
+	return pass.With(ctx, &pass.Scope{Cluster: a.server.Cluster(), Inputs: read})
 }
 
 // validate refuses an owner unless the renderer's validator returns nil.

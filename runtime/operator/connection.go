@@ -51,7 +51,8 @@ func (c *connection) load(cmd *cobra.Command) (config *rest.Config, ownNamespace
 	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides)
 	config, err = loader.ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
-		return nil, "", errors.New("there is no cluster to connect to: set --kubeconfig or $KUBECONFIG, or run in a pod")
+		return nil, "", errors.New("there is no cluster to connect to: " +
+			"set --kubeconfig or $KUBECONFIG, or run in a pod")
 	}
 	if err == nil {
 		ownNamespace, _, err = loader.Namespace()

@@ -63,7 +63,7 @@ type core struct {
 	options  Options
 	handler  binding.Funcs
 	rights   action.Rights
-	// namespaces are those of the command line, or empty for all.
+	// namespaces come from the command line. Empty means all.
 	namespaces []string
 	// err is a mistake in the constructor's arguments.
 	err error
@@ -73,7 +73,9 @@ type controller[S any, T binding.Object[S]] struct{ shared core }
 
 // NewController is for generated code. It returns the controller of the kind whose Go type
 // is S. Setup and the commands of [Main] report any mistake in its arguments.
-func NewController[S any, T binding.Object[S]](d binding.Declaration, options Options, handler binding.Handler[T]) Controller {
+func NewController[S any, T binding.Object[S]](
+	d binding.Declaration, options Options, handler binding.Handler[T],
+) Controller {
 	return &controller[S, T]{shared: core{
 		Declaration: d,
 		readable:    d.ForInputs(),
@@ -92,7 +94,8 @@ func NewController[S any, T binding.Object[S]](d binding.Declaration, options Op
 func (o Options) check(d binding.Declaration) error {
 	switch manager := o.Apply.FieldManager; {
 	case manager != "" && manager != d.Operator:
-		return fmt.Errorf("the field manager is %q, by `operator` in codegen.yaml: leave Options.Apply.FieldManager empty", d.Operator)
+		return fmt.Errorf("the field manager is %q, by `operator` in codegen.yaml: "+
+			"leave Options.Apply.FieldManager empty", d.Operator)
 	case o.Loop.Dependents != nil:
 		return errors.New("the controller has an applier of its own: leave Options.Loop.Dependents nil")
 	case o.Condition != "" && len(validation.IsQualifiedName(o.Condition)) > 0:
@@ -124,7 +127,8 @@ func (c *controller[S, T]) setup(ctx context.Context, mgr manager.Manager) error
 	target := c.shared.clusterOr(mgr)
 	for _, kind := range c.shared.Typed() {
 		if !target.GetScheme().Recognizes(kind.GVK) {
-			return fmt.Errorf("%s is not in the manager's scheme: call the controller's AddToScheme", kind.GVK.GroupKind())
+			return fmt.Errorf("%s is not in the manager's scheme as %s: call the controller's AddToScheme",
+				kind.GVK.GroupKind(), kind.GVK.Version)
 		}
 	}
 	r := &reconciler{core: &c.shared, ledger: action.NewLedger()}
@@ -161,10 +165,12 @@ func loopHandler[T client.Object](r *reconciler) reconcile.Handler[T] {
 
 func (c *core) wrap(err error) error { return fmt.Errorf("controller for %s: %w", c.For.GVK.Kind, err) }
 
-// defaultWorkers is more than a loop's one, since a renderer has no side effects and a pass mostly waits for the server.
+// defaultWorkers is more than a loop's single worker, since a renderer has no side effects and a
+// pass mostly waits for the server.
 const defaultWorkers = 8
 
-// workers returns how many owners are rendered at once: what the options say, or else the first of fallbacks that is set.
+// workers returns how many owners are rendered at once: what the options say, or else the first
+// of fallbacks that is set.
 func (c *core) workers(fallbacks ...int) int {
 	return max(1, cmp.Or(c.options.Loop.Controller.MaxConcurrentReconciles, cmp.Or(fallbacks...), defaultWorkers))
 }

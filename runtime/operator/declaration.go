@@ -44,7 +44,8 @@ func (c *core) checkOwned(objects []client.Object) error {
 			kind.Kind = reflect.TypeOf(obj).Elem().Name()
 		}
 		return terminal.Mark(fmt.Errorf("%s %q is among the Manifests, but its kind is not owned: "+
-			"add %s to `owns` of %s in codegen.yaml, and generate again", kind.Kind, obj.GetName(), kind, c.For.GVK.Kind))
+			"add %s to `owns` of %s in codegen.yaml, and generate again",
+			kind.Kind, obj.GetName(), kind, c.For.GVK.Kind))
 	}
 	return nil
 }

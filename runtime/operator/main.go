@@ -154,7 +154,8 @@ func (p *program) prepare() error {
 			return c.wrap(fmt.Errorf("it is generated for the operator %q, and the first controller for %q: "+
 				"they would not share a Lease", c.Operator, p.name))
 		case slices.ContainsFunc(p.controllers[:i], sameKind):
-			return c.wrap(errors.New("operator.Main has two controllers for this kind, and each would prune the other's objects"))
+			return c.wrap(errors.New("operator.Main has two controllers for this kind, " +
+				"and each would prune the other's objects"))
 		}
 	}
 	return nil

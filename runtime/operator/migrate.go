@@ -17,7 +17,8 @@ func (p *program) migrateCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "migrate",
 		Short: "Rewrite the stored owners, so that an old version of their API can be removed",
-		Long: "Rewrite the owners of all namespaces in the storage version of their CRD, and remove the other versions\n" +
+		Long: "Rewrite the owners of all namespaces in the storage version of their CRD, " +
+			"and remove the other versions\n" +
 			"from the CRD's status.storedVersions. The operator must be running, since it converts them.",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -57,6 +58,7 @@ func (p *program) migrate(cmd *cobra.Command, server client.Client, c *core) err
 	if err != nil {
 		return err
 	}
-	_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s: %d rewritten, and only %s is stored\n", kind.Kind, result.Objects, result.Version)
+	const summary = "%s: %d rewritten, and only %s is stored\n"
+	_, err = fmt.Fprintf(cmd.OutOrStdout(), summary, kind.Kind, result.Objects, result.Version)
 	return err
 }

@@ -122,7 +122,9 @@ func (p *program) managerOptions(f runFlags, ownNamespace string) manager.Option
 }
 
 // newManager takes the options as the program has left them.
-func (p *program) newManager(config *rest.Config, options manager.Options, server *webhooks.Server) (manager.Manager, error) {
+func (p *program) newManager(
+	config *rest.Config, options manager.Options, server *webhooks.Server,
+) (manager.Manager, error) {
 	needsWebhooks := slices.ContainsFunc(p.controllers, func(c Controller) bool { return c.core().hasWebhooks() })
 	if options.WebhookServer != server && needsWebhooks {
 		return nil, errors.New("Program.Manager replaces the webhook server, which admission and conversion need: " +

@@ -119,7 +119,8 @@ func (r *reconciler[T]) wakeAfter(key client.ObjectKey, delay time.Duration) {
 // mayApply reports whether the loop is expected to give obj to the applier that has
 // the finalizer. Until its sources have started, any of them may turn out to be that applier's.
 func (r *reconciler[T]) mayApply(obj client.Object, finalizer string) bool {
-	return (r.finalizers.isAppliers(finalizer) || len(r.Sources) > 0 && !r.running.Load()) && r.filter.Create(event.CreateEvent{Object: obj})
+	return (r.finalizers.isAppliers(finalizer) || len(r.Sources) > 0 && !r.running.Load()) &&
+		r.filter.Create(event.CreateEvent{Object: obj})
 }
 
 func (r *reconciler[T]) copyOf(stored T) T {

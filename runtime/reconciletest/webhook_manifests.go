@@ -42,7 +42,8 @@ func readWebhookConfigurations(dir string) (webhookConfigurations, error) {
 		return nil
 	})
 	if err == nil && len(all.validating.Webhooks)+len(all.mutating.Webhooks) == 0 {
-		err = fmt.Errorf("the manifests in %s have no admission webhook: set `admission` in codegen.yaml, and generate again", dir)
+		err = fmt.Errorf("the manifests in %s have no admission webhook: "+
+			"set `admission` in codegen.yaml, and generate again", dir)
 	}
 	return all, err
 }

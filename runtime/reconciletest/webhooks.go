@@ -66,7 +66,8 @@ func (c *Cluster) prepareWebhooks(t testing.TB, dir string, options manager.Opti
 
 	// The keeper of the certificate connects as the administrator, so its requests are not the manager's.
 	address := net.JoinHostPort(loopback, strconv.Itoa(int(port)))
-	s.server, err = webhooks.NewServer(c.Config, webhooks.Options{Name: s.name, Address: address, Logger: options.Logger})
+	serving := webhooks.Options{Name: s.name, Address: address, Logger: options.Logger}
+	s.server, err = webhooks.NewServer(c.Config, serving)
 	require(t, err)
 	s.server.Register(probePath, answerProbe())
 
@@ -115,7 +116,9 @@ func (s *servedWebhooks) remove(ctx context.Context) error {
 
 // probe makes a dry run that the probes of the given configurations refuse.
 func (s *servedWebhooks) probe(ctx context.Context, configurations ...string) error {
-	probe := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: s.name, Name: "probe", Labels: map[string]string{}}}
+	probe := &corev1.ConfigMap{
+		ObjectMeta: metav1.ObjectMeta{Namespace: s.name, Name: "probe", Labels: map[string]string{}},
+	}
 	for _, configuration := range configurations {
 		probe.Labels[probeLabel(configuration)] = s.name
 	}

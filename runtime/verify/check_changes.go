@@ -11,7 +11,8 @@ import (
 
 // changes returns the variants that an owner can be changed to, and that are small enough to run.
 func (l *lifecycle) changes() []*variant {
-	return slices.DeleteFunc(slices.Clone(l.sample.variants), func(x *variant) bool { return !x.works() || x.extreme || x.unreachable != nil })
+	isUnfit := func(x *variant) bool { return !x.works() || x.extreme || x.unreachable != nil }
+	return slices.DeleteFunc(slices.Clone(l.sample.variants), isUnfit)
 }
 
 // badSpecs returns a few valid owners that the controller cannot serve.
@@ -28,7 +29,8 @@ func (l *lifecycle) badSpecs() (bad []*variant) {
 
 // planChanges plans the way from the installed sample to many variants, in dry runs.
 func (l *lifecycle) planChanges(s *scenario) {
-	variants := slices.DeleteFunc(l.changes(), func(x *variant) bool { return len(changedObjects(l.sample.base, x)) == 0 })
+	changesNothing := func(x *variant) bool { return len(changedObjects(l.sample.base, x)) == 0 }
+	variants := slices.DeleteFunc(l.changes(), changesNothing)
 	variants = variants[:min(len(variants), mostPlannedChanges)]
 	inParallel(len(variants), func(i int) { variants[i].unreachable = s.planChange(variants[i].written) })
 }
@@ -48,7 +50,8 @@ func (s *scenario) planChange(to map[string]any) error {
 	if err != nil || r.err != nil || len(r.objects) == 0 {
 		return nil //nolint:nilerr // A refusal is the author's answer.
 	}
-	plan, _ := s.server.applier.PlanAhead(s.t.Context(), changed, binding.AsObjects(r.objects)...) // The plan has the error too.
+	// The plan has the error too.
+	plan, _ := s.server.applier.PlanAhead(s.t.Context(), changed, binding.AsObjects(r.objects)...)
 	return faultIn(plan)
 }
 
@@ -69,7 +72,8 @@ func (l *lifecycle) checkChange(x *variant) {
 
 func (l *lifecycle) reportChange(x *variant, found bug, what, cause string) {
 	pair := []map[string]any{l.sample.base.written, x.written}
-	l.report(finding{bug: found, field: x.field, what: what, cause: cause, owners: pair}, func(owners []map[string]any) bool {
+	f := finding{bug: found, field: x.field, what: what, cause: cause, owners: pair}
+	l.report(f, func(owners []map[string]any) bool {
 		from, to := l.variantFor(owners[0]), l.variantFor(owners[1])
 		to.invalid = x.invalid
 		if from.err != nil || fmt.Sprint(owners[0]) == fmt.Sprint(owners[1]) || to.works() != x.works() {
@@ -123,7 +127,8 @@ func (l *lifecycle) checkCrash(fault *crash) {
 	if what == "" {
 		return
 	}
-	l.report(finding{bug: crashProne, what: what, owners: []map[string]any{l.sample.base.written}}, func(owners []map[string]any) bool {
+	f := finding{bug: crashProne, what: what, owners: []map[string]any{l.sample.base.written}}
+	l.report(f, func(owners []map[string]any) bool {
 		x := l.variantFor(owners[0])
 		return x.err == nil && l.crashAt(x, &crash{nth: fault.nth, afterWrite: fault.afterWrite}) != ""
 	})

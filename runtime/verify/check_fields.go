@@ -40,7 +40,8 @@ func (v *verifier) checkIgnoredFields(samples []*sample) {
 	for _, name := range slices.Sorted(maps.Keys(ignored)) {
 		holds := func(parent string) bool { return vary.Within(name, parent) }
 		isBelow := func(child string) bool { return vary.Within(child, name) }
-		if slices.ContainsFunc(slices.Concat(v.inert, reported), holds) || slices.ContainsFunc(slices.Collect(maps.Keys(used)), isBelow) {
+		covered := slices.ContainsFunc(slices.Concat(v.inert, reported), holds)
+		if covered || slices.ContainsFunc(slices.Collect(maps.Keys(used)), isBelow) {
 			continue
 		}
 		// A parent of a field that is rightly inert is judged by its other fields.
@@ -49,10 +50,13 @@ func (v *verifier) checkIgnoredFields(samples []*sample) {
 		}
 		reported = append(reported, name)
 		if unseen {
-			v.t.Logf("%s changes no object, read or status. Only an action, a poll or a finalizer can be using it.", name)
+			v.t.Logf("%s changes no object, read or status. Only an action, poll or finalizer can use it.", name)
 			continue
 		}
-		v.report(ignored[name], func(owners []map[string]any) bool { return fmt.Sprint(owners[0]) != fmt.Sprint(owners[1]) })
+		v.report(ignored[name], func(owners []map[string]any) bool {
+			first, second := v.render(owners[0], samples[0].inputs), v.renderOnce(owners[1], samples[0].inputs)
+			return fmt.Sprint(owners[0]) != fmt.Sprint(owners[1]) && !differ(first, second)
+		})
 	}
 }
 
@@ -97,5 +101,6 @@ func (v *verifier) hasEffect(s *sample, field variedField, companions []*variant
 // differ reports whether two renderings differ in more than the random values of the first.
 func differ(first, second rendering) bool {
 	changed := slices.DeleteFunc(flat.Diff(first.fields, second.fields), first.isRandom)
-	return len(changed) > 0 || fmt.Sprint(first.err, first.reads, first.actions) != fmt.Sprint(second.err, second.reads, second.actions)
+	asked := func(r rendering) string { return fmt.Sprint(r.err, r.reads, r.actions) }
+	return len(changed) > 0 || asked(first) != asked(second)
 }

@@ -54,7 +54,8 @@ type install struct {
 
 // checkLifecycle runs the sample through its life, and then through changes and crashes.
 func (v *verifier) checkLifecycle(s *sample) {
-	l := &lifecycle{verifier: v, sample: s, spreads: v.spreads(s), reports: true, installs: map[install]func() flat.Fields{}}
+	l := &lifecycle{verifier: v, sample: s, spreads: v.spreads(s), reports: true}
+	l.installs = map[install]func() flat.Fields{}
 	if !l.checkPlainLife() {
 		return
 	}
@@ -77,7 +78,8 @@ func (v *verifier) checkLifecycle(s *sample) {
 	} else {
 		inParallel(len(checks), func(i int) { checks[i]() })
 	}
-	v.t.Logf("%s: ran %d changes of the spec, and %d crashes in %d writes", nameOf(s.base.written), changes, len(checks)-changes, l.writes)
+	v.t.Logf("%s: ran %d changes of the spec, and %d crashes in %d writes",
+		nameOf(s.base.written), changes, len(checks)-changes, l.writes)
 }
 
 func (v *verifier) spreads(s *sample) bool {
@@ -89,9 +91,11 @@ func (v *verifier) spreads(s *sample) bool {
 		return err == nil && !namespaced
 	}
 	spreads := func(x *variant) bool {
-		return slices.ContainsFunc(binding.AsObjects(x.objects), isElsewhere) || slices.ContainsFunc(x.objects, isClusterScoped)
+		return slices.ContainsFunc(binding.AsObjects(x.objects), isElsewhere) ||
+			slices.ContainsFunc(x.objects, isClusterScoped)
 	}
-	return !v.controller.For.Namespaced() || slices.ContainsFunc(s.inputs, isElsewhere) || slices.ContainsFunc(s.all(), spreads)
+	return !v.controller.For.Namespaced() || slices.ContainsFunc(s.inputs, isElsewhere) ||
+		slices.ContainsFunc(s.all(), spreads)
 }
 
 // checkPlainLife installs the sample, plans every change of it, and deletes it. It returns false if it has
@@ -102,14 +106,15 @@ func (l *lifecycle) checkPlainLife() (sound bool) {
 		l.reports = ready.Reason != ""
 		if l.reports && !s.isReady() {
 			l.waitsFor = ready.Reason
-			l.verifier.t.Logf("%s does not get ready: %s: %s", nameOf(l.sample.base.written), ready.Reason, ready.Message)
+			l.t.Logf("%s does not get ready: %s: %s", nameOf(l.sample.base.written), ready.Reason, ready.Message)
 		}
 		l.planChanges(s)
 	})
 	if what == "" {
 		return true
 	}
-	l.report(finding{bug: bug, what: what, owners: []map[string]any{l.sample.base.written}}, func(owners []map[string]any) bool {
+	f := finding{bug: bug, what: what, owners: []map[string]any{l.sample.base.written}}
+	l.report(f, func(owners []map[string]any) bool {
 		again, _ := l.live(l.variantFor(owners[0]), func(*scenario) {})
 		return again == bug
 	})
@@ -139,7 +144,8 @@ func (l *lifecycle) live(x *variant, atRest func(*scenario)) (found bug, what st
 // removalFault deletes the owner, and returns "" if it and its objects go.
 func (s *scenario) removalFault() string {
 	if !s.remove() {
-		return fmt.Sprintf("the deleted owner keeps the finalizers %q. %s", s.current().GetFinalizers(), s.condition().Message)
+		finalizers := s.current().GetFinalizers()
+		return fmt.Sprintf("the deleted owner keeps the finalizers %q. %s", finalizers, s.condition().Message)
 	}
 	if s.await(func() bool { return s.leftover() == nil }) {
 		return ""

@@ -26,7 +26,8 @@ func (v *verifier) checkNeighbours(s *sample) {
 			continue
 		}
 		pair := []map[string]any{x.written, named(x.written, otherName)}
-		v.report(finding{bug: ownersCollide, field: x.field, what: what, cause: cause, owners: pair}, func(owners []map[string]any) bool {
+		f := finding{bug: ownersCollide, field: x.field, what: what, cause: cause, owners: pair}
+		v.report(f, func(owners []map[string]any) bool {
 			_, again := v.collision(s, owners[0], owners[1])
 			return again == cause
 		})
@@ -63,7 +64,9 @@ func (v *verifier) collision(s *sample, first, second map[string]any) (what, cau
 			return found && selector.Matches(labels.Set(pod))
 		}
 		if i := slices.IndexFunc(theirs, selects); i >= 0 {
-			return fmt.Sprintf("the selector of %s, which is %s, matches the pods of %s", describe(obj), selector, describe(theirs[i])), selector.String()
+			what = fmt.Sprintf("the selector of %s, which is %s, matches the pods of %s",
+				describe(obj), selector, describe(theirs[i]))
+			return what, selector.String()
 		}
 	}
 	return "", ""

@@ -33,7 +33,9 @@ func (v *verifier) checkValidity(s *sample) {
 		}
 	}
 	faults := make([]error, len(variants))
-	inParallel(len(variants), func(i int) { faults[i] = v.faultOf(variants[i].admitted, changedObjects(s.base, variants[i])) })
+	inParallel(len(variants), func(i int) {
+		faults[i] = v.faultOf(variants[i].admitted, changedObjects(s.base, variants[i]))
+	})
 	// The deepest field that shows a fault is the one to restrict.
 	for i, x := range slices.Backward(variants) {
 		v.reportInvalid(s, x, faults[i])
@@ -47,7 +49,8 @@ func (v *verifier) reportInvalid(s *sample, x *variant, fault error) {
 	if !x.invalid || x.freeForm {
 		return
 	}
-	f := finding{bug: rendersInvalid, field: x.field, what: fault.Error(), cause: causeOf(fault), owners: []map[string]any{x.written}}
+	f := finding{bug: rendersInvalid, field: x.field, what: fault.Error(), cause: causeOf(fault)}
+	f.owners = []map[string]any{x.written}
 	v.report(f, func(owners []map[string]any) bool {
 		again := v.faultOf(owners[0], v.renderOnce(owners[0], s.inputs).objects)
 		return again != nil && causeOf(again) == f.cause

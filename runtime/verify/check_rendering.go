@@ -29,7 +29,8 @@ const (
 func (v *verifier) checkPanics(s *sample) {
 	for _, x := range s.all() {
 		if p := x.panicked(); p != nil {
-			f := finding{bug: panics, field: x.field, what: p.Error(), cause: p.place, owners: []map[string]any{x.written}}
+			f := finding{bug: panics, field: x.field, what: p.Error(), cause: p.place}
+			f.owners = []map[string]any{x.written}
 			v.report(f, func(owners []map[string]any) bool {
 				again := v.renderOnce(owners[0], s.inputs).panicked()
 				return again != nil && again.place == p.place
@@ -84,7 +85,8 @@ func repeatsOf(s *sample) map[*variant]int {
 	for _, x := range s.variants {
 		entries[x] = len(flat.Of(x.written))
 	}
-	largest := slices.SortedStableFunc(slices.Values(s.variants), func(a, b *variant) int { return entries[b] - entries[a] })
+	largestFirst := func(a, b *variant) int { return entries[b] - entries[a] }
+	largest := slices.SortedStableFunc(slices.Values(s.variants), largestFirst)
 	repeats := map[*variant]int{s.base: sampleRepeats}
 	for _, x := range largest[:min(len(largest), mostRepeated)] {
 		repeats[x] = variantRepeats

@@ -31,7 +31,8 @@ func (v *verifier) checkSecrets(s *sample) {
 			continue
 		}
 		what := fmt.Sprintf("the key %s of the Secret %s shows in %s", leaked.key, leaked.secret, field)
-		f := finding{bug: leaksSecret, field: x.field, what: what, cause: leaked.key, owners: []map[string]any{x.written}}
+		f := finding{bug: leaksSecret, field: x.field, what: what, cause: leaked.key}
+		f.owners = []map[string]any{x.written}
 		v.report(f, func(owners []map[string]any) bool {
 			again, _, _ := v.findLeak(s, owners[0], v.render(owners[0], s.inputs))
 			return again.key == leaked.key

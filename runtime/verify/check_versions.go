@@ -83,7 +83,8 @@ func (v *verifier) roundTrip(owner map[string]any, from, through binding.Kind) (
 	for _, field := range flat.Diff(had, has) {
 		isKept := had[field] == "" && vary.Within(field.Path, "metadata.annotations")
 		if !isKept {
-			what = fmt.Sprintf("on the way %s and back, %s goes from %s to %s", way, field, shown(had[field]), shown(has[field]))
+			what = fmt.Sprintf("on the way %s and back, %s goes from %s to %s",
+				way, field, shown(had[field]), shown(has[field]))
 			return what, listIndex.ReplaceAllString(field.Path, "")
 		}
 	}

@@ -28,7 +28,8 @@ var (
 	}
 	ignoresField = bug{
 		"It ignores a field",
-		"Use the field or remove it. If it counts only beside others, add such a sample. If it is meant, add it to Options.Inert.",
+		"Use the field or remove it. If it counts only beside others, add such a sample. " +
+			"If it is meant, add it to Options.Inert.",
 	}
 	leaksSecret = bug{
 		"It copies a Secret's value out of Secrets",
@@ -41,16 +42,29 @@ var (
 	ownersCollide = bug{"Two owners get in each other's way", "Put the owner's name into each name and each selector."}
 	cannotChange  = bug{
 		"It cannot go from one valid spec to another",
-		"Keep what changes out of immutable fields and of apply.CreateOnly objects, or have a CEL rule refuse the change.",
+		"Keep what changes out of immutable fields and of apply.CreateOnly objects, " +
+			"or have a CEL rule refuse the change.",
 	}
-	staysBroken = bug{"It does not recover from a bad spec", "Derive everything from the spec, and nothing from an earlier failure."}
-	restless    = bug{"It does not go quiet", "Store a value only when it changes, and ask for an action only while it is needed."}
-	crashProne  = bug{
+	staysBroken = bug{
+		"It does not recover from a bad spec",
+		"Derive everything from the spec, and nothing from an earlier failure.",
+	}
+	restless = bug{
+		"It does not go quiet",
+		"Store a value only when it changes, and ask for an action only while it is needed.",
+	}
+	crashProne = bug{
 		"It ends elsewhere after a crash",
 		"Decide each step by what exists, and not by a note that it has begun or by what exists beside it.",
 	}
-	leavesBehind = bug{"It leaves something behind", "Render the object, so that it goes with its owner, or remove it in Finalize."}
-	losesField   = bug{"A conversion loses a field", "Convert the field. If the other version lacks it, keep it in an annotation."}
+	leavesBehind = bug{
+		"It leaves something behind",
+		"Render the object, so that it goes with its owner, or remove it in Finalize.",
+	}
+	losesField = bug{
+		"A conversion loses a field",
+		"Convert the field. If the other version lacks it, keep it in an annotation.",
+	}
 )
 
 // A finding is one bug of the controller.

@@ -31,7 +31,7 @@ const (
 // A rendering is what the controller's functions make of an owner, with no server.
 type rendering struct {
 	objects []*unstructured.Unstructured
-	// fields has those of the objects and of the owner's status.
+	// fields has the fields of the objects and of the owner's status.
 	fields flat.Fields
 	// random has the fields that a second call gives other values.
 	random map[flat.Field]bool
@@ -81,7 +81,8 @@ func (v *verifier) renderOnce(content map[string]any, objects []client.Object) r
 	if err != nil {
 		return rendering{err: unreadableError{err}}
 	}
-	read := inputs.InMemory(inputs.Memory{Objects: objects, Namespace: offlineNamespace, Scheme: v.scheme}, owner.GetNamespace())
+	memory := inputs.Memory{Objects: objects, Namespace: offlineNamespace, Scheme: v.scheme}
+	read := inputs.InMemory(memory, owner.GetNamespace())
 	return v.renderWith(&pass.Scope{Inputs: read}, nil, owner)
 }
 
@@ -134,7 +135,8 @@ func (v *verifier) callFunctions(ctx context.Context, r *rendering, old, owner c
 		}
 		r.objects = append(r.objects, plain)
 		r.fields.Add(describe(plain), plain.Object)
-		id := apply.ID{Group: plain.GroupVersionKind().Group, Kind: plain.GetKind(), Namespace: owner.GetNamespace(), Name: plain.GetName()}
+		kind := plain.GroupVersionKind()
+		id := apply.ID{Group: kind.Group, Kind: kind.Kind, Namespace: owner.GetNamespace(), Name: plain.GetName()}
 		result.Objects = append(result.Objects, apply.Outcome{ID: id, Action: apply.Unchanged, Health: apply.Healthy})
 	}
 

@@ -233,7 +233,8 @@ func (s *scenario) await(done func() bool) bool {
 }
 
 func (s *scenario) patience() time.Duration {
-	if reason := s.condition().Reason; s.waitsFor == "" && s.reports && (reason == "" || reason == apply.ReasonProgressing) {
+	reason := s.condition().Reason
+	if s.waitsFor == "" && s.reports && (reason == "" || reason == apply.ReasonProgressing) {
 		return podTime
 	}
 	return idleTime

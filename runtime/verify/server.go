@@ -25,7 +25,7 @@ type server struct {
 
 func (v *verifier) connect(c *reconciletest.Cluster) (*server, error) {
 	if !c.Client.Scheme().Recognizes(v.controller.For.GVK) {
-		return nil, fmt.Errorf("the cluster lacks the Go type of %s: add the controller's AddToScheme to reconciletest.Options",
+		return nil, fmt.Errorf("the cluster lacks the Go type of %s: give it the controller's AddToScheme",
 			v.controller.For.GVK.Kind)
 	}
 	// The connection is never started, so it watches nothing and records no Event.

@@ -51,7 +51,8 @@ func (s *scenario) isMade(obj *unstructured.Unstructured) bool {
 	case isReleased || obj.GetUID() == s.owner.GetUID():
 		return false
 	case isDependent:
-		return obj.GetNamespace() == s.namespace || s.spreads && strings.Contains(obj.GetAnnotations()[wellknown.MemberAnnotation], s.ownerKey())
+		isOurs := strings.Contains(obj.GetAnnotations()[wellknown.MemberAnnotation], s.ownerKey())
+		return obj.GetNamespace() == s.namespace || s.spreads && isOurs
 	}
 	// Pods and claims are their workloads' doing.
 	return obj.GetNamespace() == s.namespace && !slices.ContainsFunc(s.sample.inputs, isInput) &&
@@ -71,7 +72,9 @@ func (s *scenario) state(x *variant) flat.Fields {
 			continue // An install has other hooks than an upgrade.
 		}
 		content := maps.Clone(obj.Object)
-		content["metadata"] = map[string]any{"labels": asJSON(obj.GetLabels()), "annotations": asJSON(obj.GetAnnotations()), "name": obj.GetName()}
+		content["metadata"] = map[string]any{
+			"name": obj.GetName(), "labels": asJSON(obj.GetLabels()), "annotations": asJSON(obj.GetAnnotations()),
+		}
 		delete(content, "status")
 		fields.Add(describe(obj), content)
 	}
@@ -94,7 +97,8 @@ func (s *scenario) dependsOnHistory(field flat.Field, x *variant) bool {
 	}
 	// The applier keeps the replicas that a renderer stops setting.
 	keptReplicas := field.Path == "spec.replicas" && x.fields[field] == ""
-	return keptReplicas || strings.Contains(field.Path, wellknown.Domain) || strings.Contains(field.Path, "deployment.kubernetes.io/")
+	return keptReplicas || strings.Contains(field.Path, wellknown.Domain) ||
+		strings.Contains(field.Path, "deployment.kubernetes.io/")
 }
 
 func asJSON(texts map[string]string) map[string]any {

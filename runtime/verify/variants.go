@@ -95,7 +95,8 @@ func (v *verifier) derive(s *sample) {
 			s.variants = append(s.variants, x)
 		}
 	}
-	v.t.Logf("%s: varied %d of %d fields, which gave %d valid owners", nameOf(s.base.written), len(fields), total, len(s.variants))
+	v.t.Logf("%s: varied %d of %d fields, which gave %d valid owners",
+		nameOf(s.base.written), len(fields), total, len(s.variants))
 }
 
 func (v *verifier) varyField(s *sample, field vary.Field) variedField {

@@ -13,6 +13,7 @@ import (
 	"os"
 	"strconv"
 	"testing"
+	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
@@ -48,10 +49,12 @@ func Controller(t *testing.T, c *reconciletest.Cluster, controller operator.Cont
 	if err != nil {
 		t.Fatalf("%s must be a number: %v", seedVariable, err)
 	}
+	began := time.Now()
 	findings, err := find(t, c, controller, options, seed)
 	if err != nil {
 		t.Fatal(err)
 	}
+	t.Logf("Verified in %s", time.Since(began).Round(time.Millisecond))
 	for _, f := range findings {
 		t.Errorf("%s\nTo repeat it: %s=%d", f, seedVariable, seed)
 	}
@@ -64,14 +67,16 @@ type verifier struct {
 	inert      []string
 	scheme     *runtime.Scheme
 	random     *rand.Rand
-	// schemas has those of the CRD, by version. It is empty if there is no CRD.
+	// schemas has the CRD's schemas, by version. It is empty if there is no CRD.
 	schemas map[string]schemaOf
 	// server is nil if only the checks that need none are run.
 	server *server
 	findings
 }
 
-func find(t *testing.T, c *reconciletest.Cluster, controller operator.Controller, options Options, seed uint64) ([]finding, error) {
+func find(
+	t *testing.T, c *reconciletest.Cluster, controller operator.Controller, options Options, seed uint64,
+) ([]finding, error) {
 	t.Helper()
 	if controller == nil {
 		return nil, errors.New("the controller is nil")
@@ -81,7 +86,8 @@ func find(t *testing.T, c *reconciletest.Cluster, controller operator.Controller
 		return nil, err
 	}
 	v := &verifier{
-		t: t, controller: inspection, inert: options.Inert, scheme: runtime.NewScheme(), random: rand.New(rand.NewPCG(seed, 0)),
+		t: t, controller: inspection, inert: options.Inert,
+		scheme: runtime.NewScheme(), random: rand.New(rand.NewPCG(seed, 0)),
 	}
 	if err := errors.Join(clientgoscheme.AddToScheme(v.scheme), controller.AddToScheme(v.scheme)); err != nil {
 		return nil, err
@@ -130,7 +136,8 @@ func (v *verifier) prepare(c *reconciletest.Cluster, files []string) ([]*sample,
 	}
 	samples, err := v.samplesOf(documents)
 	if err == nil && len(samples) == 0 {
-		err = fmt.Errorf("Options.Samples is %q, and must name a file with an owner of the kind %s", files, v.controller.For.GVK.Kind)
+		err = fmt.Errorf("Options.Samples is %q, and must name a file with an owner of the kind %s",
+			files, v.controller.For.GVK.Kind)
 	}
 	return samples, err
 }

@@ -1,12 +1,15 @@
 package verify_test
 
 import (
+	"bytes"
 	"context"
 	"flag"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"k8s.io/apimachinery/pkg/runtime"
@@ -134,6 +137,42 @@ func TestFieldThatAConversionLosesIsFound(t *testing.T) {
 		findings, err = find(t, "mended", seed)
 		expectNone(t, findings, err)
 	})
+}
+
+func TestHugeSchemaIsSampled(t *testing.T) {
+	t.Parallel()
+	definition, err := os.ReadFile(appDefinition)
+	if err != nil {
+		t.Fatal(err)
+	}
+	const property = "              tenants:\n"
+	rendersWith := func(extraFields int) int64 {
+		var extra strings.Builder
+		for i := range extraFields {
+			fmt.Fprintf(&extra, "              extra%d: {type: object, properties: {flag: {type: boolean}}}\n", i)
+		}
+		larger := writeFile(t, strings.Replace(string(definition), property, extra.String()+property, 1))
+		var renders atomic.Int64
+		r := rendering(func(a *app) objects {
+			renders.Add(1)
+			return config(a.Name, fmt.Sprint(a.Spec.TLS.Port))
+		})
+		options := verify.Options{Samples: []string{appSample, larger}, Inert: []string{"spec"}}
+		findings, err := verify.Find(t, nil, controllerOf(r), options, 1)
+		expectOne(t, findings, err, "It panics (spec.tls)") // The sample's own fields come first.
+		return renders.Load()
+	}
+	if small, large, huge := rendersWith(0), rendersWith(300), rendersWith(1200); large <= small || huge > large*11/10 {
+		t.Errorf("the renderer was called %d, %d and %d times", small, large, huge)
+	}
+}
+
+func TestOperatorLinksNoneOfVerify(t *testing.T) {
+	t.Parallel()
+	packages, err := exec.CommandContext(t.Context(), "go", "list", "-deps", "../../examples/website").Output()
+	if err != nil || !bytes.Contains(packages, []byte("/runtime/operator\n")) || bytes.Contains(packages, []byte("/runtime/verify")) {
+		t.Errorf("go list gives the error %v and:\n%s", err, packages)
+	}
 }
 
 func writeFile(t *testing.T, content string) string {

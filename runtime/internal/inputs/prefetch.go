@@ -47,7 +47,7 @@ type burstKey struct {
 	labelKeys string
 }
 
-// prefetched returns the objects with the given keys, which are those of a list that is loaded for the first time.
+// prefetched returns the objects with the given keys, for a list that is loaded for the first time.
 // It returns nil unless a prefetch has them all, in the versions that the watch shows.
 func (w *Watcher) prefetched(
 	ctx context.Context, of *discovery.Resource, q Query, keys []client.ObjectKey, watch *metawatch.Watch,

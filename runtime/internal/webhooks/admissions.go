@@ -12,7 +12,7 @@ import (
 // admissionPattern matches the path of each admission webhook of a declared controller.
 const admissionPattern = "/admit/{webhook}/{token}"
 
-// tokenAtEnd finds a token that is as long as those of rand.Text.
+// tokenAtEnd finds a token that is as long as what rand.Text returns.
 var tokenAtEnd = regexp.MustCompile(`/([a-z2-7]{26,})$`)
 
 // admissions answers a review only on a path with the webhook's token. The server authenticates nobody, and

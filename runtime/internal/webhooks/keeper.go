@@ -123,7 +123,9 @@ func (k *keeper) sync(ctx context.Context) (time.Duration, error) {
 
 // readRegistrations returns errNotInstalled in place of an empty list.
 func (k *keeper) readRegistrations(ctx context.Context) ([]registration, error) {
-	refs := []objectRef{{resource: validatingConfigurations, name: k.name}, {resource: mutatingConfigurations, name: k.name}}
+	refs := []objectRef{
+		{resource: validatingConfigurations, name: k.name}, {resource: mutatingConfigurations, name: k.name},
+	}
 	for _, kind := range k.converted {
 		mapping, err := k.mapper.RESTMapping(kind)
 		if err != nil {
@@ -170,7 +172,8 @@ func (k *keeper) publish(ctx context.Context, registrations []registration, stor
 		if err != nil {
 			return err
 		}
-		_, err = k.objects.of(r.ref).Patch(ctx, r.ref.name, types.JSONPatchType, patch, metav1.PatchOptions{FieldManager: k.service})
+		options := metav1.PatchOptions{FieldManager: k.service}
+		_, err = k.objects.of(r.ref).Patch(ctx, r.ref.name, types.JSONPatchType, patch, options)
 		if err != nil {
 			return fmt.Errorf("patching %s: %w", r.ref, err)
 		}

@@ -73,7 +73,9 @@ type operation struct {
 
 // patch returns what makes each webhook trust the certificates and have its path, or nil if nothing is to do.
 // The patch is locked to the resourceVersion.
-func (r registration) patch(needed []*x509.Certificate, pathOf func(webhook, current string) string) ([]operation, error) {
+func (r registration) patch(
+	needed []*x509.Certificate, pathOf func(webhook, current string) string,
+) ([]operation, error) {
 	var operations []operation
 	for _, webhook := range r.webhooks {
 		config := webhook.ClientConfig
@@ -101,7 +103,7 @@ func serviceNamespace(all []registration) (string, error) {
 	for _, r := range all {
 		for _, webhook := range r.webhooks {
 			if other := webhook.ClientConfig.Service.Namespace; other != namespace {
-				return "", fmt.Errorf("%s points at the namespace %s, and %s at %s: install both from one set of manifests",
+				return "", fmt.Errorf("%s points at the namespace %s, and %s at %s: install them together",
 					all[0].ref, namespace, r.ref, other)
 			}
 		}

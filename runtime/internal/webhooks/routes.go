@@ -29,7 +29,7 @@ type Routes struct {
 
 // Start implements manager.Runnable.
 func (r Routes) Start(context.Context) error {
-	r.Logger.Info("Serving no webhook for this kind, since the manager is not one of operator.Program", "kind", r.Kind.String())
+	r.Logger.Info("Serving no webhook, since the manager is not operator.Program's", "kind", r.Kind.String())
 	return nil
 }
 

@@ -35,8 +35,9 @@ func (k *keeper) ensureCertificate(ctx context.Context, namespace string) (*tls.
 		}
 	}
 	host := fmt.Sprintf("%s.%s.svc", k.service, namespace)
-	if pair := usable(secret.Data[corev1.TLSCertKey], secret.Data[corev1.TLSPrivateKeyKey], host, time.Now()); pair != nil {
-		return pair, nil
+	current := usable(secret.Data[corev1.TLSCertKey], secret.Data[corev1.TLSPrivateKeyKey], host, time.Now())
+	if current != nil {
+		return current, nil
 	}
 
 	certPEM, keyPEM, err := issue(host, time.Now())

@@ -26,7 +26,8 @@ const (
 	// NeededByAnnotation says why a dependent has no owner reference. Its prefix is not Domain itself, where the first
 	// releases take any unknown annotation for a misspelt keep.
 	NeededByAnnotation = "teardown." + Domain + "/needed-by"
-	// RolloutLabel is on a workload while its owner has a place among the paced rollouts. Its value stands for the owner.
+	// RolloutLabel is on a workload while its owner has a place among the paced rollouts.
+	// Its value stands for the owner.
 	RolloutLabel = Domain + "/rollout"
 	// RolloutCauseLabel is beside RolloutLabel unless the place is for a new build. Its value stands for an input.
 	RolloutCauseLabel = Domain + "/rollout-cause"

@@ -68,7 +68,8 @@ func narrow(o Object, suspects []fields.Trail, without func([]fields.Trail) dryR
 		}
 	}
 	var edit ownership.Edit
-	edit.Annotate(wellknown.DigestAnnotation, nil) // After a crash, the missing digest says that the apply is still due.
+	// After a crash, the missing digest says that the apply is still due.
+	edit.Annotate(wellknown.DigestAnnotation, nil)
 	return editFields(o, ClashTaken, o.Set.Manager.Name, edit, func(table *fields.Table) { table.Take(suspects...) })
 }
 

@@ -33,12 +33,14 @@ func prepare(o Object) (step Step, needed bool) {
 	stale := staleDerivedFields(want.Enforced, inheriting, manager.Name)
 	carried := trails(heldForOthers(o))
 	scaledByOthers := leavesReplicas(want) && !want.Policy.Ignores(object.Replicas)
-	dropsReplicas := scaledByOthers && fields.OwnsAlone(live, manager.Name, object.Replicas) && fields.Applied(live, manager.Name).At(replicasTrail) != nil
+	dropsReplicas := scaledByOthers && fields.OwnsAlone(live, manager.Name, object.Replicas) &&
+		fields.Applied(live, manager.Name).At(replicasTrail) != nil
 	if edit.Empty() && len(inherited)+len(restorers)+len(stale)+len(carried) == 0 && !dropsReplicas {
 		return Step{}, false
 	}
 	if len(inherited)+len(stale) > 0 {
-		edit.Annotate(wellknown.DigestAnnotation, nil) // After a crash, the missing digest says that the apply is still due.
+		// After a crash, the missing digest says that the apply is still due.
+		edit.Annotate(wellknown.DigestAnnotation, nil)
 	}
 	return editFields(o, Prepared, manager.Name, edit, func(table *fields.Table) {
 		inherit(table)
@@ -63,7 +65,7 @@ func takeOver(table *fields.Table, inherited, restorers []fields.Entry) {
 	}
 }
 
-// earlierEntries returns the entries whose fields become ours, and those of tools that
+// earlierEntries returns the entries whose fields become ours, and the entries of tools that
 // restored the object from a backup, which would keep alive every field that we drop.
 func earlierEntries(o Object) (inherited, restorers []fields.Entry) {
 	manager := o.Set.Manager.Name

@@ -46,7 +46,8 @@ func changesHeadlessness(o Object) *field.Error {
 	case have == corev1.ClusterIPNone && ours && spec["clusterIP"] == nil:
 		return field.Invalid(field.NewPath("spec", "clusterIP"), "", "a headless Service cannot be given an address")
 	case have != corev1.ClusterIPNone && spec["clusterIP"] == corev1.ClusterIPNone:
-		return field.Invalid(field.NewPath("spec", "clusterIP"), corev1.ClusterIPNone, "a Service that has an address cannot become headless")
+		return field.Invalid(field.NewPath("spec", "clusterIP"), corev1.ClusterIPNone,
+			"a Service that has an address cannot become headless")
 	}
 	return nil
 }
@@ -56,13 +57,17 @@ func changesHeadlessness(o Object) *field.Error {
 func resetFamilyPolicy(body, live *unstructured.Unstructured, manager string) {
 	have, want := object.Map(live.Object, "spec"), object.Map(body.Object, "spec")
 	held := familyPolicy.Get(live.Object)
-	if body.GroupVersionKind().GroupKind() != object.Service || held == nil || familyPolicy.Get(body.Object) != nil || want["type"] == string(corev1.ServiceTypeExternalName) {
+	isService := body.GroupVersionKind().GroupKind() == object.Service
+	hasNoAddress := want["type"] == string(corev1.ServiceTypeExternalName)
+	if !isService || held == nil || familyPolicy.Get(body.Object) != nil || hasNoAddress {
 		return
 	}
 	headless, selected := have["clusterIP"] == corev1.ClusterIPNone, have["selector"] != nil
-	defaulted := held == defaultFamilyPolicy(headless, selected) && !fields.Owned(live, fields.TrailTo("spec", "ipFamilyPolicy"))
+	hasOwner := fields.Owned(live, fields.TrailTo("spec", "ipFamilyPolicy"))
+	defaulted := held == defaultFamilyPolicy(headless, selected) && !hasOwner
 	selected = len(object.Map(want, "selector")) > 0 || selected && !fields.OwnsAlone(live, manager, selector)
-	if next := defaultFamilyPolicy(headless, selected); held != next && (defaulted || fields.OwnsAlone(live, manager, familyPolicy)) {
+	next := defaultFamilyPolicy(headless, selected)
+	if held != next && (defaulted || fields.OwnsAlone(live, manager, familyPolicy)) {
 		familyPolicy.Set(body.Object, next)
 	}
 }
@@ -81,5 +86,6 @@ func keepsOneCompletion(o Object) *field.Error {
 	if parallelism <= 1 || !defaulted || completions.Get(o.Desired.Content.Object) != nil {
 		return nil
 	}
-	return field.Forbidden(field.NewPath("spec", "completions"), "it was defaulted to 1 while parallelism was unset, and cannot be removed")
+	return field.Forbidden(field.NewPath("spec", "completions"),
+		"it was defaulted to 1 while parallelism was unset, and cannot be removed")
 }

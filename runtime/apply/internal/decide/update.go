@@ -25,7 +25,8 @@ func update(o Object) Step {
 	switch {
 	case o.History.Did(Created | Applied | Delegated | Marked):
 		return finish(o)
-	case o.Verdict.UpToDate() && o.CarryOver != nil && !o.History.Refetched && !reflect.DeepEqual(StillToCarry(*o.CarryOver, o.Live), *o.CarryOver):
+	case o.Verdict.UpToDate() && o.CarryOver != nil && !o.History.Refetched &&
+		!reflect.DeepEqual(StillToCarry(*o.CarryOver, o.Live), *o.CarryOver):
 		return ask(Refetch) // The recreation is called off only if its delete did not happen.
 	case o.Verdict.UpToDate():
 		return Step{Kind: None}
@@ -70,7 +71,8 @@ func finish(o Object) Step {
 	if o.History.Did(Created) && o.CarryOver != nil && !o.History.Did(HandedOver) {
 		if carried := trails(heldForOthers(o)); len(carried) > 0 {
 			keeper := o.Set.Manager.CarryOverManager()
-			return editFields(o, HandedOver, keeper, ownership.Edit{}, func(table *fields.Table) { table.Give(keeper, carried...) })
+			handOver := func(table *fields.Table) { table.Give(keeper, carried...) }
+			return editFields(o, HandedOver, keeper, ownership.Edit{}, handOver)
 		}
 	}
 	if o.History.Did(Created | Marked) {
@@ -90,7 +92,8 @@ func finish(o Object) Step {
 func afterRefusal(o Object) Step {
 	err := o.History.Refusal
 	if retired := retiredVersions(o.Live, err); len(retired) > 0 && !o.History.Did(Restated) {
-		return editFields(o, Restated, o.Set.Manager.Name, ownership.Edit{}, func(table *fields.Table) { table.Restate(retired...) })
+		restate := func(table *fields.Table) { table.Restate(retired...) }
+		return editFields(o, Restated, o.Set.Manager.Name, ownership.Edit{}, restate)
 	}
 	if refusal.InvalidFields(err) == nil {
 		return refuse(err)
@@ -111,7 +114,8 @@ func retiredVersions(live *unstructured.Unstructured, err error) (others []strin
 			others = append(others, entry.APIVersion)
 		}
 	}
-	if apierrors.IsInvalid(err) || !slices.ContainsFunc(others, func(version string) bool { return strings.Contains(err.Error(), version) }) {
+	isMentioned := func(version string) bool { return strings.Contains(err.Error(), version) }
+	if apierrors.IsInvalid(err) || !slices.ContainsFunc(others, isMentioned) {
 		return nil
 	}
 	return others
@@ -149,13 +153,15 @@ func lostIfOmitted(live *unstructured.Unstructured, at object.Path, manager stri
 func share(body, live *unstructured.Unstructured, list, manager string) {
 	ours := object.Items(body.Object[list])
 	added := object.Words(object.Annotation(live, wellknown.AddedAnnotation))
-	if owned, _ := fields.Applied(live, manager).Covers(object.Path{{Field: list}}); !owned && len(ours)+len(added) == 0 {
+	owned, _ := fields.Applied(live, manager).Covers(object.Path{{Field: list}})
+	if !owned && len(ours)+len(added) == 0 {
 		delete(body.Object, list)
 		return
 	}
 	all := []any{}
 	for _, item := range object.Items(live.Object[list]) {
-		if i := slices.IndexFunc(ours, func(our map[string]any) bool { return object.Name(our) == object.Name(item) }); i >= 0 {
+		hasItsName := func(our map[string]any) bool { return object.Name(our) == object.Name(item) }
+		if i := slices.IndexFunc(ours, hasItsName); i >= 0 {
 			all, ours = append(all, ours[i]), slices.Delete(ours, i, i+1)
 		} else if !slices.Contains(added, object.Name(item)) {
 			all = append(all, runtime.DeepCopyJSON(item))

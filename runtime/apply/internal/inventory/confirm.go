@@ -17,17 +17,21 @@ var (
 	// ErrDeleted is for an owner that is terminating or gone.
 	ErrDeleted = errors.New("the owner is being deleted, so nothing is applied")
 	// ErrAbsent is for one that has no record, so it may never have been here.
-	ErrAbsent = errors.New("the owner is not in the applier's cluster: it has been deleted, or was read from another cluster")
+	ErrAbsent = errors.New("the owner is not in the applier's cluster: " +
+		"it has been deleted, or was read from another cluster")
 	// ErrReplaced is for one whose name another now has, and with it the set.
-	ErrReplaced = errors.New("another object has the owner's name: the owner has been deleted, or was read from another cluster")
+	ErrReplaced = errors.New("another object has the owner's name: " +
+		"the owner has been deleted, or was read from another cluster")
 
 	errRecordChanged = errors.New("the owner's record has changed since the owner was read")
-	errOutdated      = errors.New("the owner has changed since it was read, so nothing is deleted or started on its behalf")
+	errOutdated      = errors.New("the owner has changed since it was read, " +
+		"so nothing is deleted or started on its behalf")
 )
 
 // IsOutdated reports whether err says only that the owner has changed or gone since the caller read it.
 func IsOutdated(err error) bool {
-	return slices.ContainsFunc([]error{ErrDeleted, ErrReplaced, errRecordChanged, errOutdated}, func(one error) bool { return errors.Is(err, one) })
+	outdated := []error{ErrDeleted, ErrReplaced, errRecordChanged, errOutdated}
+	return slices.ContainsFunc(outdated, func(target error) bool { return errors.Is(err, target) })
 }
 
 // IsGone reports whether err says that the owner no longer exists.
@@ -54,7 +58,8 @@ func (inv *Inventory) Confirm(ctx context.Context, since time.Time) error {
 	return nil
 }
 
-// refresh reads the owner, which must have the record that the pass began with, and be alive unless the caller knows better.
+// refresh reads the owner. It must have the record that the pass began with, and be alive
+// unless the caller knows that it is terminating.
 func (inv *Inventory) refresh(ctx context.Context) error {
 	sent := time.Now()
 	owner, err := inv.server.FetchMetadata(ctx, inv.set.Owner.ID)
@@ -81,7 +86,9 @@ func (inv *Inventory) refresh(ctx context.Context) error {
 
 // Cascade reads from the server how the terminating owner was deleted, which shows only in
 // its managedFields. present is false after an error, and if the owner is no longer there.
-func (inv *Inventory) Cascade(ctx context.Context, previous []ownership.Manager) (cascade ownership.Cascade, present bool, err error) {
+func (inv *Inventory) Cascade(
+	ctx context.Context, previous []ownership.Manager,
+) (cascade ownership.Cascade, present bool, err error) {
 	switch err := inv.refresh(ctx); {
 	case IsGone(err) || errors.Is(err, ErrReplaced):
 		return 0, false, nil
@@ -98,6 +105,7 @@ func (inv *Inventory) MissedPreDelete() bool {
 		return inv.Record.DeleteHooks == record.Missed
 	}
 	unnamed := ownership.NewSet(inv.set.Manager, "", inv.set.Owner)
-	stored, _ := record.Parse(unnamed, inv.known.GetAnnotations()[unnamed.RecordKey()]) // Its own pass reports an error.
+	// The default set's own pass reports a record that cannot be read.
+	stored, _ := record.Parse(unnamed, inv.known.GetAnnotations()[unnamed.RecordKey()])
 	return stored.DeleteHooks == record.Missed
 }

@@ -91,9 +91,14 @@ type Options struct {
 
 // Open reads the record into inv. It sends no request.
 func (inv *Inventory) Open(options Options, last Memory, now time.Time) error {
-	*inv = Inventory{set: options.Set, server: options.Server, dryRun: options.DryRun, alwaysHold: options.AlwaysHold, memory: last, given: options.Owner, known: options.Owner}
+	*inv = Inventory{
+		set: options.Set, server: options.Server, dryRun: options.DryRun, alwaysHold: options.AlwaysHold,
+		memory: last, given: options.Owner, known: options.Owner,
+	}
 	inv.stored = inv.textOn(inv.given)
-	if latest := last.latest; latest != nil && now.Sub(latest.at) < trustFor && versions.Older(inv.given.GetResourceVersion(), latest.version) {
+	latest := last.latest
+	trusted := latest != nil && now.Sub(latest.at) < trustFor
+	if trusted && versions.Older(inv.given.GetResourceVersion(), latest.version) {
 		inv.lagging, inv.stored = true, latest.text
 	}
 	inv.Record = last.record.Clone()
@@ -105,7 +110,8 @@ func (inv *Inventory) Open(options Options, last Memory, now time.Time) error {
 		for _, kind := range last.record.Kinds {
 			read.AddKind(kind)
 		}
-		if inv.Record = read; last.text != "" {
+		inv.Record = read
+		if last.text != "" {
 			inv.memory.contested = now
 		}
 	}
@@ -159,7 +165,8 @@ func (inv *Inventory) Save(ctx context.Context, hold bool) error {
 func (inv *Inventory) Update(ctx context.Context, hold bool, change func(*record.Record)) (err error) {
 	inv.mu.Lock()
 	defer inv.mu.Unlock()
-	if change(&inv.Record); inv.dryRun {
+	change(&inv.Record)
+	if inv.dryRun {
 		return nil
 	}
 	saved, text := inv.memory.record, inv.memory.text
@@ -170,7 +177,10 @@ func (inv *Inventory) Update(ctx context.Context, hold bool, change func(*record
 		}
 	}
 	// A predecessor with a finalizer had members that only teardown removes.
-	hold = hold || inv.alwaysHold || slices.ContainsFunc(inv.Predecessors, func(old ownership.Set) bool { return slices.Contains(inv.known.GetFinalizers(), old.Manager.Finalizer) })
+	holdsOwner := func(old ownership.Set) bool {
+		return slices.Contains(inv.known.GetFinalizers(), old.Manager.Finalizer)
+	}
+	hold = hold || inv.alwaysHold || slices.ContainsFunc(inv.Predecessors, holdsOwner)
 	if inv.given.GetDeletionTimestamp() != nil { // It takes no new finalizer, so those that it has must stay.
 		hold, inv.Predecessors = false, nil
 	}
@@ -228,7 +238,8 @@ func (inv *Inventory) patch(ctx context.Context, edit ownership.Edit) error {
 		return err
 	}
 	patched, err := inv.server.Metadata.Resource(served.GroupVersionResource).Namespace(owner.Namespace).
-		Patch(ctx, owner.Name, types.MergePatchType, data, metav1.PatchOptions{FieldManager: inv.set.Manager.RecordManager()})
+		Patch(ctx, owner.Name, types.MergePatchType, data,
+			metav1.PatchOptions{FieldManager: inv.set.Manager.RecordManager()})
 	if err != nil {
 		return fmt.Errorf("record the set on its owner: %w", apiserver.Redact(served, "patch", err))
 	}
@@ -248,7 +259,7 @@ func copyBack(owner client.Object, edit ownership.Edit, patched *metav1.PartialO
 	ownership.Edit{Annotations: edit.Annotations}.ApplyTo(owner)
 	owner.SetFinalizers(patched.Finalizers)
 	owner.SetResourceVersion(patched.ResourceVersion)
-	owner.SetGeneration(patched.Generation) // That of a Deployment counts its annotations too.
+	owner.SetGeneration(patched.Generation) // A Deployment's generation counts its annotations too.
 	if len(owner.GetManagedFields()) > 0 {
 		owner.SetManagedFields(patched.ManagedFields)
 	}

@@ -44,7 +44,7 @@ type Progress struct {
 	LeavesData bool `json:"leavesData,omitempty"`
 	// InputKey is random. It is for an owner that is a Secret, and keys the sum that its workloads store of its data.
 	InputKey string `json:"inputKey,omitempty"`
-	// Generation is that of the owner when the set was last written whole. It is for paced rollouts.
+	// Generation is the owner's generation when the set was last written whole. It is for paced rollouts.
 	Generation int64 `json:"generation,omitempty"`
 	// SpecSum is a checksum of the owner's spec at that generation. It tells an autoscaler's write from an edit.
 	SpecSum int64 `json:"specSum,omitempty,string"`
@@ -61,7 +61,7 @@ const (
 	Missed Stage = "Missed"
 )
 
-// RunKey returns the key of a run in the record. That of a hook's first phase is the key of its object.
+// RunKey returns the key of a run in the record. A hook's first phase has the key of its object.
 func RunKey(id object.ID, phase object.Phase, first bool) string {
 	if first && !phase.Deletes() {
 		return id.Key()
@@ -112,7 +112,7 @@ type CarryOver struct {
 	Annotations map[string]string `json:"annotations,omitempty"`
 	// Fields are the values of unset replicas and of ignored fields, by path.
 	Fields map[string]json.RawMessage `json:"fields,omitempty"`
-	// Pods selects those of a StatefulSet, which have no owner until its successor adopts them.
+	// Pods selects a StatefulSet's pods, which have no owner until its successor adopts them.
 	Pods *metav1.LabelSelector `json:"pods,omitempty"`
 	// Restarts keeps a StatefulSet's successor from restarting those pods, or from missing that it must.
 	Restarts Restarts `json:"restarts,omitzero"`
@@ -122,10 +122,10 @@ type CarryOver struct {
 
 // Restarts are the annotations of a workload that decide when its pods restart.
 type Restarts struct {
-	// Inputs and Reloaded are those of a workload that reloads.
+	// Inputs and Reloaded are the annotations of a workload that reloads.
 	Inputs   string `json:"inputs,omitempty"`
 	Reloaded string `json:"reloaded,omitempty"`
-	// RestartedAt is that of kubectl rollout restart.
+	// RestartedAt is the annotation of kubectl rollout restart.
 	RestartedAt string `json:"restartedAt,omitempty"`
 }
 
@@ -152,10 +152,12 @@ func Parse(set ownership.Set, text string) (Record, error) {
 	}
 	var s stored
 	if err := json.Unmarshal([]byte(text), &s); err != nil {
-		return r, fmt.Errorf("annotation %s of %s cannot be read, so restore or remove it: %w", set.RecordKey(), set.Owner, err)
+		return r, fmt.Errorf("annotation %s of %s cannot be read, so restore or remove it: %w",
+			set.RecordKey(), set.Owner, err)
 	}
 	if s.Format != format {
-		return r, fmt.Errorf("annotation %s of %s has format %d, and this release reads format %d", set.RecordKey(), set.Owner, s.Format, format)
+		return r, fmt.Errorf("annotation %s of %s has format %d, and this release reads format %d",
+			set.RecordKey(), set.Owner, s.Format, format)
 	}
 	for _, kind := range s.Kinds {
 		r.AddKind(schema.ParseGroupKind(kind))
@@ -184,7 +186,10 @@ func (r *Record) Format(owner types.UID) (string, error) {
 
 // Clone returns a copy of r that can be changed without changing r.
 func (r *Record) Clone() Record {
-	return Record{Kinds: slices.Clone(r.Kinds), Runs: maps.Clone(r.Runs), Recreations: maps.Clone(r.Recreations), Progress: r.Progress}
+	return Record{
+		Kinds: slices.Clone(r.Kinds), Runs: maps.Clone(r.Runs), Recreations: maps.Clone(r.Recreations),
+		Progress: r.Progress,
+	}
 }
 
 // Equal reports whether r is other, or an unchanged clone of it.
@@ -215,7 +220,8 @@ func (r *Record) SetRun(key string, run Run) { r.Runs = with(r.Runs, key, run) }
 
 // SetRecreation records what must carry over to the object with key, or that nothing must.
 func (r *Record) SetRecreation(key string, carry CarryOver) {
-	if delete(r.Recreations, key); !carry.Empty() {
+	delete(r.Recreations, key)
+	if !carry.Empty() {
 		r.Recreations = with(r.Recreations, key, carry)
 	}
 }

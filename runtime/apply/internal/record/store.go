@@ -20,11 +20,13 @@ import (
 func Store(set ownership.Set, owner metav1.Object, text string, finalizer bool) ownership.Edit {
 	var edit ownership.Edit
 	if key := set.RecordKey(); owner.GetAnnotations()[key] != text {
-		if edit.Annotate(key, &text); text == "" {
+		edit.Annotate(key, &text)
+		if text == "" {
 			edit.Annotate(key, nil)
 		}
 	}
 	m, finalizers := set.Manager, owner.GetFinalizers()
+	isOtherSet := func(name string) bool { return name != set.Name }
 	switch held := slices.Contains(finalizers, m.Finalizer); {
 	case finalizer:
 		if !held {
@@ -33,8 +35,9 @@ func Store(set ownership.Set, owner metav1.Object, text string, finalizer bool) 
 		if !held || m.OrphanMarker(owner) != ownership.CascadeDelete {
 			edit.ManagedFields = new(set.WithOrphanMarker(owner.GetManagedFields()))
 		}
-	case held && text == "" && !slices.ContainsFunc(m.RecordedSets(owner), func(name string) bool { return name != set.Name }):
-		edit.Finalizers = new(slices.DeleteFunc(slices.Clone(finalizers), func(f string) bool { return f == m.Finalizer }))
+	case held && text == "" && !slices.ContainsFunc(m.RecordedSets(owner), isOtherSet):
+		isOurs := func(name string) bool { return name == m.Finalizer }
+		edit.Finalizers = new(slices.DeleteFunc(slices.Clone(finalizers), isOurs))
 		if m.OrphanMarker(owner) != ownership.CascadeUnknown {
 			edit.ManagedFields = new(m.WithoutOrphanMarker(owner.GetManagedFields()))
 		}
@@ -55,7 +58,8 @@ func (r *Record) CheckSize(set ownership.Set, owner metav1.Object, keys []string
 	annotations := maps.Collect(maps.All(owner.GetAnnotations()))
 	annotations[set.RecordKey()] = text
 	if err := apivalidation.ValidateAnnotationsSize(annotations); err != nil {
-		return fmt.Errorf("the runs of %d hooks do not fit in the owner's annotations, so use fewer hooks or shorter names: %w", len(full.Runs), err)
+		return fmt.Errorf("the runs of %d hooks do not fit in the owner's annotations, "+
+			"so use fewer hooks or shorter names: %w", len(full.Runs), err)
 	}
 	return nil
 }

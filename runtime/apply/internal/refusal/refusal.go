@@ -41,7 +41,8 @@ func causes(err error) []metav1.StatusCause {
 }
 
 func concerns(err error, prefix string) bool {
-	return slices.ContainsFunc(causes(err), func(cause metav1.StatusCause) bool { return strings.HasPrefix(cause.Field, prefix) })
+	isBelow := func(cause metav1.StatusCause) bool { return strings.HasPrefix(cause.Field, prefix) }
+	return slices.ContainsFunc(causes(err), isBelow)
 }
 
 // Invalid reports whether err says that the object is not valid.
@@ -70,7 +71,8 @@ func InvalidFields(err error) []metav1.StatusCause {
 func Recurs(err, other error) bool {
 	again := InvalidFields(other)
 	return slices.ContainsFunc(InvalidFields(err), func(cause metav1.StatusCause) bool {
-		return slices.ContainsFunc(again, func(c metav1.StatusCause) bool { return c.Field == cause.Field && c.Type == cause.Type })
+		isSame := func(c metav1.StatusCause) bool { return c.Field == cause.Field && c.Type == cause.Type }
+		return slices.ContainsFunc(again, isSame)
 	})
 }
 
@@ -85,7 +87,8 @@ func Permanent(kind schema.GroupKind, err error) bool {
 // OfContent reports whether the server's own validation has found the object invalid, and not for what
 // others hold, such as a node port, or for its status.
 func OfContent(err error) bool {
-	return Invalid(err) && Admission(err) == "" && !concerns(err, "status") && !strings.Contains(err.Error(), "allocate")
+	return Invalid(err) && Admission(err) == "" && !concerns(err, "status") &&
+		!strings.Contains(err.Error(), "allocate")
 }
 
 // WebhookUnreachable reports whether the server could not get an answer from an admission webhook.

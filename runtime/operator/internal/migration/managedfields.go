@@ -11,7 +11,9 @@ import (
 
 // Restate returns managedFields in which every entry is for the version stored, or for the version kept.
 // A server-side apply converts the object to the version of each entry, and so fails once that version is gone.
-func Restate(entries []metav1.ManagedFieldsEntry, stored, kept schema.GroupVersion) ([]metav1.ManagedFieldsEntry, error) {
+func Restate(
+	entries []metav1.ManagedFieldsEntry, stored, kept schema.GroupVersion,
+) ([]metav1.ManagedFieldsEntry, error) {
 	var restated []metav1.ManagedFieldsEntry
 	for _, entry := range entries {
 		if entry.APIVersion != kept.String() {

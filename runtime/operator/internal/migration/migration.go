@@ -81,7 +81,8 @@ func (m Migration) definition(ctx context.Context) (*apiextensionsv1.CustomResou
 
 func storageVersion(crd *apiextensionsv1.CustomResourceDefinition) string {
 	isStorage := func(version apiextensionsv1.CustomResourceDefinitionVersion) bool { return version.Storage }
-	return crd.Spec.Versions[slices.IndexFunc(crd.Spec.Versions, isStorage)].Name // The server sees to it that there is one.
+	// The server refuses a CRD that has no storage version.
+	return crd.Spec.Versions[slices.IndexFunc(crd.Spec.Versions, isStorage)].Name
 }
 
 func (m Migration) list(ctx context.Context, kind schema.GroupVersionKind) (keys []client.ObjectKey, err error) {

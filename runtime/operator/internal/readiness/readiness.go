@@ -77,7 +77,8 @@ func (r *Rights) confirm(ctx context.Context, right Right) error {
 	for _, namespace := range namespaces {
 		question := &authorizationv1.SelfSubjectAccessReview{}
 		question.Spec.ResourceAttributes = &authorizationv1.ResourceAttributes{
-			Verb: right.Verb, Group: resource.Group, Resource: resource.Resource, Namespace: namespace, Name: right.Name,
+			Verb: right.Verb, Group: resource.Group, Resource: resource.Resource,
+			Namespace: namespace, Name: right.Name,
 		}
 		answer, err := r.Reviews.Create(ctx, question, metav1.CreateOptions{})
 		if err != nil || answer.Status.Allowed {

@@ -70,7 +70,8 @@ func (f Field) children() []Field {
 	freeForm := f.FreeForm || isFreeForm(schema)
 	var children []Field
 	add := func(name string, next step, sample any) {
-		children = append(children, Field{Name: name, FreeForm: freeForm, steps: append(slices.Clip(f.steps), next), sample: sample})
+		steps := append(slices.Clip(f.steps), next)
+		children = append(children, Field{Name: name, FreeForm: freeForm, steps: steps, sample: sample})
 	}
 	switch {
 	case freeForm && len(items) > 0:
