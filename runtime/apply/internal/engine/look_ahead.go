@@ -16,6 +16,9 @@ import (
 // lookAhead plans a set as the coming passes would write it, if it had its place among the
 // rollouts, every hook succeeded and every wave became healthy. It ends at the first failure.
 func (p *Pass) lookAhead(ctx context.Context, writer waves) error {
+	for it := range p.members.workloads {
+		it.unpaced = false // The plan also looks past the wait for a workload that has recovered.
+	}
 	writer.pacer, writer.steps.owner = &pacer{}, ownerAssumed
 	ahead := lookAhead{waves: writer, record: &p.inventory.Record}
 	ordinary, _ := p.members.splitAtFailureHooks()
