@@ -56,7 +56,8 @@ type execution struct {
 // execute runs the templates once. With an error, the execution says what they had looked up.
 func (v revision) execute(ctx context.Context, source *generated.Source) (e *execution, err error) {
 	e = &execution{revision: v, defined: map[schema.GroupKind]bool{}}
-	if e.served, err = v.request.served(ctx, recent); err != nil {
+	e.served, err = v.served(ctx, recent)
+	if err != nil {
 		return e, err
 	}
 	version, err := v.kubeVersion(e.served)

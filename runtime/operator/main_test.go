@@ -59,6 +59,9 @@ func TestBadCommandLineNamesItsCause(t *testing.T) {
 		{[]string{"plan", absent, "--output=yaml"}, "text or json"},
 		{[]string{"run", absent, "--namespace="}, "--namespace is empty"},
 		{[]string{"run", absent, "--namespace=a,B"}, "is not the name of a namespace"},
+		{[]string{"migrate", absent}, "converts no kind"},
+		{[]string{"migrate", absent, "Gadget"}, `"Gadget" is none of the kinds`},
+		{[]string{"migrate", absent, "widget"}, "absent.kubeconfig"},
 		{[]string{"render"}, "at least 1 arg"},
 	} {
 		execute(t, "", test.args, controllerOf(copies)).expect(t, 2, test.words)

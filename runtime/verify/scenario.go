@@ -65,7 +65,7 @@ func (c *crash) intercept(r reconciletest.Request, send func() (*http.Response, 
 
 // play runs a scenario as a subtest, and deletes its owner afterwards. fault may be nil.
 func (l *lifecycle) play(name string, fault *crash, script func(*scenario)) {
-	l.verifier.t.Run(name, func(t *testing.T) {
+	l.t.Run(name, func(t *testing.T) {
 		s := &scenario{lifecycle: l, t: t, namespace: l.server.Namespace(t), crash: fault}
 		s.createInputs()
 		reconciletest.PlayNodes(t, l.server.Cluster, s.namespaces()...)

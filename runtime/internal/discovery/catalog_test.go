@@ -18,7 +18,7 @@ func TestACallerWithARecentAnswerDoesNotWaitForAnothersRequest(t *testing.T) {
 	t.Parallel()
 	var hold atomic.Bool
 	held, release := make(chan struct{}), make(chan struct{})
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		if hold.CompareAndSwap(true, false) {
 			close(held)
 			<-release

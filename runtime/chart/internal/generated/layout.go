@@ -155,15 +155,16 @@ func (l *layout) read(s *span, other string) (text string, ok bool) {
 }
 
 func shapeOf(pieces []string, spans []*span, sameLength bool) (*regexp.Regexp, error) {
-	pattern := "(?m)^" + regexp.QuoteMeta(pieces[0])
+	var pattern strings.Builder
+	pattern.WriteString("(?m)^" + regexp.QuoteMeta(pieces[0]))
 	for i, s := range spans {
 		value := `\S+?`
 		if sameLength {
 			value = strings.Repeat(".", s.end-s.start)
 		}
-		pattern += "(" + value + ")" + regexp.QuoteMeta(pieces[i+1])
+		pattern.WriteString("(" + value + ")" + regexp.QuoteMeta(pieces[i+1]))
 	}
-	return regexp.Compile(pattern + "$")
+	return regexp.Compile(pattern.String() + "$")
 }
 
 // readPEM returns the block as other has it, which may be indented.

@@ -22,7 +22,7 @@ func byContext(reach int) func(Origin, Use) string {
 var number = regexp.MustCompile(`\d+`)
 
 // series is the same for password-0 and password-1.
-func (u Use) series() string { return number.ReplaceAllString(u.Field.String()+" "+u.Label, "0") }
+func (u Use) series() string { return number.ReplaceAllString(u.String()+" "+u.Label, "0") }
 
 // byFieldWithoutNumbers follows an item of a list that has moved, if its field is named by its position.
 func byFieldWithoutNumbers(o Origin, use Use) string {

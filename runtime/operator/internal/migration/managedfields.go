@@ -1,7 +1,6 @@
 package migration
 
 import (
-	"bytes"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -44,11 +43,11 @@ func union(all ...*metav1.FieldsV1) (*metav1.FieldsV1, error) {
 			continue
 		}
 		set := fieldpath.NewSet()
-		if err := set.FromJSON(bytes.NewReader(fields.Raw)); err != nil {
+		if err := set.FromJSON(fields.GetRawReader()); err != nil {
 			return nil, err
 		}
 		joined = joined.Union(set)
 	}
 	raw, err := joined.ToJSON()
-	return &metav1.FieldsV1{Raw: raw}, err
+	return metav1.NewFieldsV1(string(raw)), err
 }
