@@ -45,9 +45,7 @@ type Pass struct {
 	executor  target.Executor
 	effects   effects
 	places    places
-	// aliveCheck is how the steps of Apply have their owner confirmed.
-	aliveCheck ownerCheck
-	began      time.Time
+	began     time.Time
 	// observed is when the members were read. It is zero until they all have been.
 	observed time.Time
 	// unfinished says that a teardown has more to do than its objects show.
@@ -92,9 +90,6 @@ func (e *Engine) Begin(ctx context.Context, owner client.Object, setName string,
 func (p *Pass) equip(ctx context.Context, set ownership.Set) (err error) {
 	e := p.engine
 	p.executor = e.executorFor(p.mode)
-	if p.mode == LookAhead { // At admission, the server does not have the owner yet.
-		p.aliveCheck = ownerConfirmed
-	}
 	if p.mode == Write {
 		p.effects, p.places, p.checkIn = &realEffects{e, set.Owner}, realPlaces{p}, e.tracker.CheckIn
 		p.memory, err = e.tracker.CheckOut(ctx, set)

@@ -31,7 +31,7 @@ const (
 	ownerAlive ownerCheck = iota
 	// ownerAliveOrGone is for Delete, since an owner can go without waiting for its finalizer.
 	ownerAliveOrGone
-	// ownerConfirmed is for a teardown, which has just read its owner, and for a look ahead.
+	// ownerConfirmed is for a teardown, which has just read its owner.
 	ownerConfirmed
 	// ownerAssumed is for dry runs of what later passes would do, for an owner that the server may not have yet.
 	ownerAssumed

@@ -11,7 +11,7 @@ import (
 
 // write is the part of Apply that comes after every check.
 func (p *Pass) write(ctx context.Context, hooks *runs, mayPrune bool) error {
-	steps := p.runner(p.aliveCheck)
+	steps := p.runner(ownerAlive)
 	writer := p.newWaves(steps, hooks)
 	pace := writer.pacer
 	defer func() { p.Rollout, p.RolloutInput = pace.state, pace.input }()
