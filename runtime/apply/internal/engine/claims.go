@@ -54,6 +54,11 @@ func (s claimSizer) converge(ctx context.Context, it *item) error {
 	if err := members.open(it); err != nil {
 		return err
 	}
+	memory, watched := s.steps.memory, s.steps.engine.inputs(ctx).Watched()
+	version := it.work.want.Fingerprint + "/" + contentVersion(it.work.live)
+	if !watched && memory.SizedClaims[it.entry.ID] == version {
+		return nil
+	}
 	set, err := withDesiredTemplates(it.work)
 	if err != nil {
 		return err
@@ -62,14 +67,19 @@ func (s claimSizer) converge(ctx context.Context, it *item) error {
 	if err != nil {
 		return err
 	}
-	members.claimReads = append(members.claimReads, reads...)
+	if watched {
+		members.claimReads = append(members.claimReads, reads...)
+	}
 
 	resized, awaited := claims.ToResize(all), claims.Awaited(all)
 	if len(resized)+len(awaited) == 0 {
+		if !watched {
+			memory.SizedClaims = with(memory.SizedClaims, it.entry.ID, version)
+		}
 		return nil
 	}
 	members.stepped = true
-	if !s.steps.engine.inputs(ctx).Watched() {
+	if !watched {
 		s.steps.effects.wakeAfter(tracker.Poll, decide.UnwatchedRetry)
 	}
 	it.work.claims, err = s.resize(ctx, resized)

@@ -46,6 +46,9 @@ type Notes struct {
 	Inputs map[object.ID]Input
 	// Forecasts has what the server said of the changes that wait for a place among the rollouts, or for their turn.
 	Forecasts map[object.ID]Forecast
+	// SizedClaims has the version of each StatefulSet whose claims were found to have their sizes. It is
+	// only for passes outside a loop, where reading the claims again would take requests.
+	SizedClaims map[object.ID]string
 	// Queued has the workloads whose restarts wait for a place.
 	Queued []object.ID
 	// InRolloutQueue says that the set may be waiting for a place, or have one reserved.
@@ -166,6 +169,7 @@ func (m *Memory) adaptTo(owner ownership.Owner) {
 func (m *Memory) clone() *Memory {
 	copied := &Memory{Set: m.Set, Notes: m.Notes, Objects: maps.Clone(m.Objects)}
 	copied.Inputs, copied.Forecasts = maps.Clone(m.Inputs), maps.Clone(m.Forecasts)
+	copied.SizedClaims = maps.Clone(m.SizedClaims)
 	return copied
 }
 
