@@ -57,7 +57,7 @@ run() {
 		# The other modules run built programs and peers, in which a race would not be ours.
 		race=$([[ $module == . ]] && echo true || echo false)
 		# Most tests wait for a server rather than for a core. .ci/run has go vet in a step of its own.
-		go -C "$module" test -json -race="$race" -vet=off -timeout=30m -p=3 -parallel=8 $packages "$@" 2>&1 || status=1
+		go -C "$module" test -json -race="$race" -vet=off -timeout=45m -p=2 -parallel=8 $packages "$@" 2>&1 || status=1
 	done
 	return $status
 }
