@@ -57,7 +57,9 @@ run() {
 		# The other modules run built programs and peers, in which a race would not be ours.
 		race=$([[ $module == . ]] && echo true || echo false)
 		# Most tests wait for a server rather than for a core. .ci/run has go vet in a step of its own.
-		go -C "$module" test -json -race="$race" -vet=off -timeout=45m -p=2 -parallel=8 $packages "$@" 2>&1 || status=1
+		# With the race detector in its cipher, bcrypt would take a chart's rendering past its time limit.
+		go -C "$module" test -json -race="$race" -gcflags=golang.org/x/crypto/blowfish=-race=false \
+			-vet=off -timeout=45m -p=2 -parallel=8 $packages "$@" 2>&1 || status=1
 	done
 	return $status
 }

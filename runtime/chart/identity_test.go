@@ -225,8 +225,8 @@ func TestAKeyThatIsRenderedOnlyWhileItIsMissingStays(t *testing.T) {
 	equal(t, "the keys", m.secret("keys"), map[string]string{"user": "admin", "token": "filled in"})
 }
 
-// This test is not parallel. Under the race detector a hash takes seconds of a core, and a rendering has a time limit.
 func TestAHashIsMadeAgainOnlyIfItNoLongerFits(t *testing.T) {
+	t.Parallel()
 	m := inMemory(t)
 	m.deploy(keys(`hash: {{ bcrypt .Values.password | quote }}`), "password: first")
 	want := m.secret("keys")["hash"]

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/equality"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/verify/internal/flat"
 	"github.com/reconcilergen/reconciler-gen/runtime/verify/internal/vary"
@@ -55,28 +54,28 @@ func (v *verifier) checkIgnoredFields(samples []*sample) {
 		}
 		v.report(ignored[name], func(owners []map[string]any) bool {
 			first, second := v.render(owners[0], samples[0].inputs), v.renderOnce(owners[1], samples[0].inputs)
-			return fmt.Sprint(owners[0]) != fmt.Sprint(owners[1]) && !differ(first, second)
+			return v.areDifferent(owners[0], owners[1]) && !differ(first, second)
 		})
 	}
 }
 
 func failed(x *variant) bool { return x.err != nil }
 
-// differentOwners returns two owners that differ for the controller, or nil. An empty string and none may not.
+// differentOwners returns two owners that differ for the controller, or nil.
 func (v *verifier) differentOwners(variants []*variant) []map[string]any {
-	var first client.Object
-	for i, x := range variants {
-		owner, err := v.typed(x.admitted, offlineNamespace)
-		switch {
-		case err != nil:
-			return nil
-		case i == 0:
-			first = owner
-		case !equality.Semantic.DeepEqual(first, owner):
+	for _, x := range variants {
+		if v.areDifferent(variants[0].admitted, x.admitted) {
 			return []map[string]any{variants[0].written, x.written}
 		}
 	}
 	return nil
+}
+
+// areDifferent compares owners in their Go type, in which an empty string or map may be the same as none.
+func (v *verifier) areDifferent(first, second map[string]any) bool {
+	a, errA := v.typed(first, offlineNamespace)
+	b, errB := v.typed(second, offlineNamespace)
+	return errA == nil && errB == nil && !equality.Semantic.DeepEqual(a, b)
 }
 
 // hasEffect tries a field's values in the sample, and then beside each companion, which may switch the field on.
