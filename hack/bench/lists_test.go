@@ -131,7 +131,7 @@ func (n neighbourhood) start(b *testing.B, add lister, latency time.Duration) *l
 		l.passes.Add(1)
 		l.passed <- err
 	}))
-	l.operator.start(mgr)
+	l.start(mgr)
 	for range n.owners {
 		must(b, <-l.passed)
 	}
