@@ -92,7 +92,9 @@ func (l *lifecycle) change(from, to *variant) (what string, at flat.Field) {
 	}
 	l.play("change "+to.field, nil, func(s *scenario) {
 		s.create(from.written)
-		if !s.update(to.written) {
+		// A rule may refuse a change by what status says of the finished install.
+		what, at = s.deviation(back)
+		if what != "" || !s.update(to.written) {
 			return
 		}
 		if to.works() {

@@ -15,7 +15,7 @@ import (
 )
 
 // shrinkTime bounds the search for the smallest owners of one finding.
-const shrinkTime = 10 * time.Second
+const shrinkTime = 20 * time.Second
 
 // A bug is a sort of finding.
 type bug struct{ title, remedy string }

@@ -25,7 +25,7 @@ const (
 	pollInterval = 40 * time.Millisecond
 	// A controller has ended where it is once it has sent nothing for idleTime, or for podTime if it waits for
 	// pods that came in the sample's own run. longestWait is for a controller that keeps sending.
-	idleTime    = 2500 * time.Millisecond
+	idleTime    = 4 * time.Second
 	podTime     = 15 * time.Second
 	longestWait = 40 * time.Second
 )
