@@ -159,6 +159,9 @@ func (r *reconciler[T]) sources(ctrl controller.Controller) []source.Source {
 	wakeUps := source.Func(func(ctx context.Context, q queue) error {
 		r.queue.Store(&q)
 		r.inputs.Start(ctx, r.wake)
+		if declared, ok := r.Dependents.(pass.Reader); ok {
+			declared.InputsStarted(r.inputs)
+		}
 		r.workers.Start(ctx, q, ctrl)
 		return nil
 	})

@@ -18,6 +18,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
@@ -75,6 +76,20 @@ func (k *Kinds) Resource(ctx context.Context, kind schema.GroupVersionKind) (*Re
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
+}
+
+// Preload asks for all the versions of groups that kinds are in at once, so that [Kinds.Resource] finds the kinds
+// cached. It leaves a failure to that call.
+func (k *Kinds) Preload(ctx context.Context, kinds []schema.GroupVersionKind) {
+	var requests sync.WaitGroup
+	asked := sets.New[schema.GroupVersion]()
+	for _, kind := range kinds {
+		if !asked.Has(kind.GroupVersion()) {
+			asked.Insert(kind.GroupVersion())
+			requests.Go(func() { _, _ = k.Resource(ctx, kind) })
+		}
+	}
+	requests.Wait()
 }
 
 // Served is [Kinds.Resource] for a kind that must be served. Otherwise the error comes from [NotServed].

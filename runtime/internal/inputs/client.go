@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/discovery"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/pack"
 )
 
 // pageSize is what client-go's pager and kubectl use.
@@ -18,7 +19,19 @@ const pageSize = 500
 
 // An apiClient asks the API server. Its errors satisfy meta.IsNoMatchError, and never
 // apierrors.IsNotFound, if a resource has stopped being served.
-type apiClient struct{ kinds *discovery.Kinds }
+type apiClient struct {
+	kinds *discovery.Kinds
+	// packers is nil for a client whose answers are not kept for long.
+	packers *pack.Packers
+}
+
+func (c apiClient) parse(of *discovery.Resource, data []byte) (*Object, error) {
+	object, err := parseObject(of, data)
+	if err == nil && c.packers != nil {
+		object.Content = c.packers.For(of.GroupKind()).Pack(data)
+	}
+	return object, err
+}
 
 // get returns nil if there is no such object.
 func (c apiClient) get(ctx context.Context, of *discovery.Resource, key client.ObjectKey) (*Object, error) {
@@ -29,7 +42,7 @@ func (c apiClient) get(ctx context.Context, of *discovery.Resource, key client.O
 	case err != nil:
 		return nil, c.explain(of, err)
 	}
-	return parseObject(of, data)
+	return c.parse(of, data)
 }
 
 func (c apiClient) list(ctx context.Context, of *discovery.Resource, q Query) ([]*Object, error) {
@@ -50,7 +63,7 @@ func (c apiClient) list(ctx context.Context, of *discovery.Resource, q Query) ([
 			return nil, err
 		}
 		for _, item := range page.Items {
-			object, err := parseObject(of, item)
+			object, err := c.parse(of, item)
 			if err != nil {
 				return nil, err
 			}

@@ -60,6 +60,21 @@ func (w *Watcher) kind(ctx context.Context, gvk schema.GroupVersionKind) (*watch
 	return w.addKind(resource), nil
 }
 
+// WatchAhead starts the watches of a kind that passes are expected to read, so that their first lists
+// overlap the loop's. It returns at once, and leaves a kind that is missing or forbidden to its first reader.
+func (w *Watcher) WatchAhead(gvk schema.GroupVersionKind) {
+	go func() {
+		resource, _ := w.client.kinds.Resource(w.life, gvk)
+		if resource == nil {
+			return
+		}
+		kind := w.addKind(resource)
+		for _, namespace := range kind.namespaces {
+			w.startWatch(kind, namespace)
+		}
+	}()
+}
+
 func (w *Watcher) addKind(resource *discovery.Resource) *watchedKind {
 	gvk := resource.GroupVersionKind()
 	w.mu.Lock()
@@ -137,15 +152,7 @@ func (w *Watcher) watchFor(ctx context.Context, kind *watchedKind, namespace str
 
 // open returns the watch of kind in namespace. The watch outlives ctx, which limits only the wait for it.
 func (w *Watcher) open(ctx context.Context, kind *watchedKind, namespace string) (*metawatch.Watch, error) {
-	w.mu.Lock()
-	pending := kind.watches[namespace]
-	if pending == nil {
-		pending = &pendingWatch{done: make(chan struct{})}
-		kind.watches[namespace] = pending
-		go w.connect(kind, namespace, pending)
-	}
-	w.mu.Unlock()
-
+	pending := w.startWatch(kind, namespace)
 	select {
 	case <-pending.done:
 	case <-ctx.Done():
@@ -159,6 +166,19 @@ func (w *Watcher) open(ctx context.Context, kind *watchedKind, namespace string)
 		return nil, w.client.explain(kind.resource, err)
 	}
 	return pending.watch, nil
+}
+
+// startWatch starts the watch of kind in namespace, unless it is started.
+func (w *Watcher) startWatch(kind *watchedKind, namespace string) *pendingWatch {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	pending := kind.watches[namespace]
+	if pending == nil {
+		pending = &pendingWatch{done: make(chan struct{})}
+		kind.watches[namespace] = pending
+		go w.connect(kind, namespace, pending)
+	}
+	return pending
 }
 
 func (w *Watcher) connect(kind *watchedKind, namespace string, pending *pendingWatch) {

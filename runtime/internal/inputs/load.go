@@ -63,6 +63,26 @@ func (w *Watcher) load(
 	return e.objects, nil
 }
 
+// cached returns an object that some owner reads by name, or nil unless it is at hand and beyond doubt.
+func (w *Watcher) cached(of *discovery.Resource, key client.ObjectKey) (object *Object) {
+	w.index.locked(func() {
+		e := w.index.byInput[input{kind: of.GroupVersionKind(), key: key}]
+		if e == nil || len(e.doubts) > 0 || w.life.Err() != nil {
+			return
+		}
+		select {
+		case e.turn <- struct{}{}:
+			defer func() { <-e.turn }()
+		default:
+			return
+		}
+		if len(e.objects) > 0 {
+			object = e.objects[0]
+		}
+	})
+	return object
+}
+
 // keysToFetch returns the objects about which the doubts cannot be settled from the watch.
 func keysToFetch(
 	e *entry, due map[client.ObjectKey]doubt, cached map[client.ObjectKey]*Object, watch *metawatch.Watch,

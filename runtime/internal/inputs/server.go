@@ -1,6 +1,7 @@
 package inputs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -41,7 +42,7 @@ type Server struct {
 // NewServer returns the source for c, whose kinds are given. It sends no request.
 func NewServer(c cluster.Cluster, kinds *discovery.Kinds, options ServerOptions) *Server {
 	lists := map[discovery.Resource]func() ([]*Object, error){}
-	return &Server{cluster: c, client: apiClient{kinds}, options: options, lists: lists}
+	return &Server{cluster: c, client: apiClient{kinds: kinds}, options: options, lists: lists}
 }
 
 // Connect is [NewServer] for a caller that does not have the kinds of c.
@@ -59,6 +60,24 @@ func (s *Server) Cluster() cluster.Cluster { return s.cluster }
 // Inputs begins a pass over an owner. dependents may be nil.
 func (s *Server) Inputs(ownerNamespace string, dependents Dependents) *Inputs {
 	return &Inputs{source: s, scheme: s.cluster.GetScheme(), namespace: ownerNamespace, dependents: dependents}
+}
+
+// InputsPreferring is [Server.Inputs], but takes an object that watcher has cached from there. Such a copy may lag.
+func (s *Server) InputsPreferring(watcher *Watcher, ownerNamespace string, dependents Dependents) *Inputs {
+	in := s.Inputs(ownerNamespace, dependents)
+	in.source = preferringSource{Server: s, watcher: watcher}
+	return in
+}
+
+type preferringSource struct {
+	*Server
+	watcher *Watcher
+}
+
+func (s preferringSource) get(
+	ctx context.Context, of *discovery.Resource, key client.ObjectKey, applied *Object,
+) (*Object, error) {
+	return s.Server.get(ctx, of, key, cmp.Or(applied, s.watcher.cached(of, key)))
 }
 
 var errOtherNamespace = errors.New("--namespace does not include its namespace")

@@ -15,6 +15,7 @@ import (
 
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/discovery"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/metawatch"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/pack"
 )
 
 // A Watcher is the source of one loop. It wakes an owner when something that the owner's last
@@ -56,7 +57,7 @@ func NewWatcher(c cluster.Cluster) (*Watcher, error) {
 	}
 	return &Watcher{
 		cluster:  c,
-		client:   apiClient{kinds},
+		client:   apiClient{kinds: kinds, packers: &pack.Packers{}},
 		metadata: metadata,
 		index:    newIndex(),
 		kinds:    map[schema.GroupVersionKind]*watchedKind{},

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"unique"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -79,8 +80,10 @@ func Matcher(selector labels.Selector) func(Labels) bool {
 
 func stateOf(item any) (types.NamespacedName, State) {
 	object := item.(metav1.Object) // A watch's reflector yields nothing else.
-	key := types.NamespacedName{Namespace: object.GetNamespace(), Name: object.GetName()}
-	return key, State{Version: object.GetResourceVersion(), Labels: EncodeLabels(object.GetLabels())}
+	// Many objects have the same namespace, and the pods of a workload the same labels.
+	namespace, objectLabels := unique.Make(object.GetNamespace()), unique.Make(EncodeLabels(object.GetLabels()))
+	key := types.NamespacedName{Namespace: namespace.Value(), Name: object.GetName()}
+	return key, State{Version: object.GetResourceVersion(), Labels: objectLabels.Value()}
 }
 
 func differences(before, after map[types.NamespacedName]State) []Change {

@@ -19,7 +19,11 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/relist"
 )
 
-const openTimeout = time.Minute
+const (
+	openTimeout = time.Minute
+	// pageSize is four times client-go's, since metadata is small and pages are fetched one after another.
+	pageSize = 2000
+)
 
 // A Watch knows the [State] of each object of a resource.
 type Watch struct {
@@ -56,6 +60,9 @@ func start(resource metadata.ResourceInterface, name string) *Watch {
 	go relist.Run(ctx, relist.Source{
 		Name: "the metadata of " + name,
 		List: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+			if options.Limit > 0 { // A reflector asks for no limit when its pages have expired.
+				options.Limit = pageSize
+			}
 			page, err := resource.List(ctx, options)
 			if err != nil {
 				w.noteAnswer(err)

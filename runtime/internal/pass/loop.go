@@ -63,6 +63,12 @@ type Applier struct {
 	Dependents func(owner client.Object) inputs.Dependents
 }
 
+// A Reader is a declared controller, in its role as a loop's Dependents.
+type Reader interface {
+	// InputsStarted is given the source of the loop's inputs, before any pass.
+	InputsStarted(watcher *inputs.Watcher)
+}
+
 // A Declaration is what a declared controller knows in advance, and tells its applier.
 type Declaration struct {
 	// Owns are all the kinds that the applier will be given. Their watches start with its Source,

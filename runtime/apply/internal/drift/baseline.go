@@ -11,7 +11,7 @@ import (
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/desired"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
-	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/pack"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/pack"
 )
 
 // A Baseline is the expected state of an object that was found up to date. The zero

@@ -12,7 +12,7 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/fields"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/ownership"
-	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/pack"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/pack"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/wellknown"
 	"github.com/reconcilergen/reconciler-gen/runtime/merge"
 )

@@ -114,6 +114,7 @@ func New(c cluster.Cluster, config Config) (*Engine, error) {
 // Follow watches the dependents and wakes their owners through loop, until ctx ends.
 func (e *Engine) Follow(ctx context.Context, loop *tracker.Loop) {
 	e.tracker.Join(ctx, loop, e.target.WatchUntil)
+	e.target.Kinds.Preload(ctx, e.config.Declared)
 	declared, err := e.kinds.declaredResources(ctx)
 	if err != nil {
 		loop.Log.Info("Leaving it to the first pass to start the watches", "error", err)

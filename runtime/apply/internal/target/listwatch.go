@@ -19,8 +19,8 @@ import (
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/apiserver"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/ownership"
-	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/pack"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/discovery"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/pack"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/wellknown"
 )
 

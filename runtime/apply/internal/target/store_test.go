@@ -10,8 +10,8 @@ import (
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/objecttest"
-	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/pack"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/discovery"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/pack"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/wellknown"
 )
 

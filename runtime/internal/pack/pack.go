@@ -14,7 +14,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/convert"
 )
 
@@ -51,7 +50,7 @@ type Packers struct {
 func (p *Packers) For(kind schema.GroupKind) *Packer {
 	packer, ok := p.byKind.Load(kind)
 	if !ok {
-		packer, _ = p.byKind.LoadOrStore(kind, &Packer{Secret: kind == object.Secret})
+		packer, _ = p.byKind.LoadOrStore(kind, &Packer{Secret: kind == schema.GroupKind{Kind: "Secret"}})
 	}
 	return packer.(*Packer)
 }
