@@ -7,6 +7,10 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/envtest"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply"
 	"github.com/reconcilergen/reconciler-gen/runtime/reconciletest"
@@ -123,4 +127,37 @@ func TestInvalidObjectCostsOthersNothing(t *testing.T) {
 	_, err := o.try(deployment("web", typo))
 	mentions(t, err, "imagePullPolicy")
 	equal(t, "resourceVersion", get(o, before).ResourceVersion, before.ResourceVersion)
+}
+
+func TestUnknownFieldIsRefused(t *testing.T) {
+	t.Parallel()
+	closed := definition("closed.example.com", "Gadget")
+	closed.Spec.Versions[0].Schema.OpenAPIV3Schema = &apiextensionsv1.JSONSchemaProps{
+		Type: "object", Properties: map[string]apiextensionsv1.JSONSchemaProps{
+			"spec": {Type: "object", Properties: map[string]apiextensionsv1.JSONSchemaProps{"size": {Type: "integer"}}},
+		},
+	}
+	_, err := envtest.InstallCRDs(controlPlane(t).Config, envtest.CRDInstallOptions{CRDs: []*apiextensionsv1.CustomResourceDefinition{closed}})
+	must(t, err)
+	for name, test := range map[string]struct {
+		obj  client.Object
+		path []string
+	}{
+		"built-in":           {untyped(t, deployment("web"))[0], []string{"spec", "replcas"}},
+		"built-in, embedded": {untyped(t, deployment("web"))[0], []string{"spec", "template", "metadata", "lables"}},
+		"custom":             {custom("closed.example.com", "Gadget", "a"), []string{"spec", "szie"}},
+		"custom, at the top": {custom("closed.example.com", "Gadget", "a"), []string{"sepc"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			o, good := start(t), test.obj.(*unstructured.Unstructured)
+			bad := good.DeepCopy()
+			must(t, unstructured.SetNestedField(bad.Object, "x", test.path...))
+			_, err := o.try(bad)
+			mentions(t, err, test.path[len(test.path)-1])
+
+			_, err = o.try(good)
+			must(t, err)
+			o.refuses(bad, test.path[len(test.path)-1])
+		})
+	}
 }

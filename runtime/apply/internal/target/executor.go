@@ -95,8 +95,10 @@ func (w writer) Apply(
 	if err != nil {
 		return nil, err
 	}
+	// An apply refuses unknown fields in any case. Validation would have the server parse the body
+	// a second time, only to find duplicate keys, which a map cannot have.
 	options := metav1.PatchOptions{
-		FieldManager: w.cluster.manager.Name, Force: new(true), FieldValidation: metav1.FieldValidationStrict,
+		FieldManager: w.cluster.manager.Name, Force: new(true), FieldValidation: metav1.FieldValidationIgnore,
 	}
 	return w.send(ctx, of, body, types.ApplyYAMLPatchType, data, options)
 }
