@@ -15,9 +15,13 @@ import (
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/operator"
+	testv1 "github.com/reconcilergen/reconciler-gen/runtime/operator/internal/fixture/api/v1"
 	least "github.com/reconcilergen/reconciler-gen/runtime/operator/internal/fixture/least/generated/testv1ctrl"
 	"github.com/reconcilergen/reconciler-gen/runtime/reconciletest"
 )
@@ -123,6 +127,30 @@ func TestProgramSetsOptionsFromFlagsAndAddsToTheManager(t *testing.T) {
 	reconciletest.Eventually(t, r.ready)
 	s.must(s.get("test-operator-east", &coordinationv1.Lease{}))
 	<-added
+}
+
+func TestProgramPassesOverAnOwnerThatDoesNotFitItsGoType(t *testing.T) {
+	s := newSpace(t)
+	caches := make(chan cache.Cache, 1)
+	program := programOf(controllerOf(render(copies)))
+	program.Setup = func(_ context.Context, mgr manager.Manager) error {
+		caches <- mgr.GetCache()
+		return nil
+	}
+	s.create(&widget{ObjectMeta: named("w"), Spec: testv1.WidgetSpec{Text: "a"}})
+	startReplica(t, program, "--kubeconfig", s.Kubeconfig, "-n", s.namespace, "--lease-namespace", s.namespace)
+	reconciletest.Eventually(t, s.holds("w", "a"))
+
+	s.resize("w", excessiveQuantity)
+	reconciletest.Eventually(t, s.hasEvent("spec.size: "+excessiveCause))
+	s.newOwnerIsServed("other")
+	s.resize("w", "1Gi")
+	reconciletest.Eventually(t, s.isReady("w"))
+
+	// The loop keeps its owners decoded, but not in the cache that others read.
+	untyped := &unstructured.Unstructured{}
+	untyped.SetGroupVersionKind(schema.GroupVersionKind{Group: "test.example.com", Version: "v1", Kind: "Widget"})
+	s.must((<-caches).Get(t.Context(), s.key("w"), untyped))
 }
 
 func TestVersionComesFromTheBuild(t *testing.T) {

@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/ownercache"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/webhooks"
 )
 
@@ -137,8 +138,10 @@ func (p *program) newManager(
 		}
 		options.LeaderElectionResourceLockInterface = lock
 	}
-	mgr, err := manager.New(config, options)
-	return webhooks.Manager{Manager: mgr, Server: server, ServesConversion: true}, err
+	return ownercache.NewManager(options, func(options manager.Options) (manager.Manager, error) {
+		mgr, err := manager.New(config, options)
+		return webhooks.Manager{Manager: mgr, Server: server, ServesConversion: true}, err
+	})
 }
 
 // newLock returns a lock that records no Events.

@@ -19,31 +19,34 @@ type decoder[T client.Object] struct {
 	warn func(*unstructured.Unstructured, error)
 }
 
-func (d *decoder[T]) decode(untyped *unstructured.Unstructured) (T, error) {
+// decode takes an object of the informer, which package ownercache may have decoded already.
+func (d *decoder[T]) decode(cached any) (T, error) {
+	if obj, isDecoded := cached.(T); isDecoded {
+		return obj, nil
+	}
 	obj := d.newObject()
-	return obj, convert.Into(untyped, obj)
+	return obj, convert.Into(cached.(*unstructured.Unstructured), obj)
 }
 
 func (d *decoder[T]) OnAdd(added any, initial bool) {
-	untyped := added.(*unstructured.Unstructured)
-	obj, err := d.decode(untyped)
+	obj, err := d.decode(added)
 	if err != nil {
-		d.warn(untyped, err)
+		d.warn(added.(*unstructured.Unstructured), err)
 		return
 	}
 	d.next.OnAdd(obj, initial)
 }
 
 func (d *decoder[T]) OnUpdate(before, after any) {
-	untyped := after.(*unstructured.Unstructured)
-	old, oldErr := d.decode(before.(*unstructured.Unstructured))
-	obj, err := d.decode(untyped)
+	old, oldErr := d.decode(before)
+	obj, err := d.decode(after)
 	switch {
 	case err == nil && oldErr == nil:
 		d.next.OnUpdate(old, obj)
 	case err == nil:
 		d.next.OnAdd(obj, false)
 	case oldErr == nil || oldErr.Error() != err.Error():
+		untyped := after.(*unstructured.Unstructured)
 		d.drop(client.ObjectKeyFromObject(untyped))
 		d.warn(untyped, err)
 	}
@@ -51,12 +54,11 @@ func (d *decoder[T]) OnUpdate(before, after any) {
 
 func (d *decoder[T]) OnDelete(deleted any) {
 	last, unknown := unwrapTombstone(deleted)
-	untyped := last.(*unstructured.Unstructured)
-	obj, err := d.decode(untyped)
+	obj, err := d.decode(last)
 	if err != nil {
 		unknown = true
-		metadata := &unstructured.Unstructured{Object: map[string]any{"metadata": untyped.Object["metadata"]}}
-		obj, _ = d.decode(metadata) // The server has checked the metadata.
+		metadata := map[string]any{"metadata": last.(*unstructured.Unstructured).Object["metadata"]}
+		obj, _ = d.decode(&unstructured.Unstructured{Object: metadata}) // The server has checked the metadata.
 	}
 	if unknown {
 		d.next.OnDelete(toolscache.DeletedFinalStateUnknown{Obj: obj})

@@ -42,7 +42,7 @@ func (o *Optional[T]) update(ctx context.Context, q queue, served bool) error {
 	case !served && o.subscription != nil:
 		o.stop()
 		log.FromContext(ctx).Info("The optional kind is gone; waiting for it")
-		return o.Source.Cluster.GetCache().RemoveInformer(ctx, o.Source.cachedObject())
+		return o.Source.cache().RemoveInformer(ctx, o.Source.cachedObject())
 	}
 	return nil
 }

@@ -27,6 +27,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/dryrun"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/ownercache"
 )
 
 type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
@@ -68,7 +69,7 @@ func (s *Source[T]) Start(ctx context.Context, q queue) (err error) {
 // subscribe passes on the events of the cache's informer until ctx ends.
 func (s *Source[T]) subscribe(ctx context.Context, q queue) (*subscription, error) {
 	cached := s.cachedObject()
-	informer, err := Borrow(s.Cluster.GetCache()).GetInformer(ctx, cached, cache.BlockUntilSynced(false))
+	informer, err := Borrow(s.cache()).GetInformer(ctx, cached, cache.BlockUntilSynced(false))
 	if err != nil {
 		return nil, fmt.Errorf("watching %s: %w", s.Kind.Kind, err)
 	}
@@ -82,6 +83,14 @@ func (s *Source[T]) subscribe(ctx context.Context, q queue) (*subscription, erro
 		return nil, fmt.Errorf("watching %s: %w", s.Kind.Kind, err)
 	}
 	return &subscription{informer: informer, synced: registration.HasSyncedChecker().Done()}, nil
+}
+
+// cache returns the cache that has the kind's informer.
+func (s *Source[T]) cache() cache.Cache {
+	if _, untyped := s.cachedObject().(*unstructured.Unstructured); untyped {
+		return ownercache.Of(s.Cluster)
+	}
+	return s.Cluster.GetCache()
 }
 
 // cachedObject returns an empty object of the Go type in which the cache is to hold the kind.
