@@ -7,11 +7,13 @@ import (
 
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/versions"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/wellknown"
+	"github.com/reconcilergen/reconciler-gen/runtime/reconcile/internal/status"
 )
 
 type queue = workqueue.TypedRateLimitingInterface[Request]
@@ -21,7 +23,7 @@ func (r *reconciler[T]) events() handler.EventHandler {
 	return handler.Funcs{
 		CreateFunc: func(ctx context.Context, e event.CreateEvent, q queue) {
 			if r.store.update(ctx, e.Object.(T), "", r.filter.Create(e) || terminating(e.Object)) {
-				q.Add(requestFor(e.Object))
+				addCreated(q, e.Object)
 			}
 		},
 		UpdateFunc: func(ctx context.Context, e event.UpdateEvent, q queue) {
@@ -41,6 +43,17 @@ func (r *reconciler[T]) events() handler.EventHandler {
 			}
 		},
 	}
+}
+
+// addCreated queues an object that the loop sees for the first time. The objects of the first list get a low
+// priority, which is right for all but those that somebody has edited or deleted while the operator was down.
+func addCreated(q queue, obj client.Object) {
+	prioritized, hasPriorities := q.(priorityqueue.PriorityQueue[Request])
+	if hasPriorities && (terminating(obj) || status.IsBehind(obj)) {
+		prioritized.AddWithOpts(priorityqueue.AddOpts{Priority: new(0)}, requestFor(obj))
+		return
+	}
+	q.Add(requestFor(obj))
 }
 
 // overridesPredicates reports whether an update needs a pass whatever the predicates say of it.

@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/json"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/same"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/statusfield"
@@ -30,6 +31,23 @@ func Of(obj runtime.Object) (any, error) {
 	var status any
 	err = json.Unmarshal(data, &status)
 	return status, err
+}
+
+// IsBehind reports whether the status of obj has an ObservedGeneration that is not the object's generation.
+func IsBehind(obj client.Object) bool {
+	status := reflect.ValueOf(find(obj))
+	for status.Kind() == reflect.Pointer {
+		status = status.Elem()
+	}
+	if status.Kind() != reflect.Struct {
+		return false
+	}
+	field, declared := status.Type().FieldByName("ObservedGeneration")
+	if !declared {
+		return false
+	}
+	observed, err := status.FieldByIndexErr(field.Index)
+	return err == nil && observed.CanInt() && observed.Int() != obj.GetGeneration()
 }
 
 // find returns a pointer to the field that is encoded as "status", or nil.
