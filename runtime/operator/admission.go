@@ -15,7 +15,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
-	"github.com/reconcilergen/reconciler-gen/runtime/apply"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/convert"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/inputs"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/outside"
@@ -28,9 +27,8 @@ const validationLimit = 9 * time.Second
 
 // An admitter answers the admission reviews of a controller's owners, on every replica.
 type admitter struct {
-	*core
-	// applier is the loop's, so on the leader a preview finds the dependents in the watches.
-	applier      *apply.Applier
+	// reconciler has the loop's applier and watcher, so on the leader a preview finds most of what it reads in memory.
+	*reconciler
 	dependentsOf func(owner client.Object) inputs.Dependents
 	server       *inputs.Server
 	// previews has a token for each preview that is running.
@@ -40,25 +38,22 @@ type admitter struct {
 func (c *core) hasWebhooks() bool { return c.Admission || len(c.Versions) > 0 }
 
 // addWebhooks gives mgr the controller's webhooks, under the names that they have in the generated manifests.
-func (c *core) addWebhooks(
-	mgr manager.Manager, applier *apply.Applier, dependentsOf func(client.Object) inputs.Dependents,
-) error {
-	if !c.hasWebhooks() {
+func (r *reconciler) addWebhooks(mgr manager.Manager, dependentsOf func(client.Object) inputs.Dependents) error {
+	if !r.hasWebhooks() {
 		return nil
 	}
-	routes := webhooks.Routes{Kind: c.For.GVK.GroupKind(), Converts: len(c.Versions) > 0, Logger: mgr.GetLogger()}
-	if !c.Admission {
+	routes := webhooks.Routes{Kind: r.For.GVK.GroupKind(), Converts: len(r.Versions) > 0, Logger: mgr.GetLogger()}
+	if !r.Admission {
 		return mgr.Add(routes)
 	}
-	server, err := inputs.Connect(c.clusterOr(mgr), inputs.ServerOptions{NoPolls: true})
+	server, err := inputs.Connect(r.clusterOr(mgr), inputs.ServerOptions{NoPolls: true})
 	if err != nil {
 		return err
 	}
 	a := &admitter{
-		core: c, applier: applier, dependentsOf: dependentsOf, server: server,
-		previews: make(chan struct{}, mostPreviews),
+		reconciler: r, dependentsOf: dependentsOf, server: server, previews: make(chan struct{}, mostPreviews),
 	}
-	suffix := strings.ToLower(c.For.GVK.Kind) + "." + cmp.Or(c.For.GVK.Group, "core.k8s.io")
+	suffix := strings.ToLower(r.For.GVK.Kind) + "." + cmp.Or(r.For.GVK.Group, "core.k8s.io")
 	routes.Admission = map[string]http.Handler{
 		"preview." + suffix:  a.handlerOf(a.preview),
 		"validate." + suffix: a.handlerOf(a.validate),
@@ -139,9 +134,8 @@ func (a *admitter) typed(content *unstructured.Unstructured) (client.Object, err
 	return owner, nil
 }
 
-// beginPass returns a context whose inputs come from the server, and wake nobody.
-func (a *admitter) beginPass(ctx context.Context, owner client.Object, dependents inputs.Dependents) context.Context {
-	read := a.server.Inputs(owner.GetNamespace(), dependents)
+// beginPass returns the context of a pass that reads from read.
+func (a *admitter) beginPass(ctx context.Context, read *inputs.Inputs) context.Context {
 	return pass.With(ctx, &pass.Scope{Cluster: a.server.Cluster(), Inputs: read})
 }
 
@@ -150,7 +144,7 @@ func (a *admitter) validate(ctx context.Context, r review) admission.Response {
 	if a.handler.Validate == nil {
 		return admission.Allowed("")
 	}
-	ctx = a.beginPass(ctx, r.owner, nil)
+	ctx = a.beginPass(ctx, a.server.Inputs(r.owner.GetNamespace(), nil))
 	_, _, err := outside.Call(ctx, validationLimit, func(ctx context.Context) (struct{}, error) {
 		return struct{}{}, a.handler.Validate(ctx, r.old, r.owner, a.reader(ctx))
 	})

@@ -31,10 +31,10 @@ type (
 
 const admittingManifests = "internal/fixture/admitting/config"
 
-func (s space) admit(r admitting.Renderer) *reconciletest.Manager {
+func (s space) admit(r admitting.Renderer, more ...reconciletest.Option) *reconciletest.Manager {
 	s.t.Helper()
 	return s.Run(s.t, admittingctrl.NewWidgetController(r, s.options()).Setup,
-		reconciletest.InNamespaces(s.namespace), reconciletest.ServeWebhooks(admittingManifests))
+		append(more, reconciletest.InNamespaces(s.namespace), reconciletest.ServeWebhooks(admittingManifests))...)
 }
 
 // site renders a Service, a password that it reads back, a claim if the Widget has a size, and a
@@ -203,6 +203,35 @@ func TestPreviewAdmitsInAnyDoubt(t *testing.T) {
 	s.previewed("w", "{text: panic}").admits("Warning", "panicked")
 	s.previewed("w", "{text: passing}").admits("Warning", "try again")
 	s.kubectlApply("w", "{text: slow}", "--dry-run=server").admits("has not checked")
+}
+
+func TestPreviewUsesCachedInputsButNeverRefusesOnThem(t *testing.T) {
+	s := newSpace(t)
+	render := func(ctx context.Context, w *widget, read admittingReader) (all admittingObjects, err error) {
+		input, err := read.GetSecret(ctx, client.ObjectKey{Name: "input"})
+		if err != nil {
+			return all, err
+		}
+		name := string(input.Data["password"]) + w.Spec.Text
+		return admittingObjects{ConfigMaps: []*corev1.ConfigMap{configMap(name, "")}}, nil
+	}
+	input, secrets := secret("input", "a"), &frozenWatch{resource: "secrets"}
+	s.create(input, &widget{ObjectMeta: named("w")})
+	mgr := s.admit(admitting.Renderer{WidgetRendererFunc: render}, reconciletest.Intercept(secrets.intercept))
+	mgr.Converges(t, s.isReady("w"))
+
+	mgr.ClearRequests()
+	s.previewed("w", "{instances: 2}").admits("widget.test.example.com/w configured")
+	if reads := mgr.Requests(reconciletest.Read); len(reads) > 0 {
+		t.Errorf("the preview sent %v", reads)
+	}
+
+	// With the cached Secret the name would be too long.
+	long := strings.Repeat("x", 253)
+	s.previewed("w", "{text: "+long+"}").refuses("ConfigMap", "xxx")
+	secrets.frozen.Store(true)
+	s.patch(input, `{"stringData": {"password": ""}}`)
+	s.previewed("w", "{text: "+long+"}").admits("will be deleted")
 }
 
 func TestBrokenOwnerCanBeChangedAndDeleted(t *testing.T) {

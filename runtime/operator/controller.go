@@ -29,7 +29,7 @@ type Options struct {
 	// they are set, MaxRollouts is 10 and DeleteHooks calls the renderer.
 	Apply apply.Options
 	// Loop configures the loop. Its Dependents must stay nil. Unless it or the manager
-	// sets MaxConcurrentReconciles, 8 owners are reconciled at once.
+	// sets MaxConcurrentReconciles, 16 owners are reconciled at once.
 	Loop reconcile.Options
 	// Condition is the type of the condition in which the controller reports. The default is Ready.
 	// If two operators serve one kind, give each a condition of its own.
@@ -137,7 +137,7 @@ func (c *controller[S, T]) setup(ctx context.Context, mgr manager.Manager) error
 		return err
 	}
 	r.applier = applier
-	if err := c.shared.addWebhooks(mgr, applier, dependentsOf); err != nil {
+	if err := r.addWebhooks(mgr, dependentsOf); err != nil {
 		return err
 	}
 	options, defaults := c.shared.options.Loop, mgr.GetControllerOptions()
@@ -167,7 +167,7 @@ func (c *core) wrap(err error) error { return fmt.Errorf("controller for %s: %w"
 
 // defaultWorkers is more than a loop's single worker, since a renderer has no side effects and a
 // pass mostly waits for the server.
-const defaultWorkers = 8
+const defaultWorkers = 16
 
 // workers returns how many owners are rendered at once: what the options say, or else the first
 // of fallbacks that is set.

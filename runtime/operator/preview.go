@@ -15,7 +15,6 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/apply"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/inputs"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/outside"
-	"github.com/reconcilergen/reconciler-gen/runtime/internal/pass"
 	"github.com/reconcilergen/reconciler-gen/runtime/operator/internal/preview"
 )
 
@@ -53,10 +52,10 @@ func (a *admitter) answerPreview(ctx context.Context, r review) admission.Respon
 	if apply.Paused(r.owner) {
 		return admission.Allowed("")
 	}
-	after, read := a.forecast(ctx, r.owner)
+	after, read := a.forecastQuickly(ctx, r.owner)
 	var before preview.Forecast
 	if r.old != nil && len(after.Faults()) > 0 {
-		before, _ = a.forecast(ctx, r.old)
+		before = a.forecast(ctx, r.old, a.freshInputs(r.old))
 	}
 	if fault := after.NewFaults(before); fault != nil {
 		return admission.Denied(notReady(r.owner, "", read.Redact(fault.Error())).Message)
@@ -73,13 +72,29 @@ func oneLine(text string) string {
 	return strings.Join(strings.FieldsFunc(text, unicode.IsControl), " ")
 }
 
-// forecast renders and plans an owner with dry runs. It also returns what it has read.
-func (a *admitter) forecast(ctx context.Context, owner client.Object) (preview.Forecast, *inputs.Inputs) {
+// forecastQuickly first tries the inputs that the loop has cached. Those may lag an edit that was applied just
+// before the owner, so only inputs from the server can show that the owner fails. It also returns what it has read.
+func (a *admitter) forecastQuickly(ctx context.Context, owner client.Object) (preview.Forecast, *inputs.Inputs) {
+	if watcher := a.watcher.Load(); watcher != nil {
+		read := a.server.InputsPreferring(watcher, owner.GetNamespace(), a.dependentsOf(owner))
+		forecast := a.forecast(ctx, owner.DeepCopyObject().(client.Object), read)
+		if forecast.Err == nil {
+			return forecast, read
+		}
+	}
+	read := a.freshInputs(owner)
+	return a.forecast(ctx, owner, read), read
+}
+
+func (a *admitter) freshInputs(owner client.Object) *inputs.Inputs {
+	return a.server.Inputs(owner.GetNamespace(), a.dependentsOf(owner))
+}
+
+// forecast renders and plans an owner with dry runs.
+func (a *admitter) forecast(ctx context.Context, owner client.Object, read *inputs.Inputs) preview.Forecast {
 	// The applier takes only stored owners, and an owner gets its resourceVersion after admission.
 	owner.SetResourceVersion(cmp.Or(owner.GetResourceVersion(), "1"))
-	ctx = a.beginPass(ctx, owner, a.dependentsOf(owner))
-	read := pass.From(ctx).Inputs
-
+	ctx = a.beginPass(ctx, read)
 	objects, err := a.render(ctx, owner)
 	for _, obj := range objects {
 		kind, _ := find(a.Owns, obj)
@@ -87,12 +102,12 @@ func (a *admitter) forecast(ctx context.Context, owner client.Object) (preview.F
 	}
 	doubtful := !read.Complete()
 	if err != nil && !isNoDependents(err) {
-		return preview.Forecast{Err: err, Doubtful: doubtful}, read
+		return preview.Forecast{Err: err, Doubtful: doubtful}
 	}
 
 	plan, planErr := a.applier.PlanAhead(ctx, owner, objects...)
 	if isNoDependents(err) { // The applier refuses an empty set only if there is something to delete.
-		return preview.Forecast{DeletesAll: errors.Is(planErr, apply.ErrEmptySet)}, read
+		return preview.Forecast{DeletesAll: errors.Is(planErr, apply.ErrEmptySet)}
 	}
-	return preview.Forecast{Objects: plan.Objects, Err: explain(planErr), Doubtful: doubtful}, read
+	return preview.Forecast{Objects: plan.Objects, Err: explain(planErr), Doubtful: doubtful}
 }

@@ -3,6 +3,7 @@ package operator
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -29,6 +30,8 @@ type reconciler struct {
 	*core
 	applier *apply.Applier
 	ledger  *action.Ledger
+	// watcher is nil until the loop has started, which it does only on the leader.
+	watcher atomic.Pointer[inputs.Watcher]
 }
 
 // reconcile is one pass: render, apply, act, and say in the status how that went.
@@ -116,6 +119,14 @@ func (r *reconciler) FinalizerName() string { return r.applier.FinalizerName() }
 
 // Source implements reconcile.Dependents.
 func (r *reconciler) Source(owner schema.GroupKind) source.Source { return r.applier.Source(owner) }
+
+// InputsStarted implements pass.Reader.
+func (r *reconciler) InputsStarted(watcher *inputs.Watcher) {
+	r.watcher.Store(watcher)
+	for _, kind := range r.Reads {
+		watcher.WatchAhead(kind.GVK)
+	}
+}
 
 // isNoDependents does not unwrap, so that no report of a failure can delete anything.
 func isNoDependents(err error) bool { return err == ErrNoDependents } //nolint:errorlint // See above.

@@ -13,8 +13,9 @@ import (
 )
 
 var (
-	validatingConfigurations = admissionregistrationv1.SchemeGroupVersion.WithResource("validatingwebhookconfigurations")
-	mutatingConfigurations   = admissionregistrationv1.SchemeGroupVersion.WithResource("mutatingwebhookconfigurations")
+	admissionV1              = admissionregistrationv1.SchemeGroupVersion
+	validatingConfigurations = admissionV1.WithResource("validatingwebhookconfigurations")
+	mutatingConfigurations   = admissionV1.WithResource("mutatingwebhookconfigurations")
 	definitions              = schema.GroupVersionResource{
 		Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions",
 	}
