@@ -109,6 +109,23 @@ func TestEveryVerbThatActionsAddToTheRoleIsNeeded(t *testing.T) {
 	}, "pods", "pods/status")
 }
 
+func TestEveryVerbThatAMissingKindAddsToTheRoleIsNeeded(t *testing.T) {
+	t.Parallel()
+	var awaitsKind actor = func(ctx context.Context, _ *widget, read actingReader) (actions, error) {
+		_, err := read.ListCertificates(ctx)
+		if meta.IsNoMatchError(err) {
+			return actions{operator.Wait("NoKind", "certificates are not served")}, nil
+		}
+		return nil, err
+	}
+	tryRights(t, actingRole, func(s space, rights []rbacv1.PolicyRule) string {
+		s.create(widgetOf("w", ""))
+		return s.runWith(rights, actingctrl.NewWidgetController(awaitsKind, operator.Options{}), func(func() error) []step {
+			return []step{{nil, s.says("w", "NoKind", "")}}
+		})
+	}, "customresourcedefinitions")
+}
+
 func TestPodThatChangedSinceItWasReadIsUntouched(t *testing.T) {
 	t.Parallel()
 	spared := func() *corev1.Pod {

@@ -86,11 +86,20 @@ func readRights(t *testing.T, file string) (rights []rbacv1.PolicyRule) {
 // serviceAccount returns how to connect with the token of a new ServiceAccount that has only the given rights.
 func (s space) serviceAccount(rights []rbacv1.PolicyRule) *rest.Config {
 	account, token := &corev1.ServiceAccount{ObjectMeta: named("operator")}, &authenticationv1.TokenRequest{}
-	s.create(account, &rbacv1.Role{ObjectMeta: named("operator"), Rules: rights}, &rbacv1.RoleBinding{
-		ObjectMeta: named("operator"),
-		RoleRef:    rbacv1.RoleRef{Kind: "Role", Name: "operator"},
-		Subjects:   []rbacv1.Subject{{Kind: "ServiceAccount", Name: "operator"}},
-	})
+	isOnDefinitions := func(right rbacv1.PolicyRule) bool { return right.Resources[0] == "customresourcedefinitions" }
+	inNamespace := slices.DeleteFunc(slices.Clone(rights), isOnDefinitions)
+	inCluster := slices.DeleteFunc(slices.Clone(rights), func(right rbacv1.PolicyRule) bool { return !isOnDefinitions(right) })
+	subjects := []rbacv1.Subject{{Kind: "ServiceAccount", Name: "operator", Namespace: s.namespace}}
+	s.create(account,
+		&rbacv1.ClusterRole{ObjectMeta: named(s.namespace), Rules: inCluster},
+		&rbacv1.ClusterRoleBinding{
+			ObjectMeta: named(s.namespace), RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: s.namespace}, Subjects: subjects,
+		},
+		&rbacv1.Role{ObjectMeta: named("operator"), Rules: inNamespace},
+		&rbacv1.RoleBinding{
+			ObjectMeta: named("operator"), RoleRef: rbacv1.RoleRef{Kind: "Role", Name: "operator"}, Subjects: subjects,
+		},
+	)
 	s.must(s.Client.SubResource("token").Create(s.t.Context(), account, token))
 	reconciletest.Eventually(s.t, func() error { // The authorizer has a cache.
 		review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
