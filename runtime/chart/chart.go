@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"slices"
 	"sync"
+	"time"
 
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -104,6 +105,10 @@ func (c *Chart) render(ctx context.Context, owner client.Object, values any) ([]
 		memory.Store(c, last)
 	}
 
+	// A certificate that is valid for no time is due at once, and must not keep its owner busy.
+	if last.renew.After(time.Now()) {
+		r.inputs.WakeAt(last.renew, "a generated certificate", "it is due for renewal")
+	}
 	definitions, err := r.missingDefinitions(ctx, last.definitions)
 	if err != nil {
 		return nil, err

@@ -4,12 +4,15 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/json"
+	"errors"
+	"fmt"
 	"maps"
 	"net/http"
 	"regexp"
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -131,13 +134,20 @@ func TestACertificateIsRenewedWhenItIsDue(t *testing.T) {
 	o.install("")
 	before := o.secret("keys")
 	o.Stop()
+	// By then the operator has gone quiet, so only the clock can wake the owner.
+	soon := time.Now().Add(5 * time.Second).UTC().Format(time.RFC3339)
 	release := get[corev1.Secret](o, releaseName)
-	release.Data["release"] = regexp.MustCompile(`"renew":"\d{4}`).ReplaceAll(release.Data["release"], []byte(`"renew":"2001`))
+	release.Data["release"] = regexp.MustCompile(`"renew":"[^"]+"`).ReplaceAll(release.Data["release"], fmt.Appendf(nil, `"renew":%q`, soon))
 	must(t, o.cluster.Client.Update(t.Context(), release))
-	o.restart()
+	o.Manager = o.Restart(t)
+	reconciletest.Eventually(t, func() error {
+		if o.secret("keys")["ca.crt"] == before["ca.crt"] {
+			return errors.New("the authority is not renewed")
+		}
+		return nil
+	})
 	after := o.secret("keys")
 	verifyCertificate(t, after, "blog.example.com")
-	equal(t, "the authority is new", after["ca.crt"] != before["ca.crt"], true)
 	equal(t, "the rest", without(after, "ca.crt", "tls.crt", "tls.key"), without(before, "ca.crt", "tls.crt", "tls.key"))
 }
 

@@ -3,7 +3,10 @@ package chart_test
 import (
 	"errors"
 	"maps"
+	"math"
+	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -232,4 +235,43 @@ func TestARotationLeavesAloneWhatItCannotWriteAndWhatAPersonFilledIn(t *testing.
 	equal(t, "the copy of the install's key", m.secret("copy"), install)
 	equal(t, "the token", m.secret("once")["token"], "filled in")
 	equal(t, "the key beside the token is rotated", m.secret("once")["key"] != once["key"], true)
+}
+
+func TestAReleaseThatIsTakenBackIsAnInstallWhereverTheOperatorCrashes(t *testing.T) {
+	t.Parallel()
+	// writesLeft counts down to the crash. From then on the server gets no write of that process.
+	var writesLeft atomic.Int64
+	var crashed atomic.Bool
+	crashes := func(r reconciletest.Request, send func() (*http.Response, error)) (*http.Response, error) {
+		if r.Class == reconciletest.Write && writesLeft.Add(-1) < 0 {
+			crashed.Store(true)
+			return reconciletest.ServerError(), nil
+		}
+		return send()
+	}
+	writesLeft.Store(math.MaxInt64)
+	o := start(t, keys(password)+claim+everyHook, chart.Options{}, reconciletest.Intercept(crashes))
+	o.install("")
+	o.ran("pre-install", "post-install")
+	key := o.secret("keys")
+	for writes := range int64(5) {
+		o.recreateOwner()
+		o.ran("pre-delete", "post-delete")
+		o.Quiet(t)
+		crashed.Store(false)
+		writesLeft.Store(writes)
+		o.setValues("")
+		reconciletest.Eventually(t, func() error {
+			if !crashed.Load() {
+				return errors.New("the operator has not crashed")
+			}
+			return nil
+		})
+		o.Stop()
+		writesLeft.Store(math.MaxInt64)
+		o.restart()
+		o.ran("pre-install", "post-install")
+		o.awaitData("state", "release", "blog 1 install=true upgrade=false")
+		equal(t, "the key", o.secret("keys"), key)
+	}
 }

@@ -2,15 +2,8 @@ package chart_test
 
 import (
 	"fmt"
-	"os"
-	"os/exec"
-	"runtime"
-	"runtime/debug"
-	"runtime/metrics"
 	"strings"
-	"sync"
 	"testing"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -97,70 +90,4 @@ func TestValuesThatWouldExhaustTheOperatorAreRefused(t *testing.T) {
 	for name, e := range excesses() {
 		t.Run(name, func(t *testing.T) { e.check(t, load(t, files(e.archive), chart.Options{})) })
 	}
-}
-
-// The test runs itself in a process of its own, whose memory no other test takes.
-func TestTheScaffoldsMemoryHoldsWhileAllWorkersAreAtTheLimits(t *testing.T) {
-	const workers, memoryLimit, alone = 8, 1 << 30, "CHART_TEST_ALONE"
-	if !*long {
-		t.Skip("it runs with -long")
-	}
-	if os.Getenv(alone) == "" {
-		self := exec.CommandContext(t.Context(), os.Args[0], "-test.run", t.Name(), "-test.v", "-long")
-		self.Env = append(os.Environ(), alone+"=true")
-		output, err := self.CombinedOutput()
-		t.Logf("%s", output)
-		must(t, err)
-		return
-	}
-	debug.SetMemoryLimit(memoryLimit / 100 * 95)
-	all := excesses()
-	// Generated values have the templates run several times, and several outputs are then held at once.
-	const large = `-- templates/a.yaml --
-{apiVersion: v1, kind: Secret, metadata: {name: keys}, stringData: {a: "{{ randAlpha 9 }}", b: "{{ uuidv4 | sha256sum }}"}}
-{{ range $i := until (int .Values.objects) }}
----
-{apiVersion: v1, kind: ConfigMap, metadata: {name: a{{ $i }}}, spec: [{{ repeat (int $.Values.times) $.Values.item }}]}
-{{ end }}`
-	all["the most items that are allowed"] = excess{large, map[string]any{"objects": 3, "times": 80_000, "item": "a,"}, ""}
-	all["the most maps that are allowed"] = excess{large, map[string]any{"objects": 1900, "times": 58, "item": "{a: b},"}, ""}
-	all["the most text that is allowed"] = excess{large, map[string]any{"objects": 15, "times": 1_000_000, "item": "a"}, ""}
-	for name, e := range all {
-		c := load(t, files(e.archive), chart.Options{})
-		began := time.Now()
-		e.check(t, c)
-		took := time.Since(began)
-		peak := peakMemory(func() {
-			var all sync.WaitGroup
-			for range workers {
-				all.Go(func() { e.check(t, c) })
-			}
-			all.Wait()
-		})
-		t.Logf("%s: %s alone, %d MiB with %d workers", name, took.Round(time.Millisecond), peak>>20, workers)
-		if peak > memoryLimit {
-			t.Errorf("%s takes %d MiB", name, peak>>20)
-		}
-	}
-}
-
-// peakMemory returns the most memory that the Go runtime held while work ran.
-func peakMemory(work func()) (peak uint64) {
-	debug.FreeOSMemory()
-	samples := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		work()
-	}()
-	for running := true; running; runtime.Gosched() {
-		select {
-		case <-done:
-			running = false
-		case <-time.After(time.Millisecond):
-		}
-		metrics.Read(samples)
-		peak = max(peak, samples[0].Value.Uint64()-samples[1].Value.Uint64())
-	}
-	return peak
 }

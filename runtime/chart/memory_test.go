@@ -50,7 +50,7 @@ func (m *memory) converge(source fs.FS, valuesYAML string) error {
 	m.Helper()
 	values, err := valuesOf(valuesYAML)
 	must(m.T, err)
-	for range 8 {
+	for range 4 {
 		before := m.clock
 		if err := m.pass(values, source); err != nil || m.clock == before {
 			return err

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -26,8 +27,19 @@ func (r *request) missingRelease(ctx context.Context, values map[string]any) (*r
 	if r.owner.GetDeletionTimestamp() != nil {
 		return empty, nil
 	}
-	secrets, err := r.listReleases(ctx)
-	if err != nil {
+	var secrets, helmHistory []corev1.Secret
+	var lists errgroup.Group
+	lists.Go(func() (err error) {
+		secrets, err = r.listReleases(ctx)
+		return err
+	})
+	if !r.installed && r.cluster != nil {
+		lists.Go(func() (err error) {
+			helmHistory, err = r.helmHistory(ctx)
+			return err
+		})
+	}
+	if err := lists.Wait(); err != nil {
 		return nil, err
 	}
 	if slices.ContainsFunc(secrets, func(secret corev1.Secret) bool { return secret.Name == r.releaseKey().Name }) {
@@ -40,8 +52,10 @@ func (r *request) missingRelease(ctx context.Context, values map[string]any) (*r
 	case r.installed:
 		empty.lost = len(secrets) == 0
 		return empty, nil
+	case len(helmHistory) == 0:
+		return empty, nil
 	}
-	return r.helmsRelease(ctx, empty, values)
+	return r.helmsRelease(ctx, helmHistory, values)
 }
 
 // successorOf is for a release that a teardown has left. It returns rel, unless the

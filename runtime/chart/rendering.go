@@ -23,6 +23,10 @@ const maxRenderTime = time.Minute
 
 var errTooSlow = fmt.Errorf("the templates run for longer than the limit of %s", maxRenderTime)
 
+// renderingTurns has a token for each rendering that is under way in the process. A rendering takes
+// several times the memory of its output, so their number must not grow with the number of workers.
+var renderingTurns = make(chan struct{}, 4)
+
 // A rendering is an owner's objects, and all that they depend on. It never changes.
 type rendering struct {
 	objects     []frozen.Object
@@ -61,8 +65,6 @@ func (last *rendering) answers(ctx context.Context, r *request) bool {
 
 // render runs the templates. last is the owner's previous rendering, or nil.
 func (r *request) render(ctx context.Context, last *rendering) (*rendering, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, maxRenderTime, errTooSlow)
-	defer cancel()
 	values, err := r.decodeValues()
 	if err != nil {
 		return nil, terminal.Mark(err)
@@ -76,7 +78,20 @@ func (r *request) render(ctx context.Context, last *rendering) (*rendering, erro
 	if isKnown && !rel.DeleteHooks && r.owner.GetDeletionTimestamp() != nil {
 		return &rendering{}, nil
 	}
-	out, err := revision{request: r, values: values, release: rel}.begin(ctx)
+	select {
+	case renderingTurns <- struct{}{}:
+		defer func() { <-renderingTurns }()
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
+	return revision{request: r, values: values, release: rel}.render(ctx)
+}
+
+func (v revision) render(ctx context.Context) (*rendering, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, maxRenderTime, errTooSlow)
+	defer cancel()
+	r, rel := v.request, v.release
+	out, err := v.begin(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -114,6 +129,8 @@ func (r *request) decodeValues() (values map[string]any, err error) {
 
 // loadRelease returns a release that the caller may change.
 func (r *request) loadRelease(ctx context.Context, last *rendering, values map[string]any) (*release, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, maxRenderTime, errTooSlow) // A take-over runs the templates.
+	defer cancel()
 	data := r.stored
 	// The Secret is not written yet, or someone has deleted it.
 	if last != nil && (data == nil || bytes.Equal(data, last.basis)) {

@@ -89,22 +89,15 @@ func (r *request) claimHistory(ctx context.Context, names []string) (secrets []c
 	return secrets, nil
 }
 
-// helmsRelease returns the release that Helm has under the owner's name, or else empty.
-func (r *request) helmsRelease(ctx context.Context, empty *release, values map[string]any) (*release, error) {
-	if r.cluster == nil {
-		return empty, nil
-	}
-	history, err := r.helmHistory(ctx)
-	if err != nil || len(history) == 0 {
-		return empty, err
-	}
+// helmsRelease returns the release that goes on from Helm's history, which is not empty.
+func (r *request) helmsRelease(ctx context.Context, history []corev1.Secret, values map[string]any) (*release, error) {
 	helms, err := r.releaseToTakeOver(history[len(history)-1])
 	if err != nil {
 		//nolint:staticcheck // Helm is a name.
 		return nil, fmt.Errorf("Helm has a release named %s: %w", r.owner.GetName(), err)
 	}
 
-	rel := empty
+	rel := &release{Owner: r.owner.GetUID()}
 	rel.Revision, rel.Install = helms.Version, helms.Version == 1
 	rel.Time = helms.Info.LastDeployed.UTC().Truncate(time.Second)
 	rel.Inherited = &inheritance{Revision: helms.Version}

@@ -31,7 +31,7 @@ spec:
             httpGet: {path: /readyz, port: probes}
           resources:
             requests: {cpu: 10m, memory: 64Mi}
-            limits: {memory: 1Gi}
+            limits: {memory: 2Gi}
           securityContext:
             runAsNonRoot: true
             readOnlyRootFilesystem: true

@@ -57,7 +57,7 @@ func (Installation) Requests() string { return "{cpu: 10m, memory: 64Mi}" }
 // MemoryLimit is for the operator's container. With charts, it has room for all workers at the limits of a rendering.
 func (i Installation) MemoryLimit() string {
 	if i.RendersCharts {
-		return "1Gi"
+		return "2Gi"
 	}
 	return "256Mi"
 }

@@ -11,7 +11,7 @@ imagePullSecrets: []
 replicas: 2
 resources:
   requests: {cpu: 10m, memory: 64Mi}
-  limits: {memory: 1Gi}
+  limits: {memory: 2Gi}
 
 # The only namespaces in which the operator works and has rights. They must exist. The default is all.
 watchNamespaces: []
