@@ -22,39 +22,61 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/reconciletest"
 )
 
-// BenchmarkAdmission times a new image for one site, with and without the preview.
+// BenchmarkAdmission times an edit of one site, with and without the preview.
 func BenchmarkAdmission(b *testing.B) {
 	h := newHosting(b)
-	unseen := h.Namespace(b) // Neither the webhook nor the controller see this namespace.
-	must(b, h.Client.Create(b.Context(), &webv1.Website{
-		ObjectMeta: metav1.ObjectMeta{Namespace: unseen, Name: "site-0"}, Spec: webv1.WebsiteSpec{Image: "web:1"},
-	}))
-	version := 1
-	newImage := func(namespace string, options ...client.PatchOption) func() {
-		return func() {
-			version++
-			patch := client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"spec": {"image": "web:%d"}}`, version))
-			site := &webv1.Website{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "site-0"}}
-			must(b, h.Client.Patch(b.Context(), site, patch, options...))
-		}
-	}
-
 	t := newTable("An update at admission", "Sites", "Without webhooks", "The preview adds", "Ratio", "Requests of a preview")
 	for _, sites := range sized([]int{100, 1000}, []int{10}) {
 		h.growTo(sites)
 		mgr := h.Run(b, webv1ctrl.NewWebsiteController(controller.Renderer{}, declared.Options{}).Setup,
 			reconciletest.InNamespaces("default"), reconciletest.ServeWebhooks(previewAlone(b)))
 		h.awaitApplied()
+		site := h.migratedSite(mgr)
+		unseen := h.copyOf(site) // Neither the webhook nor the controller see its namespace.
 		mgr.Quiet(b)
 		mgr.ClearRequests()
+
 		// Dry runs keep the controller's passes out of the difference.
-		costs := race(newImage(unseen), newImage(unseen, client.DryRunAll), newImage("default", client.DryRunAll))
+		costs := race(h.scaler(unseen), h.scaler(unseen, client.DryRunAll), h.scaler(site, client.DryRunAll))
 		requests := float64(len(mgr.Requests(reconciletest.Read, reconciletest.DryRun))) / float64(costs[2].calls)
 		mgr.Stop()
 		added := costs[2].time - costs[1].time
 		t.row(fmt.Sprint(sites), duration(costs[0].time), duration(added), ratio(added, costs[0].time), number(requests))
 	}
 	t.print()
+}
+
+// migratedSite returns a site whose sixth dependent is a migration that has run.
+func (h *hosting) migratedSite(mgr *reconciletest.Manager) *webv1.Website {
+	ctx := h.b.Context()
+	site := &webv1.Website{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: fmt.Sprint("site-", h.sites-1)}}
+	must(h.b, h.Client.Patch(ctx, site, client.RawPatch(types.MergePatchType, []byte(`{"spec": {"migration": ["migrate"]}}`))))
+	mgr.Quiet(h.b)
+	job := client.ObjectKey{Namespace: site.Namespace, Name: site.Name + "-migration"}
+	must(h.b, reconciletest.CompleteJob(ctx, h.Client, job))
+	mgr.Quiet(h.b)
+	must(h.b, h.Client.Get(ctx, client.ObjectKeyFromObject(site), site))
+	return site
+}
+
+// copyOf stores site in a new namespace, with its annotations, managed fields and status.
+func (h *hosting) copyOf(site *webv1.Website) *webv1.Website {
+	copied := site.DeepCopy()
+	copied.Namespace, copied.ResourceVersion = h.Namespace(h.b), ""
+	must(h.b, h.Client.Create(h.b.Context(), copied))
+	copied.Status = site.Status
+	must(h.b, h.Client.Status().Update(h.b.Context(), copied))
+	return copied
+}
+
+// scaler returns a func that gives site other replicas at each call.
+func (h *hosting) scaler(site *webv1.Website, options ...client.PatchOption) func() {
+	calls := 0
+	return func() {
+		calls++
+		patch := client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"spec": {"replicas": %d}}`, 3+calls%2))
+		must(h.b, h.Client.Patch(h.b.Context(), site.DeepCopy(), patch, options...))
+	}
 }
 
 // previewAlone returns a folder with the example's webhook configuration, without the validator.

@@ -3,5 +3,5 @@
 // keep the peers out of users' module graphs.
 //
 // Each benchmark does its own timing and prints a table, so it runs with -benchtime 1x.
-// With -record, each table also replaces its predecessor in docs/performance.md.
+// With -record, each table that docs/performance.md shows also replaces its predecessor there.
 package bench

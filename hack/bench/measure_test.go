@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"math"
 	"runtime"
 	"slices"
 	"testing"
@@ -57,13 +58,21 @@ func memory() *runtime.MemStats {
 	return &stats
 }
 
-// heap returns the bytes that are reachable, once what has been stopped has let go of its own.
+// heap returns the bytes that are reachable, once they no longer change: Events are sent, and what has
+// been stopped lets go of its memory, a little later.
 func heap() float64 {
-	time.Sleep(cacheLag)
-	for range 3 { // Pools and finalizers each hold memory for one more cycle.
-		runtime.GC()
+	last := math.Inf(1)
+	for {
+		time.Sleep(sized(time.Second, cacheLag))
+		for range 3 { // Pools and finalizers each hold memory for one more cycle.
+			runtime.GC()
+		}
+		now := float64(memory().HeapAlloc)
+		if math.Abs(now-last) < 64<<10 {
+			return now
+		}
+		last = now
 	}
-	return float64(memory().HeapAlloc)
 }
 
 func timed(work func()) time.Duration {

@@ -2,7 +2,6 @@ package bench
 
 import (
 	"flag"
-	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -20,11 +19,11 @@ type page string
 
 func marker(title string) string { return "<!-- " + title + " -->\n" }
 
-// with returns p with that table in place of the old one. A new table goes at the end.
+// with returns p with that table in place of the old one. A table that the page does not show is left out.
 func (p page) with(title, table string) page {
 	before, old, found := strings.Cut(string(p), marker(title))
 	if !found {
-		return p + page(fmt.Sprintf("\n## %s\n\n%s%s", title, marker(title), table))
+		return p
 	}
 	if _, after, more := strings.Cut("\n"+old, "\n\n"); more {
 		table += "\n" + after
@@ -61,8 +60,8 @@ func record(title, table string) error {
 
 func TestTableReplacesOnlyItsOwn(t *testing.T) {
 	const old page = "Words.\n\n<!-- A -->\n| a |\n|---|\n| 1 |\n\nMore.\n\n<!-- B -->\n\nLast.\n"
-	const want page = "Words.\n\n<!-- A -->\n| 2 |\n\nMore.\n\n<!-- B -->\n| 3 |\n\nLast.\n\n## C\n\n<!-- C -->\n| 5 |\n"
-	if got := old.with("A", "| 2 |\n").with("B", "| 3 |\n").with("C", "| 4 |\n").with("C", "| 5 |\n"); got != want {
+	const want page = "Words.\n\n<!-- A -->\n| 2 |\n\nMore.\n\n<!-- B -->\n| 3 |\n\nLast.\n"
+	if got := old.with("A", "| 2 |\n").with("B", "| 3 |\n").with("C", "| 4 |\n"); got != want {
 		t.Errorf("got:\n%s\nwant:\n%s", got, want)
 	}
 }

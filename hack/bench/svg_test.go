@@ -14,13 +14,14 @@ import (
 type headline struct{ label, table, row, column string }
 
 var headlines = []headline{
+	{"Whole operator: 1,000 new sites", websiteTitle, newSitesRow, "Lead"},
+	{"Whole operator: a restart", websiteTitle, restartRow, "Lead"},
+	{"Whole operator: peak memory", websiteTitle, peakMemoryRow, "Lead"},
 	{"Unchanged pass, 6 objects", idleTitle, "6 typed", "Lead"},
 	{"Unchanged pass, 600 objects", idleTitle, "600 typed", "Lead"},
 	{"First apply, 20 ms a request", firstApplyTitle, "20ms", "Lead"},
 	{"Restart on 10,000 dependents", restartTitle, "Until idle", "Lead"},
 	{"Heap, beside a typed informer", heapTitle, "10002 of the six kinds", "Lead"},
-	{"Whole operator: time to apply all", websiteTitle, tunedBuilder, "Time over ours"},
-	{"Whole operator: peak memory", websiteTitle, tunedBuilder, "Memory over ours"},
 	{"Generating an operator of 10 kinds", generatingOperatorTitle, "10", "Lead"},
 }
 

@@ -2,128 +2,145 @@ package bench
 
 import (
 	"bytes"
-	"crypto/rand"
 	"flag"
 	"fmt"
 	"os/exec"
 	"testing"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
-	"sigs.k8s.io/controller-runtime/pkg/client"
-
-	webv1 "github.com/reconcilergen/reconciler-gen/examples/website/api/v1"
 	"github.com/reconcilergen/reconciler-gen/examples/website/controller"
 	"github.com/reconcilergen/reconciler-gen/examples/website/generated/webv1ctrl"
-	"github.com/reconcilergen/reconciler-gen/runtime/apply"
 	declared "github.com/reconcilergen/reconciler-gen/runtime/operator"
 	"github.com/reconcilergen/reconciler-gen/runtime/reconciletest"
 )
-
-const websiteOperator = "github.com/reconcilergen/reconciler-gen/examples/website"
-
-// A hosting is a control plane of its own, since the website operators watch every namespace.
-type hosting struct {
-	*reconciletest.Cluster
-	b     *testing.B
-	sites int
-}
-
-func newHosting(b *testing.B) *hosting {
-	return &hosting{Cluster: reconciletest.Start(b, controlPlaneOptions), b: b}
-}
-
-func (h *hosting) createEach(from, to int, build func(i int) client.Object) {
-	inParallel(h.b, from, to, func(i int) error { return h.Client.Create(h.b.Context(), build(i)) })
-}
-
-func (h *hosting) addSecrets(prefix string, from, to int) {
-	h.createEach(from, to, func(i int) client.Object {
-		noise := make([]byte, 4<<10)
-		rand.Read(noise)
-		return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: fmt.Sprint(prefix, i)}, Data: map[string][]byte{"key": noise}}
-	})
-}
-
-// growTo adds sites of five dependents each. Ten of them read one Secret.
-func (h *hosting) growTo(sites int) {
-	h.addSecrets("env-", h.sites/10, sites/10)
-	h.createEach(h.sites, sites, func(i int) client.Object {
-		name := fmt.Sprint("site-", i)
-		return &webv1.Website{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: name}, Spec: webv1.WebsiteSpec{
-			Image: "web:1", Replicas: new(int32(2)), Host: name + ".example.com", EnvSecretName: fmt.Sprint("env-", i/10),
-			Pages: map[string]string{"index.html": "<h1>" + name + "</h1>"},
-		}}
-	})
-	h.sites = sites
-}
-
-// awaitApplied returns when the status of every site says that it only waits for its pods.
-func (h *hosting) awaitApplied() {
-	applied := sets.New[string]()
-	for len(applied) < h.sites { // The server ends a watch that falls behind.
-		watch, err := h.Client.Watch(h.b.Context(), &webv1.WebsiteList{})
-		must(h.b, err)
-		for open := true; open && len(applied) < h.sites; {
-			select {
-			case event, more := <-watch.ResultChan():
-				open = more
-				if site, ok := event.Object.(*webv1.Website); ok {
-					if ready := meta.FindStatusCondition(site.Status.Conditions, apply.ConditionReady); ready != nil && ready.Reason == apply.ReasonProgressing {
-						applied.Insert(site.Name)
-					}
-				}
-			case <-time.After(2 * time.Minute):
-				h.b.Fatalf("the operator has stopped at %d of %d sites", len(applied), h.sites)
-			}
-		}
-		watch.Stop()
-	}
-}
 
 var websiteSites = flag.Int("sites", 1000, "the number of sites in BenchmarkWebsite")
 
 const (
 	websiteTitle = "The website operator as a process"
-	tunedBuilder = "The same, with as many workers as ours"
+
+	newSitesRow   = "New sites, until all are applied"
+	peakMemoryRow = "Peak memory"
+	restartRow    = "A restart, until idle"
+
+	roundTrip = 20 * time.Millisecond
 )
 
-// BenchmarkWebsite times the example from the start of its process, on a cluster where none of its sites has been applied.
-func BenchmarkWebsite(b *testing.B) {
-	const latency = 20 * time.Millisecond
-	sites, strangers := sized(*websiteSites, 10), sized(*websiteSites*10, 10)
-	t := newTable(websiteTitle, "Operator", "Time", "Time over ours", "Requests", "Peak memory, MiB", "Memory over ours")
-	website, builder := buildProgram(b, websiteOperator), buildProgram(b, "./builder")
-	var ourTime time.Duration
-	var ourMemory float64
-	for i, c := range []struct {
-		name, program string
-		args          []string
-	}{
-		{"A declared controller", website, []string{"--probe-address=0"}},
-		{"Builder and CreateOrUpdate, as they come", builder, nil},
-		{tunedBuilder, builder, []string{fmt.Sprint("--workers=", workers)}},
-	} {
-		h := newHosting(b)
-		h.addSecrets("stranger-", 0, strangers)
-		h.growTo(sites)
-		through := newProxy(b, h.Config, latency)
-		cmd := exec.CommandContext(b.Context(), c.program, append(c.args, "--kubeconfig="+through.kubeconfig)...)
-		took := timed(func() {
-			must(b, cmd.Start())
-			h.awaitApplied()
-		})
-		requests, memory := through.requests.Load(), peakMemory(cmd)
-		must(b, cmd.Process.Kill())
-		_ = cmd.Wait()
-		h.Stop()
-		if i == 0 {
-			ourTime, ourMemory = took, memory
+// A websiteContender is one of the operators, with a control plane of its own.
+type websiteContender struct {
+	*hosting
+	program string
+	args    []string
+	through *proxy
+
+	first firstRun
+	// restartWrites counts the writes of the last restart, and edits the sites that have been edited.
+	restartWrites int64
+	edits         int
+}
+
+func newWebsiteContender(b *testing.B, pkg string, args ...string) *websiteContender {
+	c := &websiteContender{hosting: newHosting(b), program: buildProgram(b, pkg)}
+	c.through = newProxy(b, c.Config, roundTrip)
+	c.args = append(args, "--kubeconfig="+c.through.kubeconfig)
+	return c
+}
+
+type firstRun struct {
+	time     time.Duration
+	requests int64
+	memory   float64
+}
+
+// applyAll times the operator from its start until every site is applied. It stops the operator once that is idle.
+func (c *websiteContender) applyAll() {
+	before, start := c.through.requests.Load(), time.Now()
+	p := startProcess(c.b, c.program, c.args)
+	defer p.stop()
+	c.awaitApplied()
+	c.first.time = time.Since(start)
+	c.through.awaitSilence()
+	c.first.requests, c.first.memory = c.through.requests.Load()-before, p.peakMemory()
+}
+
+// restart times the operator from its start until it has been through every site.
+func (c *websiteContender) restart() time.Duration {
+	before, start := c.through.writes.Load(), time.Now()
+	p := startProcess(c.b, c.program, c.args)
+	defer p.stop()
+	p.awaitPasses(c.sites)
+	c.restartWrites = c.through.writes.Load() - before
+	return time.Since(start)
+}
+
+// editAtRestart edits a site from the middle as the operator starts, and times it until the site's Deployment has changed.
+func (c *websiteContender) editAtRestart() time.Duration {
+	c.edits++
+	start := time.Now()
+	p := startProcess(c.b, c.program, c.args)
+	defer p.stop()
+	c.changeImage(c.sites/2+c.edits%5, fmt.Sprint("web:edit-", c.edits))()
+	took := time.Since(start)
+	c.through.awaitSilence()
+	return took
+}
+
+// takeTurns returns the median time of each contender.
+func takeTurns(all []*websiteContender, work func(*websiteContender) time.Duration) []time.Duration {
+	times := make([][]time.Duration, len(all))
+	for range sized(5, 1) {
+		for i, c := range all {
+			times[i] = append(times[i], work(c))
 		}
-		t.row(c.name, duration(took), ratio(took, ourTime), fmt.Sprint(requests), number(memory), number(memory/ourMemory)+"×")
+	}
+	medians := make([]time.Duration, len(all))
+	for i := range all {
+		medians[i] = median(times[i])
+	}
+	return medians
+}
+
+// newWebsiteContenders returns our operator and the builder's, each of which has applied that many sites.
+func newWebsiteContenders(b *testing.B, sites int) []*websiteContender {
+	all := []*websiteContender{
+		newWebsiteContender(b, websiteOperator, "--probe-address=0"),
+		newWebsiteContender(b, "./builder", "--workers=8"),
+		newWebsiteContender(b, "./builder", "--workers=16"),
+	}
+	for _, c := range all {
+		c.addSecrets("stranger-", 0, sites*10)
+		c.growTo(sites)
+		c.applyAll()
+	}
+	return all
+}
+
+// BenchmarkWebsite runs the example and its twin from the builder as processes.
+func BenchmarkWebsite(b *testing.B) {
+	sites := sized(*websiteSites, 10)
+	t := newTable(websiteTitle, "", "A declared controller", "Builder, 8 workers", "Lead", "Builder, 16 as ours", "Lead")
+	timeRow := func(name string, times []time.Duration) {
+		t.row(name, duration(times[0]), duration(times[1]), ratio(times[1], times[0]), duration(times[2]), ratio(times[2], times[0]))
+	}
+	all := newWebsiteContenders(b, sites)
+	figureRow := func(name, unit string, figure func(*websiteContender) float64) {
+		cell := func(i int) string { return fmt.Sprintf("%.0f%s", figure(all[i]), unit) }
+		lead := func(i int) string { return number(figure(all[i])/figure(all[0])) + "×" }
+		t.row(name, cell(0), cell(1), lead(1), cell(2), lead(2))
+	}
+	timeRow(newSitesRow, []time.Duration{all[0].first.time, all[1].first.time, all[2].first.time})
+	figureRow("Requests for that", "", func(c *websiteContender) float64 { return float64(c.first.requests) })
+	figureRow(peakMemoryRow, " MiB", func(c *websiteContender) float64 { return c.first.memory })
+
+	timeRow(restartRow, takeTurns(all, (*websiteContender).restart))
+	t.row("Writes for that", fmt.Sprint(all[0].restartWrites), fmt.Sprint(all[1].restartWrites), "", fmt.Sprint(all[2].restartWrites), "")
+	timeRow("A site edited at the restart, until its Deployment has changed", takeTurns(all, (*websiteContender).editAtRestart))
+	for _, c := range all {
+		c.Stop()
+	}
+	if !testing.Short() {
+		few := newWebsiteContenders(b, sites/10)
+		timeRow("The same, among a tenth of the sites and Secrets", takeTurns(few, (*websiteContender).editAtRestart))
 	}
 	t.print()
 }

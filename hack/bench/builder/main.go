@@ -39,9 +39,9 @@ func main() {
 
 func run() error {
 	options := ctrl.Options{Scheme: runtime.NewScheme()}
-	options.Metrics.BindAddress = "0"
 	flags := flag.NewFlagSet("builder", flag.ExitOnError)
 	kubeconfig := flags.String("kubeconfig", "", "the kubeconfig file")
+	flags.StringVar(&options.Metrics.BindAddress, "metrics-address", "0", "the address of /metrics, or 0 for none")
 	flags.IntVar(&options.Controller.MaxConcurrentReconciles, "workers", 1, "how many sites to reconcile at once")
 	if err := errors.Join(flags.Parse(os.Args[1:]), clientgoscheme.AddToScheme(options.Scheme), webv1.AddToScheme(options.Scheme)); err != nil {
 		return err
@@ -77,6 +77,9 @@ func (r reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resul
 	if err != nil {
 		return ctrl.Result{}, err
 	}
+	// DeepDerivative takes a number that is 0 for one that is set, so the probe must have the server's defaults.
+	probe := all.Deployments[0].Spec.Template.Spec.Containers[0].ReadinessProbe
+	probe.TimeoutSeconds, probe.PeriodSeconds, probe.SuccessThreshold, probe.FailureThreshold = 1, 10, 1, 3
 	err = errors.Join(
 		ensure(ctx, r, site, all.Secrets[0], func(live, desired *corev1.Secret) {
 			if live.ResourceVersion == "" {
