@@ -48,9 +48,11 @@ func (c *copier) ReconcileNamespace(ctx context.Context, namespace *corev1.Names
 	}
 	for _, source := range sources {
 		_, err := c.set(source.Name).Apply(ctx, namespace, &corev1.Secret{
-			ObjectMeta: metav1.ObjectMeta{Namespace: namespace.Name, Name: source.Name, Labels: map[string]string{copyLabel: c.Home}},
-			Type:       source.Type,
-			Data:       source.Data,
+			ObjectMeta: metav1.ObjectMeta{
+				Namespace: namespace.Name, Name: source.Name, Labels: map[string]string{copyLabel: c.Home},
+			},
+			Type: source.Type,
+			Data: source.Data,
 		})
 		errs = append(errs, err)
 	}
@@ -83,7 +85,8 @@ func (m Mirror) copySelector() labels.Selector {
 // isCopy also asks for the owner, since anyone can put the label on a Secret.
 func (m Mirror) isCopy(secret client.Object) bool {
 	owner := metav1.GetControllerOf(secret)
-	return secret.GetLabels()[copyLabel] == m.Home && owner != nil && owner.Kind == "Namespace" && owner.Name == secret.GetNamespace()
+	ownedByItsNamespace := owner != nil && owner.Kind == "Namespace" && owner.Name == secret.GetNamespace()
+	return secret.GetLabels()[copyLabel] == m.Home && ownedByItsNamespace
 }
 
 func (m Mirror) copies(ctx context.Context, reader client.Reader, where client.ListOption) ([]corev1.Secret, error) {
@@ -93,12 +96,15 @@ func (m Mirror) copies(ctx context.Context, reader client.Reader, where client.L
 }
 
 // requestsFor names the objects of a list.
-func requestsFor(ctx context.Context, reader client.Reader, list client.ObjectList, where client.ListOption) []reconcile.Request {
+func requestsFor(
+	ctx context.Context, reader client.Reader, list client.ObjectList, where client.ListOption,
+) []reconcile.Request {
 	var requests []reconcile.Request
 	err := reader.List(ctx, list, where)
 	if err == nil {
 		err = meta.EachListItem(list, func(item runtime.Object) error {
-			requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(item.(client.Object))})
+			key := client.ObjectKeyFromObject(item.(client.Object))
+			requests = append(requests, reconcile.Request{NamespacedName: key})
 			return nil
 		})
 	}

@@ -23,9 +23,11 @@ func parseKubeconfig(data []byte) (*rest.Config, error) {
 		return nil, errors.New("the kubeconfig cannot be parsed") // The parser's message may quote credentials.
 	}
 	if field := reachesOut(kubeconfig); field != "" {
-		return nil, fmt.Errorf("the kubeconfig sets %s, which runs a command or reads a local file: embed the credentials", field)
+		return nil, fmt.Errorf("the kubeconfig sets %s, which runs a command or reads a local file: "+
+			"embed the credentials", field)
 	}
-	config, err := clientcmd.NewNonInteractiveClientConfig(*kubeconfig, "", &clientcmd.ConfigOverrides{}, nil).ClientConfig()
+	loaded := clientcmd.NewNonInteractiveClientConfig(*kubeconfig, "", &clientcmd.ConfigOverrides{}, nil)
+	config, err := loaded.ClientConfig()
 	if err != nil {
 		return nil, fmt.Errorf("the kubeconfig is incomplete: %w", err)
 	}

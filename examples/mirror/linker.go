@@ -15,7 +15,8 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/reconcile"
 )
 
-// addedPrefix and the name of the home namespace make the annotation that lists the pull secrets which the mirror added.
+// addedPrefix and the name of the home namespace make the annotation that lists
+// the pull secrets which the mirror added.
 const addedPrefix = "added.mirror.example.com/"
 
 // A linker lists the copies of registry credentials on the ServiceAccounts beside
@@ -25,7 +26,9 @@ type linker struct {
 	client client.Client
 }
 
-func (l *linker) ReconcileServiceAccount(ctx context.Context, account *corev1.ServiceAccount) (reconcile.Result, error) {
+func (l *linker) ReconcileServiceAccount(
+	ctx context.Context, account *corev1.ServiceAccount,
+) (reconcile.Result, error) {
 	copies, err := l.copies(ctx, l.client, client.InNamespace(account.Namespace))
 	if err != nil {
 		return reconcile.Result{}, err

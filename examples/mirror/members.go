@@ -32,7 +32,9 @@ func (m Mirror) followMembers(ctx context.Context, hub manager.Manager) error {
 	}})
 }
 
-func (m Mirror) serveMember(ctx context.Context, hub manager.Manager, name string, config *rest.Config) (stop func(), err error) {
+func (m Mirror) serveMember(
+	ctx context.Context, hub manager.Manager, name string, config *rest.Config,
+) (stop func(), err error) {
 	ctx, stop = context.WithCancel(ctx)
 	member, err := cluster.New(config, func(o *cluster.Options) {
 		o.Scheme = hub.GetScheme()
@@ -67,7 +69,8 @@ type connection struct {
 
 func (f *fleet) ReconcileSecret(_ context.Context, secret *corev1.Secret) (reconcile.Result, error) {
 	isMember, kubeconfig := secret.Labels[MemberLabel] == "true", secret.Data[KubeconfigKey]
-	if current, ok := f.members.Load(secret.Name); ok && isMember && bytes.Equal(current.(connection).kubeconfig, kubeconfig) {
+	current, connected := f.members.Load(secret.Name)
+	if connected && isMember && bytes.Equal(current.(connection).kubeconfig, kubeconfig) {
 		return reconcile.Result{}, nil
 	}
 	f.disconnect(secret.Name)

@@ -5,6 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"os/exec"
+	"slices"
 	"testing"
 	"time"
 
@@ -42,7 +43,7 @@ type websiteContender struct {
 func newWebsiteContender(b *testing.B, pkg string, args ...string) *websiteContender {
 	c := &websiteContender{hosting: newHosting(b), program: buildProgram(b, pkg)}
 	c.through = newProxy(b, c.Config, roundTrip)
-	c.args = append(args, "--kubeconfig="+c.through.kubeconfig)
+	c.args = append(slices.Clip(args), "--kubeconfig="+c.through.kubeconfig)
 	return c
 }
 

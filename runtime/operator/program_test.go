@@ -132,7 +132,7 @@ func TestProgramSetsOptionsFromFlagsAndAddsToTheManager(t *testing.T) {
 func TestProgramPassesOverAnOwnerThatDoesNotFitItsGoType(t *testing.T) {
 	s := newSpace(t)
 	caches := make(chan cache.Cache, 1)
-	program := programOf(controllerOf(render(copies)))
+	program := programOf(controllerOf(copies))
 	program.Setup = func(_ context.Context, mgr manager.Manager) error {
 		caches <- mgr.GetCache()
 		return nil

@@ -11,7 +11,7 @@ import (
 func TestOwnerThatWasEditedWhileTheOperatorWasDownComesFirst(t *testing.T) {
 	s := newSpace(t)
 	const owners = 20
-	mgr := s.run(render(copies))
+	mgr := s.run(copies)
 	for i := range owners {
 		s.create(widgetOf(fmt.Sprint("w", i), "old"))
 		reconciletest.Eventually(t, s.isReady(fmt.Sprint("w", i)))

@@ -104,7 +104,9 @@ func (s Script) play(ctx context.Context, cluster *reconciletest.Cluster, out io
 }
 
 // start runs a manager in group, until ctx ends or stop is called.
-func (s Script) start(ctx context.Context, group *errgroup.Group, cluster *reconciletest.Cluster, setup reconciletest.Setup) (stop func(), err error) {
+func (s Script) start(
+	ctx context.Context, group *errgroup.Group, cluster *reconciletest.Cluster, setup reconciletest.Setup,
+) (stop func(), err error) {
 	s.Manager.Scheme, s.Manager.Metrics.BindAddress = cluster.Client.Scheme(), "0"
 	mgr, err := manager.New(cluster.Config, s.Manager)
 	if err != nil {

@@ -65,7 +65,9 @@ func deployment(site *webv1.Website, envRevision string) *appsv1.Deployment {
 		TCPSocket: &corev1.TCPSocketAction{Port: intstr.FromString(portName)},
 	}}
 	server.Env = []corev1.EnvVar{{Name: "ADMIN_PASSWORD", ValueFrom: &corev1.EnvVarSource{
-		SecretKeyRef: &corev1.SecretKeySelector{LocalObjectReference: corev1.LocalObjectReference{Name: passwordName(site)}, Key: passwordKey},
+		SecretKeyRef: &corev1.SecretKeySelector{
+			LocalObjectReference: corev1.LocalObjectReference{Name: passwordName(site)}, Key: passwordKey,
+		},
 	}}}
 
 	return &appsv1.Deployment{
@@ -96,7 +98,9 @@ func ingress(site *webv1.Website) *networkingv1.Ingress {
 		Path:     "/",
 		PathType: new(networkingv1.PathTypePrefix),
 		Backend: networkingv1.IngressBackend{
-			Service: &networkingv1.IngressServiceBackend{Name: site.Name, Port: networkingv1.ServiceBackendPort{Name: portName}},
+			Service: &networkingv1.IngressServiceBackend{
+				Name: site.Name, Port: networkingv1.ServiceBackendPort{Name: portName},
+			},
 		},
 	}
 	rule := networkingv1.IngressRule{Host: site.Spec.Host}

@@ -23,7 +23,9 @@ import (
 type Renderer struct{}
 
 // RenderWebsite lists what must exist. A part that is switched off is nil, and so is pruned.
-func (Renderer) RenderWebsite(ctx context.Context, site *webv1.Website, read webv1ctrl.WebsiteReader) (webv1ctrl.WebsiteObjects, error) {
+func (Renderer) RenderWebsite(
+	ctx context.Context, site *webv1.Website, read webv1ctrl.WebsiteReader,
+) (webv1ctrl.WebsiteObjects, error) {
 	var envRevision string
 	if name := site.Spec.EnvSecretName; name != "" {
 		env, err := read.GetSecret(ctx, client.ObjectKey{Name: name})

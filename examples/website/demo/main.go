@@ -78,7 +78,9 @@ func main() {
 	script.Main()
 }
 
-func renderNextBuild(ctx context.Context, site *webv1.Website, read webv1ctrl.WebsiteReader) (webv1ctrl.WebsiteObjects, error) {
+func renderNextBuild(
+	ctx context.Context, site *webv1.Website, read webv1ctrl.WebsiteReader,
+) (webv1ctrl.WebsiteObjects, error) {
 	objects, err := controller.Renderer{}.RenderWebsite(ctx, site, read)
 	for _, deployment := range objects.Deployments {
 		server := &deployment.Spec.Template.Spec.Containers[0]
