@@ -3,13 +3,16 @@ package apply_test
 import (
 	"cmp"
 	"fmt"
+	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply"
@@ -66,6 +69,34 @@ func TestClaimsGrowAndReadyWaitsForThem(t *testing.T) {
 	o.awaitReady()
 	o.Quiet(t)
 	equal(t, "pods and claims", o.podsAndClaims(), before)
+}
+
+func TestPlanShowsTheGrowthOfAClaimThatAnotherWriterChangesMeanwhile(t *testing.T) {
+	t.Parallel()
+	o, _, _ := runningDatabase(t, true)
+	o.Stop()
+	o.setHandler(nil)
+	var dryRuns atomic.Int64
+	intercepted(func(r reconciletest.Request, send sender) (*http.Response, error) {
+		if r.Class != reconciletest.DryRun || !strings.HasSuffix(r.Path, "/data-db-1") {
+			return send()
+		}
+		// The first two dry runs only ask whether the claim may grow. The third is the patch itself.
+		if dryRuns.Add(1) == 3 {
+			claim := o.blank(&corev1.PersistentVolumeClaim{ObjectMeta: named("data-db-1")})
+			label := client.RawPatch(types.MergePatchType, []byte(`{"metadata": {"labels": {"backup": "daily"}}}`))
+			if err := o.other.Patch(t.Context(), claim, label); err != nil {
+				t.Error(err)
+			}
+		}
+		return send()
+	})(o)
+	o.run()
+
+	plan, err := o.applier.Plan(t.Context(), get(o, o.owner), sizedDatabase(o.namespace, "2Gi"))
+	must(t, err)
+	contains(t, plan.String(), "data-db-1\n    spec.resources.requests.storage: \"1Gi\" -> \"2Gi\"")
+	equal(t, "dry runs, of which one met the change", dryRuns.Load(), 4)
 }
 
 func TestClaimThatCannotGrowIsRefusedWithNothingChanged(t *testing.T) {

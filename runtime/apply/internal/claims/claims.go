@@ -38,6 +38,19 @@ type Claim struct {
 	ResizedByUs bool
 }
 
+// WithLive returns the claim as live shows it, or nil if live is nil or being deleted.
+// manager is the applier's field manager.
+func (c *Claim) WithLive(live *unstructured.Unstructured, manager string) (*Claim, error) {
+	if live == nil || object.Terminating(live) {
+		return nil, nil
+	}
+	read := &Claim{
+		Live: live, Template: c.Template, Wanted: c.Wanted, InUse: c.InUse,
+		ResizedByUs: fields.OwnsAlone(live, manager, requestPath),
+	}
+	return read, convert.Into(live, &read.PersistentVolumeClaim)
+}
+
 func (c *Claim) request() *resource.Quantity  { return c.Spec.Resources.Requests.Storage() }
 func (c *Claim) capacity() *resource.Quantity { return c.Status.Capacity.Storage() }
 func (c *Claim) isBound() bool                { return c.Status.Phase == corev1.ClaimBound }
@@ -77,18 +90,13 @@ func (f Finder) Find(set *appsv1.StatefulSet) ([]*Claim, error) {
 			return nil, err
 		}
 		for _, ordinal := range slices.Sorted(maps.Keys(found)) {
-			live := found[ordinal]
-			claim := &Claim{
-				Live:        live,
-				Template:    template.Name,
-				Wanted:      sizeOf(template),
-				InUse:       ordinal >= first && ordinal-first < replicas,
-				ResizedByUs: fields.OwnsAlone(live, f.Manager, requestPath),
-			}
-			if err := convert.Into(live, &claim.PersistentVolumeClaim); err != nil {
+			inUse := ordinal >= first && ordinal-first < replicas
+			unread := Claim{Template: template.Name, Wanted: sizeOf(template), InUse: inUse}
+			claim, err := unread.WithLive(found[ordinal], f.Manager)
+			if err != nil {
 				return nil, err
 			}
-			if !object.Terminating(live) {
+			if claim != nil {
 				all = append(all, claim)
 			}
 		}

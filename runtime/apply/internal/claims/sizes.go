@@ -13,12 +13,13 @@ import (
 
 // ToResize returns the claims whose request is to become the size of their template.
 func ToResize(all []*Claim) []*Claim {
-	return slices.DeleteFunc(slices.Clone(all), func(c *Claim) bool { return !c.needsResize() })
+	return slices.DeleteFunc(slices.Clone(all), func(c *Claim) bool { return !c.NeedsResize() })
 }
 
-// needsResize is false for a claim that is not bound, since the server lets nobody change its request.
+// NeedsResize reports whether the request is to become the size of the template.
+// It is false for a claim that is not bound, since the server lets nobody change its request.
 // A request is lowered only if it is ours: another writer may be expanding the claim on purpose.
-func (c *Claim) needsResize() bool {
+func (c *Claim) NeedsResize() bool {
 	if !c.isBound() || c.holds(c.Wanted) {
 		return false
 	}
