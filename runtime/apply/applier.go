@@ -61,7 +61,7 @@ func NewDeclared(
 	}
 	config.Declared, config.ListOnce = declared.Owns, declared.PlansOnly
 	config.DeleteHooksInSet = declared.RendersDeleteHooks
-	config.External = declared.External
+	config.External, config.RolloutGroup = declared.External, declared.RolloutGroup
 	config.Pacing.DeletesPods = declared.DeletesPods
 	a := &Applier{finalizers: []string{config.Manager.Finalizer}}
 	for _, previous := range config.Previous {

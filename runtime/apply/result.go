@@ -11,6 +11,7 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/report"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/terminal"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/wellknown"
 )
 
 // An ID identifies an object, whichever version it is served in.
@@ -144,7 +145,7 @@ const (
 	ReasonHookFailed    = "HookFailed"
 	ReasonApplyFailed   = "ApplyFailed"
 	ReasonPaused        = "Paused"
-	ReasonRolloutQueued = "RolloutQueued"
+	ReasonRolloutQueued = wellknown.RolloutQueuedReason
 )
 
 const longestMessage = 512

@@ -65,6 +65,8 @@ type core struct {
 	rights   action.Rights
 	// namespaces come from the command line. Empty means all.
 	namespaces []string
+	// rolloutGroup is nil outside a program.
+	rolloutGroup *pass.RolloutGroup
 	// err is a mistake in the constructor's arguments.
 	err error
 }
@@ -188,6 +190,7 @@ func (c *core) newApplier(
 	for _, kind := range c.Owns {
 		declared.Owns = append(declared.Owns, kind.GVK)
 	}
+	declared.RolloutGroup = c.rolloutGroup
 	declared.DeletesPods = slices.Contains(c.rights.Deletes, schema.GroupKind{Kind: "Pod"})
 	if declared.External == nil { // A plan too must know which owners have resources outside the cluster.
 		declared.External = &reconciler{core: c}
@@ -216,6 +219,18 @@ func (c *core) maxRollouts() int {
 		return UnlimitedRollouts
 	}
 	return limit
+}
+
+// rolloutGroupAmong returns the group of the first of others that has the same cluster and limit, or a new group.
+func (c *core) rolloutGroupAmong(others []Controller) *pass.RolloutGroup {
+	for _, controller := range others {
+		other := controller.core()
+		inManagersCluster := c.options.Loop.Cluster == nil && other.options.Loop.Cluster == nil
+		if inManagersCluster && other.maxRollouts() == c.maxRollouts() {
+			return other.rolloutGroup
+		}
+	}
+	return &pass.RolloutGroup{}
 }
 
 // deleteHooks renders a terminating owner. The applier picks the hooks out.

@@ -157,6 +157,7 @@ func (p *program) prepare() error {
 			return c.wrap(errors.New("operator.Main has two controllers for this kind, " +
 				"and each would prune the other's objects"))
 		}
+		c.rolloutGroup = c.rolloutGroupAmong(p.controllers[:i])
 	}
 	return nil
 }

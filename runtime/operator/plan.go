@@ -9,6 +9,8 @@ import (
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
 
+	"github.com/reconcilergen/reconciler-gen/runtime/apply"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/pass"
 	"github.com/reconcilergen/reconciler-gen/runtime/operator/internal/report"
 )
 
@@ -53,18 +55,31 @@ func (p *program) planCommand() *cobra.Command {
 func (p *program) plan(
 	ctx context.Context, target cluster.Cluster, namespaces []string, terminal io.Writer,
 ) (report.Report, error) {
-	var all []report.Owner
-	for _, controller := range p.controllers {
+	planners := make([]*planner, len(p.controllers))
+	for i, controller := range p.controllers {
 		c := controller.core()
-		target := c.clusterOr(target)
-		progress := newProgress(terminal, c.For.GVK.Kind, "planned")
 		c.namespaces = namespaces
-		owners, err := c.plan(ctx, target, progress)
+		var err error
+		if planners[i], err = newPlanner(c, c.clusterOr(target)); err != nil {
+			return report.Report{}, c.wrap(err)
+		}
+	}
+	var all []report.Owner
+	plansOf, applierOf := map[*pass.RolloutGroup][]*apply.Plan{}, map[*pass.RolloutGroup]*apply.Applier{}
+	for _, planner := range planners {
+		progress := newProgress(terminal, planner.For.GVK.Kind, "planned")
+		owners, err := planner.plan(ctx, progress)
 		progress.clear()
 		if err != nil {
-			return report.Report{}, fmt.Errorf("planning in the cluster at %s: %w", target.GetConfig().Host, err)
+			host := planner.clusterOr(target).GetConfig().Host
+			return report.Report{}, fmt.Errorf("planning in the cluster at %s: %w", host, err)
 		}
 		all = append(all, owners...)
+		group := planner.rolloutGroup
+		plansOf[group], applierOf[group] = append(plansOf[group], report.Plans(owners)...), planner.applier
+	}
+	for group, plans := range plansOf {
+		applierOf[group].Queue(plans)
 	}
 	return report.New(all), nil
 }

@@ -31,30 +31,32 @@ type planner struct {
 	ledger *action.Ledger
 }
 
-// plan returns the plans of the controller's owners, by namespace and name.
-func (c *core) plan(ctx context.Context, target cluster.Cluster, progress *progress) ([]report.Owner, error) {
-	p := &planner{core: c}
-	var err error
-	if p.applier, p.dependentsOf, err = c.newApplier(target, pass.Declaration{PlansOnly: true}); err != nil {
-		return nil, err
-	}
-	p.lists, err = inputs.Connect(target, inputs.ServerOptions{Namespaces: c.namespaces, ListOnce: true})
+func newPlanner(c *core, target cluster.Cluster) (p *planner, err error) {
+	p = &planner{core: c}
+	p.applier, p.dependentsOf, err = c.newApplier(target, pass.Declaration{PlansOnly: true})
 	if err != nil {
 		return nil, err
 	}
-	owners, err := p.lists.Inputs("", nil).FindAll(ctx, c.For.GVK, inputs.Query{})
+	p.lists, err = inputs.Connect(target, inputs.ServerOptions{Namespaces: c.namespaces, ListOnce: true})
+	return p, err
+}
+
+// plan returns the plans of the controller's owners, by namespace and name. Each is made as if no
+// other owner were about to take a place among the rollouts.
+func (p *planner) plan(ctx context.Context, progress *progress) ([]report.Owner, error) {
+	owners, err := p.lists.Inputs("", nil).FindAll(ctx, p.For.GVK, inputs.Query{})
 	switch {
-	case meta.IsNoMatchError(err) && c.options.Loop.Optional:
+	case meta.IsNoMatchError(err) && p.options.Loop.Optional:
 		return nil, nil
 	case meta.IsNoMatchError(err):
-		return nil, fmt.Errorf("%w: install the CustomResourceDefinition of %s", err, c.For.GVK.Kind)
+		return nil, fmt.Errorf("%w: install the CustomResourceDefinition of %s", err, p.For.GVK.Kind)
 	case err != nil:
 		return nil, err
 	}
 	p.ledger = p.ledgerOf(owners)
 	plans := make([]report.Owner, len(owners))
 	var workers errgroup.Group
-	workers.SetLimit(c.workers())
+	workers.SetLimit(p.workers())
 	for i, owner := range owners {
 		workers.Go(func() error {
 			if ctx.Err() == nil {
@@ -67,9 +69,7 @@ func (c *core) plan(ctx context.Context, target cluster.Cluster, progress *progr
 	if err := workers.Wait(); err != nil {
 		return nil, err
 	}
-	plans = slices.DeleteFunc(plans, func(plan report.Owner) bool { return plan.State == "" })
-	p.applier.Queue(report.Plans(plans))
-	return plans, nil
+	return slices.DeleteFunc(plans, func(plan report.Owner) bool { return plan.State == "" }), nil
 }
 
 // planOwner returns the zero value for an owner that the loop does not manage.

@@ -81,9 +81,18 @@ type Declaration struct {
 	External External
 	// DeletesPods says that the controller itself deletes pods, so that a new template restarts an OnDelete workload.
 	DeletesPods bool
+	// RolloutGroup is nil for an applier that shares its places among the paced rollouts with no other.
+	RolloutGroup *RolloutGroup
 	// PlansOnly is for an applier that only plans, with no Source. It lists each kind
 	// once, and answers every later call from that list.
 	PlansOnly bool
+}
+
+// A RolloutGroup stands for the appliers that share their places among the paced rollouts. They have one
+// cluster, field manager and limit, and all are made before any is used.
+type RolloutGroup struct {
+	// State belongs to the appliers, and has a type that is internal to them.
+	State any
 }
 
 // External is how an applier holds an owner for its resources outside the cluster. Those go after

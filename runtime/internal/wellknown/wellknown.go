@@ -1,4 +1,4 @@
-// Package wellknown names the labels and annotations that the runtime reads and writes.
+// Package wellknown names the labels, annotations and reasons that the runtime reads and writes.
 // They are stored in clusters, so none may change.
 package wellknown
 
@@ -42,6 +42,9 @@ const (
 	// RotateAnnotation makes a chart's generated values anew, once for each of its values.
 	RotateAnnotation = Domain + "/rotate"
 )
+
+// RolloutQueuedReason is in a condition of an owner that waits for a place among the paced rollouts.
+const RolloutQueuedReason = "RolloutQueued"
 
 // HelmStyle is the one value of [HookStyleAnnotation].
 const HelmStyle = "helm"

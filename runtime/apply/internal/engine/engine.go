@@ -23,7 +23,6 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/ownership"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/report"
-	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/rollout"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/target"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/tracker"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/convert"
@@ -49,6 +48,8 @@ type Config struct {
 	DeleteHooks      func(ctx context.Context, owner client.Object) ([]client.Object, error)
 	DeleteHooksInSet bool
 	Pacing           decide.Pacing
+	// RolloutGroup may be nil.
+	RolloutGroup *pass.RolloutGroup
 	// Declared are kinds that are watched from the start, and searched for leftovers even with no record.
 	Declared []schema.GroupVersionKind
 	// External may be nil.
@@ -65,7 +66,7 @@ type Engine struct {
 	tracker  *tracker.Tracker
 	reporter *report.Reporter
 	kinds    kinds
-	rollouts *rollout.Queue
+	rollouts *rolloutGroup
 	// unlistable marks each kind in [decide.PacedKinds] that the applier has no right to.
 	unlistable [len(decide.PacedKinds)]atomic.Bool
 	// owners reaches the owners' cluster, and target the dependents' cluster.
@@ -104,10 +105,7 @@ func New(c cluster.Cluster, config Config) (*Engine, error) {
 	})
 	watched := target.Options{Manager: config.Manager, Namespaces: config.Namespaces, ListOnce: config.ListOnce}
 	e.target = target.New(server, watched, watchObserver{e})
-	e.rollouts = rollout.New(rollout.Options{
-		Pacing: config.Pacing, Marked: e.target.Marked, Report: e.reporter.Rollouts,
-		Wake: func(owner object.ID) { e.tracker.WakeAfter(owner, tracker.PlaceFree, 0) },
-	})
+	e.rollouts = joinRolloutGroup(e, config.RolloutGroup)
 	return e, nil
 }
 

@@ -39,7 +39,7 @@ type pacer struct {
 
 // begin takes a place for restarts if they need one and one is free. It comes before every other write.
 func (p *pacer) begin(ctx context.Context, restarts []restart) error {
-	p.restarts = restarts
+	p.restarts, p.memory.KnowsQueued = restarts, true
 	if marked := p.markedWorkloads(); len(marked) > 0 {
 		mark, _ := marked[0].mark()
 		p.state, p.memory.InRolloutQueue = RolloutUnderWay, true

@@ -90,9 +90,13 @@ func (previewedPlaces) release(bool)                                      {}
 func (p *Pass) askForPlace(
 	ctx context.Context, ask func(unwatched []decide.MarkedWorkload) (decide.Place, bool),
 ) (cause decide.Cause, granted bool, err error) {
-	unwatched, err := p.unwatchedMarks(ctx)
-	if err != nil {
-		return "", false, err
+	var unwatched []decide.MarkedWorkload
+	for _, e := range p.engine.rollouts.engines {
+		marked, err := e.unwatchedMarks(ctx, &p.members)
+		if err != nil {
+			return "", false, err
+		}
+		unwatched = append(unwatched, marked...)
 	}
 	if place, granted := ask(unwatched); granted {
 		return place.Cause, true, nil
@@ -108,8 +112,8 @@ func (p *Pass) askForPlace(
 }
 
 // unwatchedMarks lists the marked workloads of the kinds that are not watched yet, and starts to watch them.
-func (p *Pass) unwatchedMarks(ctx context.Context) (unwatched []decide.MarkedWorkload, _ error) {
-	e := p.engine
+// asking is the set that needs a place.
+func (e *Engine) unwatchedMarks(ctx context.Context, asking *members) (unwatched []decide.MarkedWorkload, _ error) {
 	for i, kind := range decide.PacedKinds {
 		undeclared := len(e.config.Declared) > 0 && !slices.Contains(e.config.Declared, kind)
 		if undeclared || e.unlistable[i].Load() {
@@ -119,7 +123,7 @@ func (p *Pass) unwatchedMarks(ctx context.Context) (unwatched []decide.MarkedWor
 		switch {
 		case apierrors.IsForbidden(err): // Then no set has a workload of this kind.
 			e.unlistable[i].Store(true)
-		case err != nil && p.members.uses(kind.GroupKind()): // A kind's outage stops only the sets that use it.
+		case err != nil && asking.uses(kind.GroupKind()): // A kind's outage stops only the sets that use it.
 			return nil, err
 		}
 		unwatched = append(unwatched, marked...)

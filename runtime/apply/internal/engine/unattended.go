@@ -33,7 +33,7 @@ func (e *Engine) Reconciled(ctx context.Context, owner client.Object) {
 	case e.tracker.LoopsOf(identity.GroupKind()) > 1: // The other loop may be the one that applies the set.
 		return
 	}
-	unattended := e.rollouts.EndReconcile(identity.ID)
+	unattended := e.rollouts.EndReconcile(identity.ID, e.target.Marked())
 	if slices.ContainsFunc(unattended, e.isRollingOut) {
 		return
 	}

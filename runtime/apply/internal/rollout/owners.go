@@ -69,28 +69,27 @@ func (q *Queue) Forget(owner object.ID) {
 }
 
 // EndReconcile drops the reservations of the owner's sets that no pass has attended to since the
-// last call. It returns the marked workloads of those sets.
-func (q *Queue) EndReconcile(owner object.ID) []decide.MarkedWorkload {
-	unattended, dropped := q.takeUnattended(owner)
+// last call. It returns the workloads of those sets that are among marked.
+func (q *Queue) EndReconcile(owner object.ID, marked []decide.MarkedWorkload) []decide.MarkedWorkload {
+	attended, dropped := q.dropUnattended(owner)
 	if dropped {
 		q.Advance()
 	}
-	return unattended
+	return slices.DeleteFunc(marked, func(workload decide.MarkedWorkload) bool {
+		return workload.Place.Owner != owner || attended.Has(workload.Set)
+	})
 }
 
-func (q *Queue) takeUnattended(owner object.ID) (unattended []decide.MarkedWorkload, dropped bool) {
+func (q *Queue) dropUnattended(owner object.ID) (attended sets.Set[string], dropped bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	attended := q.attended[owner]
+	attended = q.attended[owner]
 	delete(q.attended, owner)
 	reservations := len(q.reserved)
 	maps.DeleteFunc(q.reserved, func(set string, place decide.Place) bool {
 		return place.Owner == owner && !attended.Has(set)
 	})
-	unattended = slices.DeleteFunc(q.options.Marked(), func(workload decide.MarkedWorkload) bool {
-		return workload.Place.Owner != owner || attended.Has(workload.Set)
-	})
-	return unattended, len(q.reserved) < reservations
+	return attended, len(q.reserved) < reservations
 }
 
 // forgetFormerHolders keeps the maps about owners as small as the number of places that are held.

@@ -65,9 +65,9 @@ func TestReservationEndsWithAReconcileThatDoesNotAttendToIt(t *testing.T) {
 	b := newBench()
 	b.admits("a", decide.Build)
 	b.admits("b", decide.Build)
-	b.EndReconcile(setOf("a").Owner.ID)
+	b.EndReconcile(setOf("a").Owner.ID, nil)
 	objecttest.Equal(t, "woken after the reconcile that took the place", b.takeWoken(), nil)
-	b.EndReconcile(setOf("a").Owner.ID)
+	b.EndReconcile(setOf("a").Owner.ID, nil)
 	objecttest.Equal(t, "woken after the next", b.takeWoken(), []string{"b"})
 }
 

@@ -51,6 +51,8 @@ type Notes struct {
 	SizedClaims map[object.ID]string
 	// Queued has the workloads whose restarts wait for a place.
 	Queued []object.ID
+	// KnowsQueued is false until a pass of this process has set Queued.
+	KnowsQueued bool
 	// InRolloutQueue says that the set may be waiting for a place, or have one reserved.
 	InRolloutQueue bool
 }
