@@ -94,11 +94,19 @@ func TestSetIsAppliedAgainAfterEtcdIsRestored(t *testing.T) {
 	var restored atomic.Bool
 	intercepted(func(r reconciletest.Request, send sender) (*http.Response, error) {
 		response, err := send()
-		if err == nil && response.StatusCode == http.StatusOK && r.Class == reconciletest.Watch && strings.HasSuffix(r.Path, "/widgets") && restored.Swap(false) {
+		if err != nil || !strings.HasSuffix(r.Path, "/widgets") {
+			return response, err
+		}
+		if response.StatusCode == http.StatusOK && r.Class == reconciletest.Watch && restored.Swap(false) {
 			must(t, response.Body.Close())
 			return answering(http.StatusGone, metav1.StatusReasonExpired)(nil)
 		}
-		return response, err
+		// A server that does not stream lists is asked for a resourceVersion that it has lost.
+		// With this header, client-go would ask ten more times before it takes the latest.
+		if response.StatusCode == http.StatusGatewayTimeout {
+			response.Header.Del("Retry-After")
+		}
+		return response, nil
 	})(o)
 	o.run()
 	o.apply(configMap("changed", "k", "old"), configMap("pruned"))

@@ -171,7 +171,8 @@ type storedChanges struct {
 
 // substance is what users notice of an object. It leaves out the metadata, which a new release may edit.
 func substance(obj *unstructured.Unstructured) string {
-	template, _, _ := unstructured.NestedFieldNoCopy(obj.Object, "spec", "template")
+	template, _, _ := unstructured.NestedMap(obj.Object, "spec", "template")
+	unstructured.RemoveNestedField(template, "metadata", "creationTimestamp") // Before 1.34, the server adds it as null.
 	data := obj.Object["data"]
 	if strings.HasPrefix(obj.GetName(), "reconciler-gen.release.") {
 		data = nil // A new release may add to it. The values that it holds show in the chart's Secrets.
