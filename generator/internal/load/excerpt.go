@@ -10,7 +10,6 @@ import (
 	"path"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 )
 
@@ -172,12 +171,11 @@ func (c *copier) needExported(name *ast.Ident) {
 
 func (c *copier) addImport(file *ast.File, name string) {
 	for _, spec := range file.Imports {
-		importPath, _ := strconv.Unquote(spec.Path.Value) // The parser has checked the literal.
 		switch {
 		case spec.Name != nil && spec.Name.Name == name:
 			c.excerpt.Imports = append(c.excerpt.Imports, name+" "+spec.Path.Value)
 			return
-		case spec.Name == nil && path.Base(importPath) == name:
+		case spec.Name == nil && path.Base(importPath(spec)) == name:
 			c.excerpt.Imports = append(c.excerpt.Imports, spec.Path.Value)
 			return
 		}
