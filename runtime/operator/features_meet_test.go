@@ -105,15 +105,17 @@ func TestWorkloadThatRecoversJustBeforeItsWriteIsPaced(t *testing.T) {
 	f := newFleet(newSpace(t), "a", "b")
 	f.deploy(serving("good"))
 	f.await(2, apply.ReasonReady)
-	f.deploy(serving("bad"))
-	holder, queued := f.stalls(1)
+	// Only a gets the first bad build: b must not be queued already, or it would wait although it is unhealthy.
+	images := map[string]string{"a": "bad", "b": "good"}
+	f.deploy(func(w *widget) []client.Object { return serving(images[w.Name])(w) })
+	holder, _ := f.stalls(0)
 	f.stop()
-	f.nodes.Hold(reconciletest.Named(queued[0]))
-	f.setStatus(deployment(queued[0], ""), `"readyReplicas": 0, "availableReplicas": 0`)
+	f.nodes.Hold(reconciletest.Named("b"))
+	f.setStatus(deployment("b", ""), `"readyReplicas": 0, "availableReplicas": 0`)
 
-	recovers := sync.OnceValue(func() error { return reconciletest.RollOut(t.Context(), f.Client, f.key(queued[0])) })
+	recovers := sync.OnceValue(func() error { return reconciletest.RollOut(t.Context(), f.Client, f.key("b")) })
 	beforeWrite := func(r reconciletest.Request, send func() (*http.Response, error)) (*http.Response, error) {
-		if r.Class == reconciletest.Write && strings.HasSuffix(r.Path, "/deployments/"+queued[0]) {
+		if r.Class == reconciletest.Write && strings.HasSuffix(r.Path, "/deployments/b") {
 			_ = recovers() // The test reads the error below.
 		}
 		return send()
@@ -121,10 +123,10 @@ func TestWorkloadThatRecoversJustBeforeItsWriteIsPaced(t *testing.T) {
 	f.deploy(serving("bad"), reconciletest.Intercept(beforeWrite))
 	f.mgr.Converges(t, func() error {
 		var w appsv1.Deployment
-		if err := f.get(queued[0], &w); err != nil || w.Status.AvailableReplicas == 0 {
+		if err := f.get("b", &w); err != nil || w.Status.AvailableReplicas == 0 {
 			return errors.Join(err, errors.New("it has not recovered"))
 		}
-		return errors.Join(f.says(queued[0], apply.ReasonRolloutQueued, "")(), f.running("bad", holder)())
+		return errors.Join(f.says("b", apply.ReasonRolloutQueued, "")(), f.running("bad", holder)())
 	})
 	f.must(recovers())
 }
