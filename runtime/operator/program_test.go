@@ -102,8 +102,10 @@ func (r *replica) ready() error {
 
 var shard = flag.String("shard", "", "a flag of the program, which its options depend on")
 
+// This test is not parallel: it sets a flag of the process, which every other test's command line reads.
 func TestProgramSetsOptionsFromFlagsAndAddsToTheManager(t *testing.T) {
-	s := newSpace(t)
+	cluster := sharedCluster(t)
+	s := space{cluster, t, cluster.Namespace(t)}
 	added := make(chan struct{})
 	program := operator.Program{
 		Controllers: func() []operator.Controller {
