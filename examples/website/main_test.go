@@ -54,10 +54,8 @@ func TestProgramRunsAsDeployed(t *testing.T) {
 	leader.awaitLog(t, `(?i)successfully acquired lease`)
 	standby := start(t, in)
 	for _, p := range []*process{leader, standby} {
-		address := p.awaitLog(t, `"name":"health probe","addr":"(.+?)"`)[1]
-		for _, probe := range []*corev1.Probe{in.pod.Containers[0].LivenessProbe, in.pod.Containers[0].ReadinessProbe} {
-			expectOK(t, "http://"+address+probe.HTTPGet.Path)
-		}
+		p.awaitProbe(t, in.pod.Containers[0].LivenessProbe)
+		p.awaitProbe(t, in.pod.Containers[0].ReadinessProbe)
 	}
 
 	in.Kubectl(t, "apply", "--filename=sample.yaml")
@@ -165,14 +163,19 @@ func (p *process) awaitLog(t *testing.T, pattern string) (match []string) {
 	return match
 }
 
-func expectOK(t *testing.T, url string) {
+// awaitProbe repeats the probe until it succeeds, as a kubelet does: the probes are served before the operator is ready.
+func (p *process) awaitProbe(t *testing.T, probe *corev1.Probe) {
 	t.Helper()
-	response, err := http.Get(url)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		t.Errorf("%s answers %s", url, response.Status)
-	}
+	address := p.awaitLog(t, `"name":"health probe","addr":"(.+?)"`)[1]
+	reconciletest.Eventually(t, func() error {
+		response, err := http.Get("http://" + address + probe.HTTPGet.Path)
+		if err != nil {
+			return err
+		}
+		defer response.Body.Close()
+		if response.StatusCode != http.StatusOK {
+			return fmt.Errorf("%s answers %s; the log has:\n%s", probe.HTTPGet.Path, response.Status, p.log(t))
+		}
+		return nil
+	})
 }

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -34,18 +33,7 @@ func (in installation) serve(t *testing.T) *process {
 	setPort(crd, "/spec/conversion/webhook")
 
 	p := start(t, in, "--metrics-address=0", "--webhook-address="+listener.Addr().String())
-	address := p.awaitLog(t, `"name":"health probe","addr":"(.+?)"`)[1]
-	reconciletest.Eventually(t, func() error {
-		response, err := http.Get("http://" + address + in.pod.Containers[0].ReadinessProbe.HTTPGet.Path)
-		if err != nil {
-			return err
-		}
-		defer response.Body.Close()
-		if response.StatusCode != http.StatusOK {
-			return fmt.Errorf("the readiness probe gets %s; the log has:\n%s", response.Status, p.log(t))
-		}
-		return nil
-	})
+	p.awaitProbe(t, in.pod.Containers[0].ReadinessProbe)
 	return p
 }
 
