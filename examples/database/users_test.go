@@ -11,6 +11,7 @@ import (
 	dbv1 "github.com/reconcilergen/reconciler-gen/examples/database/api/v1"
 	"github.com/reconcilergen/reconciler-gen/examples/database/valkey"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply"
+	"github.com/reconcilergen/reconciler-gen/runtime/operator"
 	"github.com/reconcilergen/reconciler-gen/runtime/reconciletest"
 )
 
@@ -63,6 +64,29 @@ func TestUserIsKeptInEveryServerUntilItIsDeleted(t *testing.T) {
 		f.must(err)
 		f.equal("the users of "+pod, fmt.Sprint(names), "[default]")
 	}
+}
+
+// The pod of a lost node still reads as running, for minutes or for ever.
+func TestUserReachesTheOtherServersWhileOneIsDead(t *testing.T) {
+	f, ctx := newFleet(t, "db"), t.Context()
+	user := f.createUser("shop", apply.ReasonReady)
+	survivor := f.server("db-1")
+	shop := valkey.Server{Host: survivor.Host, User: "shop", Password: f.password("shop-user")}
+	mayWrite := func() error { return shop.Do(ctx, "SET", "cart:1", "x").Err() }
+
+	restart := f.kubelet.Kill("db-0")
+	namesTheDeadServer := func() error {
+		return hasReason(user, get(f, "shop", user).Status.Conditions, operator.ReasonActionFailed, f.server("db-0").Host)
+	}
+	reconciletest.Eventually(t, namesTheDeadServer)
+	f.must(survivor.Do(ctx, "ACL", "DELUSER", "shop").Err())
+	reconciletest.Eventually(t, mayWrite)
+	reconciletest.Eventually(t, namesTheDeadServer)
+
+	restart()
+	reconciletest.Eventually(t, func() error {
+		return hasReason(user, get(f, "shop", user).Status.Conditions, apply.ReasonReady, "")
+	})
 }
 
 func TestUserCannotTakeTheAdministratorsNameAndOutlivesItsDatabase(t *testing.T) {

@@ -30,18 +30,24 @@ func (u User) hash() string { return fmt.Sprintf("%x", sha256.Sum256([]byte(u.Pa
 // Servers are the servers of one database. Valkey neither replicates users nor stores them, so each is told.
 type Servers []Server
 
-// CheckUser reports whether any server has the user, and whether all have it as it is wanted.
+// CheckUser reports whether any server has the user, and whether all have it as it is wanted. A server that does not
+// answer is an error only once the others are up to date: a dead primary must not keep the user from its successor.
 func (servers Servers) CheckUser(ctx context.Context, name string, want User) (exists, upToDate bool, _ error) {
+	var errs []error
 	upToDate = true
 	for _, s := range servers {
 		reply, err := s.Do(ctx, "ACL", "GETUSER", name).Result()
 		if err != nil && !errors.Is(err, redis.Nil) {
-			return false, false, err
+			errs = append(errs, err)
+			continue
 		}
 		have, found := reply.(map[any]any)
 		exists, upToDate = exists || found, upToDate && want.matches(have)
 	}
-	return exists, upToDate, nil
+	if !upToDate {
+		return exists, false, nil
+	}
+	return exists, true, errors.Join(errs...)
 }
 
 func (u User) matches(have map[any]any) bool {
