@@ -182,8 +182,11 @@ func (n *Nodes) work(ctx context.Context, objects client.Reader) error {
 
 func (n *Nodes) play(ctx context.Context, objects client.Reader, object playedObject) error {
 	obj := object.kind.newObject()
-	if err := objects.Get(ctx, object.key, obj); err != nil || obj.GetDeletionTimestamp() != nil {
+	if err := objects.Get(ctx, object.key, obj); err != nil {
 		return err
+	}
+	if obj.GetDeletionTimestamp() != nil {
+		return finishDeletion(ctx, n.cluster.Client, obj)
 	}
 	n.mu.Lock()
 	rules := n.rules
@@ -199,4 +202,14 @@ func (n *Nodes) play(ctx context.Context, objects client.Reader, object playedOb
 		return err
 	}
 	return updateStatus(ctx, n.cluster.Client, obj)
+}
+
+// finishDeletion removes a terminating pod that no finalizer holds, as a kubelet does. Even a pod with no
+// node can need that: the server deletes it in two writes, and a cancelled request may make only the first.
+func finishDeletion(ctx context.Context, c client.Writer, obj client.Object) error {
+	pod, isPod := obj.(*corev1.Pod)
+	if !isPod || len(pod.Finalizers) > 0 {
+		return nil
+	}
+	return c.Delete(ctx, pod, client.GracePeriodSeconds(0), client.Preconditions{UID: &pod.UID})
 }

@@ -99,6 +99,16 @@ spec:
 `
 
 // Kubernetes' own controller must pass the same test as the played one.
+func TestNodesRemoveATerminatingPodEvenIfItsStatusIsHeld(t *testing.T) {
+	t.Parallel()
+	c := shared(t)
+	namespace := c.Namespace(t)
+	reconciletest.PlayNodes(t, c, namespace).Hold(reconciletest.Named("bound"))
+	// The server leaves a pod that has a node to that node's kubelet.
+	c.Kubectl(t, "run", "bound", "-n", namespace, "--image=main", `--overrides={"spec": {"nodeName": "a"}}`)
+	c.Kubectl(t, "delete", "pod/bound", "-n", namespace, "--timeout=1m")
+}
+
 func TestStatefulSetGetsPodsAndClaimsAndKeepsThemWhenMadeAgain(t *testing.T) {
 	t.Parallel()
 	for name, controllers := range map[string][]string{"played": {"garbagecollector"}, "real": {"garbagecollector", "statefulset"}} {
