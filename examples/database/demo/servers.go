@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -54,11 +55,15 @@ func (s *servers) restart(context.Context, demo.Stage) error {
 // send sends a command as the user checkout, through the Service orders. Like any client, it retries.
 func (s *servers) send(command ...any) demo.Act {
 	return func(ctx context.Context, stage demo.Stage) error {
-		reply, err := s.try(ctx, stage, command)
-		for err != nil && ctx.Err() == nil {
-			time.Sleep(100 * time.Millisecond)
-			reply, err = s.try(context.WithoutCancel(ctx), stage, command)
-		}
+		var reply any
+		err := retry(ctx, func(ctx context.Context) error {
+			pod, err := s.kubelet.Endpoint(ctx, "orders")
+			if err != nil {
+				return err
+			}
+			reply, err = sendTo(ctx, stage, pod, command...)
+			return err
+		})
 		if err != nil {
 			return err
 		}
@@ -67,14 +72,37 @@ func (s *servers) send(command ...any) demo.Act {
 	}
 }
 
-func (s *servers) try(ctx context.Context, stage demo.Stage, command []any) (any, error) {
+// awaitUser waits until each server of orders knows the user checkout, whom a restart makes it forget.
+func awaitUser(ctx context.Context, stage demo.Stage) error {
+	return retry(ctx, func(ctx context.Context) error {
+		var list corev1.PodList
+		err := stage.Client.List(ctx, &list, client.MatchingLabels{"app.kubernetes.io/instance": "orders"})
+		for _, pod := range list.Items {
+			_, refusal := sendTo(ctx, stage, &pod, "PING")
+			err = errors.Join(err, refusal)
+		}
+		return err
+	})
+}
+
+// retry returns the last real error once ctx has ended, since the deadline does not cut an attempt short.
+func retry(ctx context.Context, attempt func(context.Context) error) error {
+	for {
+		err := attempt(context.WithoutCancel(ctx))
+		if err == nil || ctx.Err() != nil {
+			return err
+		}
+		time.Sleep(100 * time.Millisecond)
+	}
+}
+
+func sendTo(ctx context.Context, stage demo.Stage, pod *corev1.Pod, command ...any) (any, error) {
+	if pod.Status.PodIP == "" {
+		return nil, fmt.Errorf("the pod %s has not started", pod.Name)
+	}
 	var secret corev1.Secret
 	key := client.ObjectKey{Namespace: namespace, Name: "checkout-user"}
 	if err := stage.Client.Get(ctx, key, &secret); err != nil {
-		return nil, err
-	}
-	pod, err := s.kubelet.Endpoint(ctx, "orders")
-	if err != nil {
 		return nil, err
 	}
 	server := valkey.Server{Host: pod.Status.PodIP, User: "checkout", Password: string(secret.Data["PASSWORD"])}
