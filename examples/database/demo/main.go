@@ -80,7 +80,7 @@ var script = demo.Script{
 		demo.Kubectl("annotate database orders " + apply.PausedAnnotation + "-"),
 		demo.Show(getConfig, "maxmemory"),
 		demo.Kubectl(upToDate),
-		awaitUser,
+		demo.Retry(checkUser),
 
 		demo.Say("Upgrade, one database at a time. The next build has a misspelt image, which no plan can see."),
 		demo.Plan("database-operator"),

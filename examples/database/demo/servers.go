@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -54,46 +53,29 @@ func (s *servers) restart(context.Context, demo.Stage) error {
 
 // send sends a command as the user checkout, through the Service orders. Like any client, it retries.
 func (s *servers) send(command ...any) demo.Act {
-	return func(ctx context.Context, stage demo.Stage) error {
-		var reply any
-		err := retry(ctx, func(ctx context.Context) error {
-			pod, err := s.kubelet.Endpoint(ctx, "orders")
-			if err != nil {
-				return err
-			}
-			reply, err = sendTo(ctx, stage, pod, command...)
+	return demo.Retry(func(ctx context.Context, stage demo.Stage) error {
+		pod, err := s.kubelet.Endpoint(ctx, "orders")
+		if err != nil {
 			return err
-		})
+		}
+		reply, err := sendTo(ctx, stage, pod, command...)
 		if err != nil {
 			return err
 		}
 		_, err = fmt.Fprintf(stage.Out, "checkout@orders> %s%v\n", fmt.Sprintln(command...), reply)
 		return err
-	}
-}
-
-// awaitUser waits until each server of orders knows the user checkout, whom a restart makes it forget.
-func awaitUser(ctx context.Context, stage demo.Stage) error {
-	return retry(ctx, func(ctx context.Context) error {
-		var list corev1.PodList
-		err := stage.Client.List(ctx, &list, client.MatchingLabels{"app.kubernetes.io/instance": "orders"})
-		for _, pod := range list.Items {
-			_, refusal := sendTo(ctx, stage, &pod, "PING")
-			err = errors.Join(err, refusal)
-		}
-		return err
 	})
 }
 
-// retry returns the last real error once ctx has ended, since the deadline does not cut an attempt short.
-func retry(ctx context.Context, attempt func(context.Context) error) error {
-	for {
-		err := attempt(context.WithoutCancel(ctx))
-		if err == nil || ctx.Err() != nil {
-			return err
-		}
-		time.Sleep(100 * time.Millisecond)
+// checkUser fails unless each server of orders knows the user checkout, whom a restart makes it forget.
+func checkUser(ctx context.Context, stage demo.Stage) error {
+	var list corev1.PodList
+	err := stage.Client.List(ctx, &list, client.MatchingLabels{"app.kubernetes.io/instance": "orders"})
+	for _, pod := range list.Items {
+		_, refusal := sendTo(ctx, stage, &pod, "PING")
+		err = errors.Join(err, refusal)
 	}
+	return err
 }
 
 func sendTo(ctx context.Context, stage demo.Stage, pod *corev1.Pod, command ...any) (any, error) {

@@ -160,10 +160,14 @@ func Kubectl(command string) Act { return kubectl(command, regexp.MustCompile(""
 
 // Show is like [Kubectl], but first repeats the command unseen until its output matches pattern.
 func Show(command, pattern string) Act {
-	act := kubectl(command, regexp.MustCompile(pattern))
+	return Retry(kubectl(command, regexp.MustCompile(pattern)))
+}
+
+// Retry repeats an act until it succeeds. The act must print nothing when it fails.
+func Retry(act Act) Act {
 	return func(ctx context.Context, stage Stage) error {
 		for {
-			// A command that the deadline cut short would hide the last real answer.
+			// An attempt that the deadline cut short would hide the last real answer.
 			err := act(context.WithoutCancel(ctx), stage)
 			if err == nil || ctx.Err() != nil {
 				return err
