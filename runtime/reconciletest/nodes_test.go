@@ -98,7 +98,6 @@ spec:
       spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}
 `
 
-// Kubernetes' own controller must pass the same test as the played one.
 func TestNodesRemoveATerminatingPodEvenIfItsStatusIsHeld(t *testing.T) {
 	t.Parallel()
 	c := shared(t)
@@ -109,6 +108,7 @@ func TestNodesRemoveATerminatingPodEvenIfItsStatusIsHeld(t *testing.T) {
 	c.Kubectl(t, "delete", "pod/bound", "-n", namespace, "--timeout=1m")
 }
 
+// Kubernetes' own controller must pass the same test as the played one.
 func TestStatefulSetGetsPodsAndClaimsAndKeepsThemWhenMadeAgain(t *testing.T) {
 	t.Parallel()
 	for name, controllers := range map[string][]string{"played": {"garbagecollector"}, "real": {"garbagecollector", "statefulset"}} {
