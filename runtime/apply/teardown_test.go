@@ -1,7 +1,9 @@
 package apply_test
 
 import (
+	"net/http"
 	"path"
+	"slices"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -95,6 +97,36 @@ func TestStaleOwnerDoesNotRestoreAStrippedReference(t *testing.T) {
 	_, err := o.applier.Apply(t.Context(), o.owner, configMap("a"))
 	mentions(t, err, "owner is being deleted")
 	o.survive(configMap("a"))
+}
+
+func TestCollectedDependentIsNotCreatedAgainWhileTheWatchOfOwnersLags(t *testing.T) {
+	t.Parallel()
+	for name, test := range map[string]struct {
+		dependent   client.Object
+		propagation metav1.DeletionPropagation
+	}{
+		"a ConfigMap, in the background": {configMap("a"), metav1.DeletePropagationBackground},
+		"a ConfigMap, in the foreground": {configMap("a"), metav1.DeletePropagationForeground},
+		"a Job, which would run again":   {job("a", "m:1"), metav1.DeletePropagationBackground},
+	} {
+		t.Run(name, func(t *testing.T) {
+			lag := &valve{resource: "widgets"}
+			o := start(t, intercepted(lag.intercept))
+			o.follow(test.dependent)
+			o.Quiet(t)
+			lag.shut(o)
+			o.ClearRequests()
+
+			o.wakes(func() { o.delete(o.owner, client.PropagationPolicy(test.propagation)) })
+			o.awaitGone(o.owner, test.dependent)
+			o.catchUp(test.dependent)
+			o.Resync(t)
+
+			isOfOwner := func(path string) bool { return path == "owner/status" }
+			equal(t, "writes of the dependent", slices.DeleteFunc(o.requests(http.MethodPatch), isOfOwner), nil)
+			mentions(t, o.latest().Err, "owner is being deleted")
+		})
+	}
 }
 
 func TestTeardownGoesInReverse(t *testing.T) {

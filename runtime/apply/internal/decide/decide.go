@@ -132,6 +132,8 @@ func create(o Object, body *unstructured.Unstructured) Step {
 	case o.CarryOver != nil:
 		step.Body = replacement(o, *o.CarryOver)
 	case o.Vanished != nil:
+		// The garbage collector may have deleted the object with its owner, whose own watch has yet to say so.
+		step.Confirm = ConfirmInPass
 		return o.repairing(Conflict{}, step)
 	}
 	return step
