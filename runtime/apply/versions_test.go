@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -65,6 +66,25 @@ func TestVersionThatOnlyManagedFieldsStillNameBlocksNothing(t *testing.T) {
 			o.rests(want)
 		})
 	}
+}
+
+func TestWriterThatUsedARetiredVersionTooKeepsAllItsFields(t *testing.T) {
+	o := start(t)
+	retire := o.twoVersions()
+	o.apply(o.gadget("v1", "shared", 1))
+	o.patch(o.gadget("v1beta1", "shared", 1), `{"spec":{"colour":"red"}}`)
+	o.patch(o.gadget("v1", "shared", 1), `{"spec":{"shape":"round"}}`)
+	retire()
+
+	want := o.gadget("v1", "shared", 2)
+	reconciletest.Eventually(t, func() error { return o.follow(want).Err })
+	var updated string
+	for _, entry := range get(o, want).GetManagedFields() {
+		if entry.Operation == metav1.ManagedFieldsOperationUpdate {
+			updated += entry.FieldsV1.GetRawString()
+		}
+	}
+	contains(t, updated, "f:colour", "f:shape")
 }
 
 func TestReferenceToARetiredVersionOfTheOwnerIsRewritten(t *testing.T) {

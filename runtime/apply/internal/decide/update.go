@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
@@ -15,6 +16,7 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/ownership"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/refusal"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/managedfields"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/wellknown"
 	"github.com/reconcilergen/reconciler-gen/runtime/merge"
 )
@@ -91,9 +93,8 @@ func finish(o Object) Step {
 
 func afterRefusal(o Object) Step {
 	err := o.History.Refusal
-	if retired := retiredVersions(o.Live, err); len(retired) > 0 && !o.History.Did(Restated) {
-		restate := func(table *fields.Table) { table.Restate(retired...) }
-		return editFields(o, Restated, o.Set.Manager.Name, ownership.Edit{}, restate)
+	if namesRetiredVersion(err, o.Live) && !o.History.Did(Restated) {
+		return restate(o)
 	}
 	if refusal.InvalidFields(err) == nil {
 		return refuse(err)
@@ -106,19 +107,23 @@ func afterRefusal(o Object) Step {
 	return recreate(o, err, false)
 }
 
-// retiredVersions returns the other versions in live's managedFields, if err names one of them.
-// The server converts the object to each in order to merge an apply, and fails if one is gone.
-func retiredVersions(live *unstructured.Unstructured, err error) (others []string) {
-	for _, entry := range live.GetManagedFields() {
-		if entry.APIVersion != live.GetAPIVersion() {
-			others = append(others, entry.APIVersion)
-		}
+// namesRetiredVersion reports whether err names a version in live's managedFields other than live's own.
+// The server converts the object to each of those in order to merge an apply, and fails if one is gone.
+func namesRetiredVersion(err error, live *unstructured.Unstructured) bool {
+	isNamed := func(entry metav1.ManagedFieldsEntry) bool {
+		return entry.APIVersion != live.GetAPIVersion() && strings.Contains(err.Error(), entry.APIVersion)
 	}
-	isMentioned := func(version string) bool { return strings.Contains(err.Error(), version) }
-	if apierrors.IsInvalid(err) || !slices.ContainsFunc(others, isMentioned) {
-		return nil
+	return !apierrors.IsInvalid(err) && slices.ContainsFunc(live.GetManagedFields(), isNamed)
+}
+
+// restate returns the patch that puts all of managedFields under the version in which the object was read.
+func restate(o Object) Step {
+	version := o.Live.GroupVersionKind().GroupVersion()
+	entries, err := managedfields.Restate(o.Live.GetManagedFields(), version, version)
+	if err != nil {
+		return refuse(err)
 	}
-	return others
+	return patch(Restated, o.Set.Manager.Name, ownership.Edit{ManagedFields: &entries})
 }
 
 // applyBody returns what manager applies to bring live up to want. It holds values

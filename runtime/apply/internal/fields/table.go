@@ -118,15 +118,6 @@ func (t *Table) Give(manager string, trails ...Trail) {
 	t.applied(manager).add(trails)
 }
 
-// Restate puts the entries of apiVersions under the version in which the object was read.
-func (t *Table) Restate(apiVersions ...string) {
-	for _, r := range t.rows {
-		if slices.Contains(apiVersions, r.header.APIVersion) {
-			r.header.APIVersion = t.apiVersion
-		}
-	}
-}
-
 // Entries returns the table as managedFields.
 func (t *Table) Entries() ([]metav1.ManagedFieldsEntry, error) {
 	var entries []metav1.ManagedFieldsEntry

@@ -18,6 +18,8 @@ import (
 	"k8s.io/client-go/tools/pager"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/managedfields"
 )
 
 const workers = 8
@@ -106,7 +108,7 @@ func (m Migration) rewrite(ctx context.Context, kind schema.GroupVersionKind, ke
 		if err := m.Client.Get(ctx, key, obj); err != nil {
 			return err
 		}
-		entries, err := Restate(obj.ManagedFields, kind.GroupVersion(), m.Kind.GroupVersion())
+		entries, err := managedfields.Restate(obj.ManagedFields, kind.GroupVersion(), m.Kind.GroupVersion())
 		if err != nil {
 			return err
 		}

@@ -1,4 +1,5 @@
-package migration
+// Package managedfields moves the entries of managedFields off API versions that are being retired.
+package managedfields
 
 import (
 	"slices"
