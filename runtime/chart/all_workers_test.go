@@ -46,11 +46,12 @@ var largestValues = map[string]map[string]any{
 	},
 }
 
-// The test runs itself in a process of its own, whose memory no other test takes.
+// The test runs itself in a process of its own, whose memory no other test takes. Run it without
+// the race detector, which can slow the largest renderings past their time limit.
 func TestTheScaffoldsMemoryHoldsWhileAllWorkersAreAtTheLimits(t *testing.T) {
 	const alone = "CHART_TEST_ALONE"
 	if !*long {
-		t.Skip("it runs with -long")
+		t.Skip("it runs with -long -race=false")
 	}
 	if os.Getenv(alone) == "" {
 		self := exec.CommandContext(t.Context(), os.Args[0], "-test.run", t.Name(), "-test.v", "-long")
