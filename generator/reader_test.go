@@ -65,7 +65,7 @@ func dependencyProxy(t *testing.T) string {
 	root := repositoryRoot(t)
 	modules := []string{root}
 	// A module that imports only a part of this one selects older versions of some dependencies.
-	for _, part := range []string{"runtime/reconcile", "runtime/operator"} {
+	for _, part := range []string{"generator", "runtime/reconcile", "runtime/operator"} {
 		dependent := &reader{t: t, dir: t.TempDir()}
 		dependent.run("go mod init example.com/dependent")
 		dependent.write("use.go", fmt.Sprintf("package dependent; import _ %q", modulePath+"/"+part))
