@@ -75,14 +75,20 @@ func (o *operator) applyAs(manager string, obj, answer client.Object, options ..
 	return o.cluster.Client.Patch(o.t.Context(), answer, client.RawPatch(types.ApplyYAMLPatchType, data), options...)
 }
 
-// survive asserts that objects exist, once the garbage collector has dealt with all that came before.
+// awaitCollector returns when the garbage collector has dealt with all that came before.
+func (o *operator) awaitCollector() {
+	o.t.Helper()
+	garbage := configMap("")
+	garbage.GenerateName = "garbage-"
+	garbage.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "ConfigMap", Name: "absent", UID: "absent"}}
+	o.awaitGone(create(o, garbage))
+}
+
+// survive asserts that objects exist, once the garbage collector has caught up.
 func (o *operator) survive(objects ...client.Object) {
 	o.t.Helper()
 	if hasControllers(o.t) {
-		garbage := configMap("")
-		garbage.GenerateName = "garbage-"
-		garbage.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "ConfigMap", Name: "absent", UID: "absent"}}
-		o.awaitGone(create(o, garbage))
+		o.awaitCollector()
 	}
 	for _, obj := range objects {
 		if !exists(o, obj) || get(o, obj).GetDeletionTimestamp() != nil {

@@ -22,7 +22,7 @@ func TestNothingIsDestroyedOnBehalfOfAnOutdatedOwner(t *testing.T) {
 		"its spec changes":          func(o *operator) { o.patch(o.owner, `{"spec":{"size":2}}`) },
 		"it is made again": func(o *operator) {
 			update(o, o.owner, func(w *Widget) { w.Finalizers = nil })
-			o.delete(o.owner, orphan)
+			o.deleteOwnerOrphaning()
 			o.awaitGone(o.owner)
 			create(o, widget("owner"))
 		},
@@ -85,7 +85,7 @@ func TestOrphaningACopyOfAnOwnerLeavesItsDistantChildren(t *testing.T) {
 				o.Stop()
 			}
 
-			o.delete(o.owner, orphan)
+			o.deleteOwnerOrphaning()
 			o.eventually("the collector has taken its finalizer off", func() bool { return len(get(o, o.owner).Finalizers) == 1 })
 			o.run()
 			o.awaitGone(o.owner)

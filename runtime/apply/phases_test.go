@@ -235,7 +235,7 @@ func TestDeleteHooks(t *testing.T) {
 		want   []string
 	}{
 		"outlast a foreground deletion": {aroundTeardown()[1:], func(o *operator) { o.delete(o.owner, client.PropagationPolicy("Foreground")) }, []string{"after"}},
-		"are skipped by orphaning":      {aroundTeardown(), func(o *operator) { o.delete(o.owner, orphan) }, nil},
+		"are skipped by orphaning":      {aroundTeardown(), (*operator).deleteOwnerOrphaning, nil},
 		"are skipped with the owner's namespace": {aroundTeardown(), func(o *operator) {
 			o.Stop()
 			o.delete(namespace(o.namespace))

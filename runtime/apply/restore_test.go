@@ -43,7 +43,7 @@ func (o *operator) restoreFromBackup(objects ...client.Object) {
 
 func (o *operator) orphanAndRecreateOwner(...client.Object) {
 	o.t.Helper()
-	o.delete(o.owner, orphan)
+	o.deleteOwnerOrphaning()
 	o.awaitGone(o.owner)
 	create(o, widget("owner"))
 }

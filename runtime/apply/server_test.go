@@ -76,7 +76,7 @@ func TestServerBehavesAsTheApplierAssumes(t *testing.T) {
 		},
 		"orphaning strips references while a finalizer holds the owner": func(o *operator) {
 			child := o.heldOwnersChild()
-			o.delete(o.owner, orphan)
+			o.deleteOwnerOrphaning()
 			o.eventually("only our finalizer is left", func() bool { return len(get(o, o.owner).Finalizers) == 1 })
 			equal(o.t, "owners", get(o, child).OwnerReferences, nil)
 		},

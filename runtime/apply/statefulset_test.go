@@ -134,7 +134,7 @@ func TestRecreationThatIsAbandonedStrandsNoPod(t *testing.T) {
 	}{
 		"the owner is deleted":  {func(o *operator) { o.delete(o.owner) }, false},
 		"it leaves the set":     {func(o *operator) { o.setHandler(o.applying(configMap("c"))) }, false},
-		"the owner is orphaned": {func(o *operator) { o.delete(o.owner, orphan) }, true},
+		"the owner is orphaned": {(*operator).deleteOwnerOrphaning, true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

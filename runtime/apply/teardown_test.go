@@ -16,7 +16,14 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/reconciletest"
 )
 
-const orphan = client.PropagationPolicy(metav1.DeletePropagationOrphan)
+// deleteOwnerOrphaning first lets the garbage collector catch up: it orphans only the dependents that
+// it has seen, and deletes any other once the owner has gone.
+func (o *operator) deleteOwnerOrphaning() {
+	o.t.Helper()
+	needsControllers(o.t)
+	o.awaitCollector()
+	o.delete(o.owner, client.PropagationPolicy(metav1.DeletePropagationOrphan))
+}
 
 func distant(o *operator) []client.Object {
 	return []client.Object{in(o.cluster.Namespace(o.t), configMap("far", "k", "v")), clusterRole(o.namespace)}
@@ -76,7 +83,7 @@ func TestOrphaningLeavesEveryChild(t *testing.T) {
 			if test.down {
 				o.Stop()
 			}
-			o.delete(o.owner, orphan)
+			o.deleteOwnerOrphaning()
 			if test.down {
 				o.eventually("the collector has taken its finalizer off", func() bool { return len(get(o, o.owner).Finalizers) == 1 })
 				o.run()
@@ -90,7 +97,7 @@ func TestOrphaningLeavesEveryChild(t *testing.T) {
 func TestStaleOwnerDoesNotRestoreAStrippedReference(t *testing.T) {
 	o := start(t)
 	o.apply(configMap("a"))
-	o.delete(o.owner, orphan)
+	o.deleteOwnerOrphaning()
 	o.awaitGone(o.owner)
 	o.catchUp(configMap("a"))
 
@@ -127,6 +134,24 @@ func TestCollectedDependentIsNotCreatedAgainWhileTheWatchOfOwnersLags(t *testing
 			mentions(t, o.latest().Err, "owner is being deleted")
 		})
 	}
+}
+
+func TestDependentThatWasCollectedUnseenIsNotCreatedAgain(t *testing.T) {
+	lag := &valve{resource: "widgets"}
+	o := start(t, intercepted(lag.intercept))
+	set := []client.Object{job("collected", "m:1"), configMap("held")}
+	o.apply(set...)
+	o.patch(set[1], `{"metadata":{"finalizers":["example.com/hold"]}}`)
+	o.restart()
+	lag.shut(o)
+	o.delete(o.owner)
+	o.awaitGone(o.owner, set[0])
+	o.ClearRequests()
+
+	for range 2 { // The second pass remembers the ConfigMap, and still knows nothing of the Job.
+		mentions(t, o.follow(set...).Err, "owner is being deleted")
+	}
+	equal(t, "the Job was written", slices.Contains(o.requests(http.MethodPatch), "jobs/collected"), false)
 }
 
 func TestTeardownGoesInReverse(t *testing.T) {

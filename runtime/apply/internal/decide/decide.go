@@ -40,6 +40,8 @@ type Object struct {
 	Result health.Report
 	// Vanished is the object as it was last seen, if another writer has since deleted it.
 	Vanished *Vanished
+	// MayHaveVanished says that the object may have been deleted before this process could see it.
+	MayHaveVanished bool
 
 	// Run is the run that is due, if the object is a hook or a Job that the cluster cleans up.
 	Run record.Run
@@ -127,13 +129,15 @@ func write(o Object) Step {
 
 func create(o Object, body *unstructured.Unstructured) Step {
 	step := Step{Kind: Create, Write: Created, Body: body}
+	// The garbage collector may have deleted the object with its owner, whose own watch has yet to say so.
+	if o.Vanished != nil || o.MayHaveVanished {
+		step.Confirm = ConfirmInPass
+	}
 	switch {
 	case o.Desired.Policy.Hook != "":
 	case o.CarryOver != nil:
 		step.Body = replacement(o, *o.CarryOver)
 	case o.Vanished != nil:
-		// The garbage collector may have deleted the object with its owner, whose own watch has yet to say so.
-		step.Confirm = ConfirmInPass
 		return o.repairing(Conflict{}, step)
 	}
 	return step

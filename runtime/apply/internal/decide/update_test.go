@@ -53,6 +53,26 @@ func TestNext(t *testing.T) {
 	}
 }
 
+func TestOwnerIsConfirmedBeforeAnObjectThatMayHaveBeenCollectedIsCreated(t *testing.T) {
+	for name, test := range map[string]struct {
+		change func(*decide.Object)
+		want   decide.Confirmation
+	}{
+		"it is new":                {func(*decide.Object) {}, decide.ConfirmNever},
+		"its deletion was seen":    {func(o *decide.Object) { o.Vanished = &decide.Vanished{} }, decide.ConfirmInPass},
+		"it may have gone, unseen": {func(o *decide.Object) { o.MayHaveVanished = true }, decide.ConfirmInPass},
+	} {
+		t.Run(name, func(t *testing.T) {
+			o := changing(t, configMap, configMap, "")
+			o.Live = nil
+			test.change(&o)
+			step := decide.Next(o)
+			objecttest.Equal(t, "step", step.Kind, decide.Create)
+			objecttest.Equal(t, "confirmation", step.Confirm, test.want)
+		})
+	}
+}
+
 func TestApplyIsLockedAndKeepsWhatIsNotOursToRemove(t *testing.T) {
 	const account = "apiVersion: v1, kind: ServiceAccount, "
 	o := changing(t, account+"imagePullSecrets: [{name: theirs}, {name: old}], a: scaled", account+"imagePullSecrets: [{name: new}], a: first", "ignore=a", applied("op", "a"))

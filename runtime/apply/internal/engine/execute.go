@@ -142,7 +142,7 @@ func (e *execution) assess(history decide.History) error {
 	it, live := e.item, e.work.live
 	o := decide.Object{
 		Set: e.memory.Set, Previous: e.engine.checker.Previous, Desired: e.work.want, Live: live,
-		CarryOver: e.work.carryOver, Now: time.Now(), History: history,
+		MayHaveVanished: e.inventory.Unconfirmed, CarryOver: e.work.carryOver, Now: time.Now(), History: history,
 	}
 	if it.run != nil {
 		o.Run = *it.run

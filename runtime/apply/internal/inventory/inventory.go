@@ -56,6 +56,9 @@ type Inventory struct {
 	Record record.Record
 	// Erased says that neither the owner nor this process had a record.
 	Erased bool
+	// Unconfirmed says that the set has been applied before, and that the server had not shown its owner to
+	// this process when the pass began, as after a restart.
+	Unconfirmed bool
 	// Predecessors are the set under earlier names of its manager, while they still have a record.
 	Predecessors []ownership.Set
 
@@ -119,6 +122,7 @@ func (inv *Inventory) Open(options Options, last Memory, now time.Time) error {
 		return err
 	}
 	inv.Erased = len(inv.Record.Kinds) == 0
+	inv.Unconfirmed = !inv.Erased && latest == nil
 	return nil
 }
 
