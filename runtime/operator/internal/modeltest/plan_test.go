@@ -135,6 +135,9 @@ func (w *world) carriesOver(k key) bool {
 func (w *world) restartedSince(workload key, start int64) bool {
 	var before client.Object
 	for _, v := range w.history.of(workload) {
+		if before != nil && before.GetUID() != v.object.GetUID() && !w.hadPod(workload, v.revision) {
+			before = nil // The recreation was abandoned, and its pod deleted.
+		}
 		if v.revision > start && before != nil && !sameTemplate(before, v.object) {
 			return true
 		}
@@ -145,6 +148,16 @@ func (w *world) restartedSince(workload key, start int64) bool {
 		}
 	}
 	return false
+}
+
+// hadPod reports whether a StatefulSet's pod existed just before the revision.
+func (w *world) hadPod(workload key, revision int64) (existed bool) {
+	for _, v := range w.history.of(key{pods, workload.name + "-0"}) {
+		if v.revision < revision {
+			existed = !v.removed
+		}
+	}
+	return existed
 }
 
 // carriesOut checks that a good build has reached each owner that it can reach, with all the planned effects.
