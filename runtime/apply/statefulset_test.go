@@ -126,6 +126,28 @@ func TestRecreationCarriesOverWhereverTheProcessDies(t *testing.T) {
 	}
 }
 
+func TestPlanOfAnInterruptedRecreationSaysWhetherPodsRestart(t *testing.T) {
+	t.Parallel()
+	o, c := scaledDatabase(t)
+	c.after(isDelete)
+	o.follow(database("new"))
+	o.Stop()
+	o.awaitGone(database(""))
+	c.after(nil)
+	o.setHandler(nil)
+	o.run()
+
+	restarts := func(db *appsv1.StatefulSet) bool {
+		plan, err := o.applier.Plan(t.Context(), get(o, o.owner), db)
+		must(t, err)
+		did(t, apply.Result(plan), "Recreated StatefulSet db")
+		return plan.Objects[0].RestartsPods
+	}
+	newImage := edited(database("new"), func(db *appsv1.StatefulSet) { db.Spec.Template.Spec.Containers[0].Image = "db:next" })
+	equal(t, "pods restart with the same template", restarts(database("new")), false)
+	equal(t, "pods restart with a new image", restarts(newImage), true)
+}
+
 func TestRecreationThatIsAbandonedStrandsNoPod(t *testing.T) {
 	t.Parallel()
 	for name, test := range map[string]struct {

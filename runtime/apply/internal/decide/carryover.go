@@ -104,6 +104,7 @@ func carryOver(o Object) (carry record.CarryOver, err error) {
 		var old appsv1.StatefulSet
 		err = convert.Into(o.Live, &old)
 		carry.Pods = old.Spec.Selector
+		carry.Restarts.Template = templateHash(o.Live)
 		carry.Restarts.Inputs, carry.Restarts.Reloaded = ReloadedOn(o.Live)
 		carry.Restarts.RestartedAt, _ = restartedAt.Get(o.Live.Object).(string)
 	}

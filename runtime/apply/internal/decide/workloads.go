@@ -1,6 +1,7 @@
 package decide
 
 import (
+	"encoding/json"
 	"reflect"
 	"slices"
 
@@ -9,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/record"
 )
 
 var (
@@ -91,6 +93,17 @@ func (p Pacing) RestartsPods(before, after *unstructured.Unstructured, recreated
 	}
 	// An earlier change of the template may have been held back until now.
 	return old.Outdated > 0 && (!p.Replaces(old) || next.Partition < old.Partition)
+}
+
+// RestartsStrandedPods reports whether the successor of a StatefulSet that an earlier pass has deleted replaces
+// the pods that it adopts. It does so if their template is not known.
+func (p Pacing) RestartsStrandedPods(carry record.CarryOver, successor *unstructured.Unstructured) bool {
+	return carry.Pods != nil && p.Replaces(PodsOf(successor)) && carry.Restarts.Template != templateHash(successor)
+}
+
+func templateHash(workload *unstructured.Unstructured) string {
+	template, _ := json.Marshal(object.Map(workload.Object, "spec", "template")) // It was decoded from JSON.
+	return object.Hash(string(template))
 }
 
 func differ(a, b *unstructured.Unstructured, path ...string) bool {

@@ -38,6 +38,9 @@ func (e *execution) conclude() {
 		_, it.outcome.ChangedBy = drift.Blame(e.undone)
 		it.outcome.RestartsPods = e.restartsPods()
 	}
+	if carry := e.object.CarryOver; carry != nil && e.before == nil && e.sentAny(decide.Created) && e.work.live != nil {
+		it.outcome.RestartsPods = e.engine.config.Pacing.RestartsStrandedPods(*carry, e.work.live)
+	}
 	if e.settled() && it.run != nil && e.last.Run.ID != "" {
 		it.run = &e.last.Run
 	}

@@ -120,8 +120,10 @@ type CarryOver struct {
 	WasRead bool `json:"wasRead,omitempty"`
 }
 
-// Restarts are the annotations of a workload that decide when its pods restart.
+// Restarts is what decides when the pods of a workload restart.
 type Restarts struct {
+	// Template is the hash of the pod template. Records of earlier releases lack it.
+	Template string `json:"template,omitempty"`
 	// Inputs and Reloaded are the annotations of a workload that reloads.
 	Inputs   string `json:"inputs,omitempty"`
 	Reloaded string `json:"reloaded,omitempty"`
