@@ -5,6 +5,7 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/reconcilergen/reconciler-gen/runtime/apply"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/inputs"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/pass"
 	"github.com/reconcilergen/reconciler-gen/runtime/operator/internal/action"
@@ -27,13 +28,39 @@ func (p *planner) ledgerOf(owners []*inputs.Object) *action.Ledger {
 	return ledger
 }
 
-// addActions adds the steps that the owner's actions would take now. It polls, and takes no step.
-func (p *planner) addActions(ctx context.Context, plan *report.Owner, owner client.Object) {
-	var preview action.Preview
-	outcome := p.procedure(ctx, owner, p.ledger, &preview).Run(ctx)
-	var stop *report.Stop
+// An actionPlan is what an owner's actions would do now.
+type actionPlan struct {
+	action.Preview
+	stop   *report.Stop
+	failed bool
+}
+
+// planActions polls, and takes no step.
+func (p *planner) planActions(ctx context.Context, owner client.Object) actionPlan {
+	var plan actionPlan
+	outcome := p.procedure(ctx, owner, p.ledger, &plan.Preview).Run(ctx)
 	if reason, message := whatIsLeft(pass.From(ctx).Inputs, outcome); reason != "" {
-		stop = &report.Stop{Reason: reason, Message: message}
+		plan.stop = &report.Stop{Reason: reason, Message: message}
 	}
-	plan.AddActions(preview.Steps, stop, outcome.Err != nil && !inputs.IsMissing(outcome.Err))
+	plan.failed = outcome.Err != nil && !inputs.IsMissing(outcome.Err)
+	return plan
+}
+
+func (a actionPlan) addTo(plan *report.Owner) { plan.AddActions(a.Steps, a.stop, a.failed) }
+
+// planObjectsAndActions plans a living owner of a controller that has actions.
+func (p *planner) planObjectsAndActions(ctx context.Context, id apply.ID, owner client.Object) report.Owner {
+	stored := owner.DeepCopyObject().(client.Object)
+	plan, ready := p.planObjects(ctx, id, owner)
+	p.statusOf(owner).Set(ready)
+	actions := p.planActions(ctx, owner)
+
+	// The dependents lose their owner references when the owner notes its first resource outside the cluster.
+	notes := p.statusOf(stored).External()
+	if len(actions.Notes) > 0 && notes != nil && len(*notes) == 0 {
+		*notes = actions.Notes
+		plan, _ = p.planObjects(ctx, id, stored)
+	}
+	actions.addTo(&plan)
+	return plan
 }

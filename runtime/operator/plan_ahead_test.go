@@ -100,6 +100,18 @@ func TestPlanShowsEveryWriteAndRestartBehindAWait(t *testing.T) {
 	}
 }
 
+func TestPlanShowsThatAFirstExternalResourceTakesOwnerReferencesOff(t *testing.T) {
+	s := newSpace(t)
+	s.create(widgetOf("w", "alice"))
+	noActions := actor(func(context.Context, *widget, actingReader) (actions, error) { return nil, nil })
+	mgr := s.act(noActions)
+	mgr.Converges(t, s.isReady("w"))
+	mgr.Stop()
+
+	s.planActing(noActions).expect(t, 0, "1 unchanged")
+	s.planActing(s.directory().syncs()).expect(t, 1, "~ update ConfigMap", "metadata.ownerReferences", `* create "alice"`)
+}
+
 func TestPlanFailsForAChangeThatWouldBeRefusedBehindAHook(t *testing.T) {
 	f := newFleet(newSpace(t), "w")
 	f.deploy(migrating("1", "app"))

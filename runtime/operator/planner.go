@@ -91,15 +91,14 @@ func (p *planner) planOwner(ctx context.Context, listed *inputs.Object) report.O
 	if terminating {
 		plan := report.Unplanned(id, report.Waiting, "it is being deleted, and its dependents go with it")
 		if p.HasResources(owner) {
-			p.addActions(ctx, &plan, owner)
+			p.planActions(ctx, owner).addTo(&plan)
 		}
 		return plan
 	}
-	plan, ready := p.planObjects(ctx, id, owner)
 	if p.handler.Actions != nil {
-		p.statusOf(owner).Set(ready)
-		p.addActions(ctx, &plan, owner)
+		return p.planObjectsAndActions(ctx, id, owner)
 	}
+	plan, _ := p.planObjects(ctx, id, owner)
 	return plan
 }
 

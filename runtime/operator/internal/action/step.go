@@ -22,6 +22,8 @@ type Step struct {
 	change *change
 	// note, if set, changes the owner's status before the server confirms the owner. It returns how to undo that.
 	note func() (undo func(), err error)
+	// noted is the resource that note adds, if it adds one.
+	noted *resourceID
 	// verify, if set, checks the status that the server has stored.
 	verify func(context.Context) error
 	// warns says that people should hear of the step.
@@ -82,6 +84,8 @@ func (e *StepError) Unwrap() error { return e.Err }
 type Preview struct {
 	// Steps says what each step would do.
 	Steps []string
+	// Notes are the names that the steps would add to Status.External, by kind.
+	Notes map[string][]string
 }
 
 // Admit implements Taker.
@@ -90,5 +94,11 @@ func (*Preview) Admit(Step) error { return nil }
 // Take implements Taker.
 func (p *Preview) Take(_ context.Context, step Step) error {
 	p.Steps = append(p.Steps, step.What)
+	if id := step.noted; id != nil {
+		if p.Notes == nil {
+			p.Notes = map[string][]string{}
+		}
+		p.Notes[id.kind] = append(p.Notes[id.kind], id.name)
+	}
 	return nil
 }

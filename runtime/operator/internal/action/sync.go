@@ -185,6 +185,7 @@ func (p *Procedure) converge(ctx context.Context, s *Sync, name string, found fi
 	case refuseName:
 		return &TakenError{resource: s.describe(name), holder: found.otherHolder}
 	case noteAndPut:
+		step.noted = &id
 		step.note = func() (func(), error) { return p.addNote(id, s.describe(name)) }
 		step.verify = func(ctx context.Context) error { return p.verifyNote(ctx, id) }
 	}
