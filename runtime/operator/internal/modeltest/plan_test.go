@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"regexp"
 	"slices"
 	"strings"
@@ -135,29 +136,30 @@ func (w *world) carriesOver(k key) bool {
 func (w *world) restartedSince(workload key, start int64) bool {
 	var before client.Object
 	for _, v := range w.history.of(workload) {
-		if before != nil && before.GetUID() != v.object.GetUID() && !w.hadPod(workload, v.revision) {
-			before = nil // The recreation was abandoned, and its pod deleted.
-		}
 		if v.revision > start && before != nil && !sameTemplate(before, v.object) {
 			return true
 		}
 		keepsItsPods := slices.Contains(v.object.GetFinalizers(), metav1.FinalizerOrphanDependents)
 		before = v.object
-		if v.removed && !keepsItsPods {
+		if v.removed && (!keepsItsPods || w.podWentWithOwner(workload, v.revision)) {
 			before = nil
 		}
 	}
 	return false
 }
 
-// hadPod reports whether a StatefulSet's pod existed just before the revision.
-func (w *world) hadPod(workload key, revision int64) (existed bool) {
-	for _, v := range w.history.of(key{pods, workload.name + "-0"}) {
-		if v.revision < revision {
-			existed = !v.removed
+// podWentWithOwner reports whether the recreation that removed a StatefulSet at the revision was abandoned:
+// its owner and its pod both went before there was a successor.
+func (w *world) podWentWithOwner(workload key, removed int64) bool {
+	succeeded := int64(math.MaxInt64)
+	for _, v := range w.history.of(workload) {
+		if v.revision > removed {
+			succeeded = min(succeeded, v.revision)
 		}
 	}
-	return existed
+	wentMeanwhile := func(v version) bool { return v.removed && removed < v.revision && v.revision < succeeded }
+	return slices.ContainsFunc(w.history.of(key{widgets, workload.owner()}), wentMeanwhile) &&
+		slices.ContainsFunc(w.history.of(key{pods, workload.name + "-0"}), wentMeanwhile)
 }
 
 // carriesOut checks that a good build has reached each owner that it can reach, with all the planned effects.
