@@ -126,14 +126,20 @@ func TestRecreationCarriesOverWhereverTheProcessDies(t *testing.T) {
 	}
 }
 
-func TestPlanOfAnInterruptedRecreationSaysWhetherPodsRestart(t *testing.T) {
-	t.Parallel()
-	o, c := scaledDatabase(t)
+// interruptRecreation stops the operator when the old database has gone and its successor does not exist yet.
+func (o *operator) interruptRecreation(c *crash) {
+	o.t.Helper()
 	c.after(isDelete)
 	o.follow(database("new"))
 	o.Stop()
 	o.awaitGone(database(""))
 	c.after(nil)
+}
+
+func TestPlanOfAnInterruptedRecreationSaysWhetherPodsRestart(t *testing.T) {
+	t.Parallel()
+	o, c := scaledDatabase(t)
+	o.interruptRecreation(c)
 	o.setHandler(nil)
 	o.run()
 
@@ -162,11 +168,7 @@ func TestRecreationThatIsAbandonedStrandsNoPod(t *testing.T) {
 			t.Parallel()
 			o, c := scaledDatabase(t)
 			bystander := create(o, &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "db-debug", Labels: map[string]string{"app": "db"}}, Spec: podTemplate("db", "db:1").Spec})
-			c.after(isDelete)
-			o.follow(database("new"))
-			o.Stop()
-			o.awaitGone(database(""))
-			c.after(nil)
+			o.interruptRecreation(c)
 			test.abandon(o)
 			o.run()
 

@@ -102,7 +102,7 @@ func (p Pacing) RestartsStrandedPods(carry record.CarryOver, successor *unstruct
 }
 
 func templateHash(workload *unstructured.Unstructured) string {
-	template, _ := json.Marshal(object.Map(workload.Object, "spec", "template")) // It was decoded from JSON.
+	template, _ := json.Marshal(object.PodTemplate(workload.Object)) // It was decoded from JSON.
 	return object.Hash(string(template))
 }
 
