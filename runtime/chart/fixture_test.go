@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"testing"
 	"testing/fstest"
+	"testing/synctest"
 
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/tools/txtar"
@@ -82,12 +83,25 @@ func valuesOf(text string) (values map[string]any, err error) {
 	return values, err
 }
 
+func offlineOwner() *corev1.ConfigMap {
+	return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: ownerName}}
+}
+
+// withStoppedClock runs a test in which computing takes no time. On a busy machine the race detector slows
+// a rendering by a hundred times, and the time limit would then answer in the place of the limit under test.
+func withStoppedClock(t *testing.T, test func(*testing.T)) {
+	t.Helper()
+	synctest.Test(t, test)
+}
+
 // renderOffline returns the objects by name, with no cluster.
 func renderOffline(t *testing.T, fsys fs.FS, options chart.Options, valuesYAML string) (map[string]*unstructured.Unstructured, error) {
 	t.Helper()
 	values, err := valuesOf(valuesYAML)
 	must(t, err)
-	objects, err := load(t, fsys, options).Render(t.Context(), &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "blog"}}, values)
+	c := load(t, fsys, options)
+	var objects []client.Object
+	withStoppedClock(t, func(t *testing.T) { objects, err = c.Render(t.Context(), offlineOwner(), values) })
 	named := map[string]*unstructured.Unstructured{}
 	for _, obj := range objects {
 		named[obj.GetName()] = obj.(*unstructured.Unstructured)

@@ -4,11 +4,17 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes/scheme"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/chart"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/inputs"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/pass"
+	"github.com/reconcilergen/reconciler-gen/runtime/internal/terminal"
 )
 
 const (
@@ -76,7 +82,7 @@ spec: {selector: {pod: node-{{ $i }}}, ports: [{name: http, port: 80}]}
 
 func (e excess) check(t *testing.T, c *chart.Chart) {
 	t.Helper()
-	_, err := c.Render(t.Context(), &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "blog"}}, e.values)
+	_, err := c.Render(t.Context(), offlineOwner(), e.values)
 	if e.want == "" && err == nil {
 		return
 	}
@@ -88,6 +94,36 @@ func (e excess) check(t *testing.T, c *chart.Chart) {
 func TestValuesThatWouldExhaustTheOperatorAreRefused(t *testing.T) {
 	t.Parallel()
 	for name, e := range excesses() {
-		t.Run(name, func(t *testing.T) { e.check(t, load(t, files(e.archive), chart.Options{})) })
+		t.Run(name, func(t *testing.T) {
+			c := load(t, files(e.archive), chart.Options{})
+			withStoppedClock(t, func(t *testing.T) { e.check(t, c) })
+		})
 	}
+}
+
+// A slowObject takes a second of each lookup that searches the objects in memory.
+type slowObject struct{ corev1.ConfigMap }
+
+func (o *slowObject) GetName() string {
+	time.Sleep(time.Second)
+	return o.Name
+}
+
+func TestTemplatesThatRunForAMinuteAreStoppedAndTriedAgain(t *testing.T) {
+	t.Parallel()
+	c := load(t, files(open), chart.Options{})
+	values := map[string]any{"text": `{{ range 400 }}{{ $_ := lookup "v1" "Secret" "shop" (print "a" .) }}{{ end }}`}
+	synctest.Test(t, func(t *testing.T) {
+		slow := inputs.Memory{Objects: []client.Object{&slowObject{}}, Scheme: scheme.Scheme}
+		ctx := pass.With(t.Context(), &pass.Scope{Inputs: inputs.InMemory(slow, "shop")})
+		start := time.Now()
+
+		_, err := c.Render(ctx, offlineOwner(), values)
+
+		if err == nil || !strings.Contains(err.Error(), "longer than the limit of 1m0s") {
+			t.Fatalf("got %v, want the time limit", err)
+		}
+		equal(t, "the time taken", time.Since(start).Round(10*time.Second), time.Minute)
+		equal(t, "the error is terminal", terminal.Is(err), false)
+	})
 }
