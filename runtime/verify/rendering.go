@@ -124,7 +124,9 @@ func (v *verifier) callFunctions(ctx context.Context, r *rendering, old, owner c
 		}
 	}
 	objects, err := c.Render(ctx, owner, read)
-	if err != nil && !errors.Is(err, operator.ErrNoDependents) {
+	if err == operator.ErrNoDependents { //nolint:errorlint // To an operator, a wrapped one is a failure.
+		objects = nil
+	} else if err != nil {
 		return err
 	}
 	result := apply.Result{Generation: owner.GetGeneration()}

@@ -203,3 +203,18 @@ func TestBadSampleIsAnErrorThatNamesItsFileAndField(t *testing.T) {
 		}
 	}
 }
+
+func TestWrappedErrNoDependentsIsAFailureAsInTheOperator(t *testing.T) {
+	t.Parallel()
+	find := func(returned error) ([]string, error) {
+		r := renderer{AppRendererFunc: func(context.Context, *app, reader) (objects, error) { return objects{}, returned }}
+		options := verify.Options{Samples: []string{appSample, appDefinition}, Inert: []string{"spec"}}
+		return verify.Find(t, nil, controllerOf(r), options, 1)
+	}
+	findings, err := find(operator.ErrNoDependents)
+	expectNone(t, findings, err)
+	_, err = find(fmt.Errorf("it is switched off: %w", operator.ErrNoDependents))
+	if err == nil || !strings.Contains(err.Error(), "it is switched off") {
+		t.Errorf("got the error %v, want the renderer's", err)
+	}
+}
