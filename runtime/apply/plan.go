@@ -24,6 +24,12 @@ func (a *Applier) PlanAhead(ctx context.Context, owner client.Object, desired ..
 	return Plan(result), result.Err
 }
 
+// PlanProtect says what [Applier.Protect] would do, and writes nothing.
+func (a *Applier) PlanProtect(ctx context.Context, owner client.Object) (Plan, error) {
+	result := a.run(ctx, owner, engine.DryRun, func(pass *engine.Pass) error { return pass.Protect(ctx) })
+	return Plan(result), result.Err
+}
+
 // Queue takes the plans of several owners, each of which was made as if no other owner were about to take
 // a place among the rollouts. It gives the free places to the first plans, and marks the others [RolloutQueued].
 func (a *Applier) Queue(plans []*Plan) {

@@ -15,6 +15,7 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/apply"
 	"github.com/reconcilergen/reconciler-gen/runtime/operator"
 	testv1 "github.com/reconcilergen/reconciler-gen/runtime/operator/internal/fixture/api/v1"
+	full "github.com/reconcilergen/reconciler-gen/runtime/operator/internal/fixture/full/generated/testv1ctrl"
 	"github.com/reconcilergen/reconciler-gen/runtime/operator/internal/report"
 	"github.com/reconcilergen/reconciler-gen/runtime/reconciletest"
 )
@@ -110,6 +111,58 @@ func TestPlanShowsThatAFirstExternalResourceTakesOwnerReferencesOff(t *testing.T
 
 	s.planActing(noActions).expect(t, 0, "1 unchanged")
 	s.planActing(s.directory().syncs()).expect(t, 1, "~ update ConfigMap", "metadata.ownerReferences", `* create "alice"`)
+}
+
+func TestPlanShowsTheOwnerReferenceThatGoesWhileNothingIsApplied(t *testing.T) {
+	for reason, want := range map[string]struct {
+		why string
+		// The exit codes are for a set that is in order, and for one with an owner reference to remove.
+		codeInOrder, codeDue int
+	}{
+		apply.ReasonPaused:          {"paused: ", 0, 1},
+		operator.ReasonInputMissing: {"waiting: ", 0, 1},
+		operator.ReasonRenderFailed: {"failed: it is broken", 2, 2},
+	} {
+		t.Run(reason, func(t *testing.T) {
+			s := newSpace(t)
+			r := whileLabelled(func(context.Context, *widget, full.WidgetReader) ([]client.Object, error) {
+				return []client.Object{configMap("data", "")}, nil
+			})
+			plan := func() output {
+				return execute(t, "", []string{"plan", "--kubeconfig", s.Kubeconfig, "--namespace", s.namespace}, s.listing(r))
+			}
+			mgr := s.runListing(r)
+			s.replace(s.readyWidget(), obstacles[reason])
+			reconciletest.Eventually(t, s.says("w", reason, ""))
+			mgr.Stop()
+			plan().expect(t, want.codeInOrder, want.why, "0 to change")
+
+			s.Kubectl(t, "annotate", "--namespace", s.namespace, "configmap", "data", "helm.sh/resource-policy=keep")
+			plan().expect(t, want.codeDue, want.why, "~ update ConfigMap", "metadata.ownerReferences")
+			if s.hasNoOwner(configMap("data", ""))() == nil {
+				t.Fatal("the plan has removed the owner reference")
+			}
+
+			s.runListing(r)
+			reconciletest.Eventually(t, s.hasNoOwner(configMap("data", "")))
+			plan().expect(t, want.codeInOrder, want.why, "0 to change")
+		})
+	}
+}
+
+func TestPlanShowsThatAFirstExternalResourceTakesOwnerReferencesOffAnUnrenderedSet(t *testing.T) {
+	s := newSpace(t)
+	s.create(widgetOf("w", "alice"))
+	mgr := s.act(actor(func(context.Context, *widget, actingReader) (actions, error) { return nil, nil }))
+	mgr.Converges(t, s.isReady("w"))
+	mgr.Stop()
+
+	broken := s.directory().syncs().rendering(func(context.Context, *widget, actingReader) (actingObjects, error) {
+		return actingObjects{}, errors.New("it is broken")
+	})
+	s.planActing(broken).expect(t, 2, "it is broken", "~ update ConfigMap", "metadata.ownerReferences", `* create "alice"`)
+	s.act(broken)
+	reconciletest.Eventually(t, s.hasNoOwner(configMap("w", "")))
 }
 
 func TestPlanFailsForAChangeThatWouldBeRefusedBehindAHook(t *testing.T) {

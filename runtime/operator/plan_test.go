@@ -176,15 +176,17 @@ func TestPlansRequestsDoNotGrowWithUnchangedOwners(t *testing.T) {
 		for ; created < owners; created++ {
 			name := fmt.Sprint("w", created)
 			s.create(secret(name, ""), &widget{ObjectMeta: named(name), Spec: testv1.WidgetSpec{Secret: name}})
-			reconciletest.Eventually(t, s.says(name, apply.ReasonReady, ""))
+			s.create(&widget{ObjectMeta: named(name + "-waiting"), Spec: testv1.WidgetSpec{Secret: "absent"}})
+			reconciletest.Eventually(t, allOf(s.isReady(name), s.says(name+"-waiting", operator.ReasonInputMissing, "")))
 		}
-		execute(t, "", []string{"plan", "--kubeconfig", kubeconfig, "-n", s.namespace}, controllerOf(copies)).expect(t, 0, fmt.Sprint(owners, " unchanged"))
+		summary := fmt.Sprintf("%d unchanged, %[1]d waiting", owners)
+		execute(t, "", []string{"plan", "--kubeconfig", kubeconfig, "-n", s.namespace}, controllerOf(copies)).expect(t, 0, summary)
 		mu.Lock()
 		counts, requests = append(counts, requests), map[string]int{}
 		mu.Unlock()
 	}
 	if diff := cmp.Diff(counts[0], counts[1]); diff != "" {
-		t.Errorf("requests differ (-one owner +eight):\n%s", diff)
+		t.Errorf("requests differ (-one owner of each sort +eight):\n%s", diff)
 	}
 }
 

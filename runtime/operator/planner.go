@@ -81,19 +81,19 @@ func (p *planner) planOwner(ctx context.Context, listed *inputs.Object) report.O
 	if manages := p.options.Loop.Manages; manages != nil && !manages(owner) {
 		return report.Owner{}
 	}
-	terminating := owner.GetDeletionTimestamp() != nil
-	if apply.Paused(owner) && !terminating {
-		return report.Unplanned(id, report.Paused, apply.Result{Paused: true}.Condition().Message)
-	}
 	ctx = pass.With(ctx, &pass.Scope{
 		Cluster: p.lists.Cluster(), Inputs: p.lists.Inputs(owner.GetNamespace(), p.dependentsOf(owner)),
 	})
-	if terminating {
+	if owner.GetDeletionTimestamp() != nil {
 		plan := report.Unplanned(id, report.Waiting, "it is being deleted, and its dependents go with it")
 		if p.HasResources(owner) {
 			p.planActions(ctx, owner).addTo(&plan)
 		}
 		return plan
+	}
+	if apply.Paused(owner) {
+		paused := report.Unplanned(id, report.Paused, apply.Result{Paused: true}.Condition().Message)
+		return paused.WithProtection(p.planProtection(ctx, owner))
 	}
 	if p.handler.Actions != nil {
 		return p.planObjectsAndActions(ctx, id, owner)
@@ -109,14 +109,15 @@ func (p *planner) planObjects(ctx context.Context, id apply.ID, owner client.Obj
 	case isNoDependents(err):
 		return p.planDeletion(ctx, id, owner)
 	case err != nil:
-		return p.unrendered(id, owner, pass.From(ctx).Inputs.Conceal(err))
+		unrendered, ready := p.unrendered(id, owner, pass.From(ctx).Inputs.Conceal(err))
+		return unrendered.WithProtection(p.planProtection(ctx, owner)), ready
 	}
 	plan, err := p.planSet(ctx, owner, objects...)
 	plan.Err = explain(err)
 	return report.Planned(id, plan), apply.Result(plan).Condition()
 }
 
-// unrendered is planObjects for an owner whose renderer has returned err.
+// unrendered says why an owner whose renderer has returned err has no plan, and gives its Ready condition.
 func (p *planner) unrendered(id apply.ID, owner client.Object, err error) (report.Owner, metav1.Condition) {
 	message := err.Error()
 	switch {
@@ -136,10 +137,21 @@ func (p *planner) isServed(owner client.Object) bool {
 	return stored.ObservedGeneration == owner.GetGeneration() && !slices.Contains(unrendered, stored.Reason)
 }
 
-// planSet makes the first plan alone. That plan has the applier list each kind, and plans that
-// began at the same time would each list it too.
 func (p *planner) planSet(ctx context.Context, owner client.Object, objects ...client.Object) (apply.Plan, error) {
-	plan := sync.OnceValues(func() (apply.Plan, error) { return p.applier.PlanAhead(ctx, owner, objects...) })
+	return p.firstAlone(func() (apply.Plan, error) { return p.applier.PlanAhead(ctx, owner, objects...) })
+}
+
+// planProtection plans what a pass writes for an owner whose set it does not apply.
+func (p *planner) planProtection(ctx context.Context, owner client.Object) apply.Plan {
+	plan, err := p.firstAlone(func() (apply.Plan, error) { return p.applier.PlanProtect(ctx, owner) })
+	plan.Err = explain(err)
+	return plan
+}
+
+// firstAlone calls makePlan, and lets the planner's first plan finish before another begins. That plan has
+// the applier list each kind, and plans that began at the same time would each list it too.
+func (p *planner) firstAlone(makePlan func() (apply.Plan, error)) (apply.Plan, error) {
+	plan := sync.OnceValues(makePlan)
 	p.first.Do(func() { _, _ = plan() })
 	return plan()
 }

@@ -54,8 +54,9 @@ type Owner struct {
 	// Stop is set if the actions would end at a wait or a failure.
 	Stop *Stop `json:"stop,omitempty"`
 
-	// plan is nil for an owner that could not be planned, and unplanned then says why.
-	plan      *apply.Plan
+	// plan is that of the owner's set, or else of its protection. It is nil if there is neither.
+	plan *apply.Plan
+	// unplanned says why the set has no plan.
 	unplanned string
 }
 
@@ -141,6 +142,20 @@ func Planned(id apply.ID, plan apply.Plan) Owner {
 		owner.State, owner.Message = Waiting, apply.Result(plan).Condition().Message
 	}
 	return owner
+}
+
+// WithProtection returns an [Unplanned] owner with the writes that keep its deletion safe meanwhile.
+func (o Owner) WithProtection(protection apply.Plan) Owner {
+	planned := Planned(apply.ID(o.Reference), protection)
+	o.Objects, o.plan = planned.Objects, planned.plan
+	switch {
+	case o.State == Failed:
+	case planned.State == Failed:
+		o.State, o.Message = Failed, planned.Message
+	case planned.State == Changed:
+		o.State = Changed
+	}
+	return o
 }
 
 // AddActions adds the steps of the owner's actions. stop is nil if they would all be taken, and otherwise

@@ -38,10 +38,10 @@ func (r Report) String() string {
 
 func (o Owner) details() string {
 	var text strings.Builder
-	switch {
-	case o.plan == nil:
+	if o.unplanned != "" {
 		text.WriteString(o.unplanned + "\n")
-	case len(o.Objects) > 0 || o.plan.Err != nil:
+	}
+	if o.plan != nil && (len(o.Objects) > 0 || o.plan.Err != nil) {
 		text.WriteString(o.plan.String())
 	}
 	for _, step := range o.Actions {
