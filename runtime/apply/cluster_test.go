@@ -49,6 +49,15 @@ func exists(o *operator, obj client.Object) bool {
 	return err == nil
 }
 
+// alive reports whether obj exists and is not being deleted. It reads once, since obj may go at any moment.
+func alive(o *operator, obj client.Object) bool {
+	o.t.Helper()
+	live := o.blank(obj)
+	err := o.other.Get(o.t.Context(), o.key(obj), live)
+	must(o.t, client.IgnoreNotFound(err))
+	return err == nil && live.GetDeletionTimestamp() == nil
+}
+
 // create is another writer's Create.
 func create[T client.Object](o *operator, obj T) T {
 	o.t.Helper()
@@ -91,7 +100,7 @@ func (o *operator) survive(objects ...client.Object) {
 		o.awaitCollector()
 	}
 	for _, obj := range objects {
-		if !exists(o, obj) || get(o, obj).GetDeletionTimestamp() != nil {
+		if !alive(o, obj) {
 			o.t.Fatalf("%T %s was deleted", obj, obj.GetName())
 		}
 	}

@@ -139,7 +139,7 @@ func (o *operator) run() {
 		})
 		return loop.Run(ctx, reconcile.Handler[*Widget]{Reconcile: o.reconcile}, predicate.GenerationChangedPredicate{})
 	}, append(o.tuning, reconciletest.InNamespaces(o.namespace))...)
-	if exists(o, o.owner) && get(o, o.owner).DeletionTimestamp == nil {
+	if alive(o, o.owner) {
 		o.awaitPassAfter(before)
 	}
 }
