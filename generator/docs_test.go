@@ -2,7 +2,6 @@ package generator_test
 
 import (
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -44,17 +43,13 @@ func TestTutorial(t *testing.T) {
 // program under its ServiceAccount, and has the webhook's Service lead to it.
 func (r *reader) playDeployedOperator() {
 	r.t.Helper()
-	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
-	if err != nil {
-		r.t.Fatal(err)
-	}
-	_ = listener.Close()
+	address := reconciletest.ReserveAddress(r.t)
 	r.run(`kubectl patch -n website-system service/website-operator-webhook -p '{"spec": {"type": "ExternalName", "externalName": "127.0.0.1"}}'`)
 	r.run(fmt.Sprintf(`kubectl patch validatingwebhookconfiguration/website-operator --type=json `+
-		`-p '[{"op": "add", "path": "/webhooks/0/clientConfig/service/port", "value": %d}]'`, listener.Addr().(*net.TCPAddr).Port))
+		`-p '[{"op": "add", "path": "/webhooks/0/clientConfig/service/port", "value": %d}]'`, address.Port()))
 	account := r.cluster.AddUser(r.t, "system:serviceaccount:website-system:website-operator")
 	r.start(fmt.Sprintf("./web --kubeconfig=%q --lease-namespace=website-system --probe-address=0 --webhook-address=%s",
-		account.Kubeconfig, listener.Addr()))
+		account.Kubeconfig, address))
 
 	// Until the operator answers, the preview admits everything.
 	r.converse(`$ kubectl patch website/website-sample --dry-run=server --type=merge -p '{"spec": {"image": "other"}}'` + "\nWarning: ...")

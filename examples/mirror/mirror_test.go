@@ -2,7 +2,6 @@ package mirror_test
 
 import (
 	"fmt"
-	"net"
 	"os"
 	"strings"
 	"testing"
@@ -232,9 +231,7 @@ func TestMemberClustersComeAndGo(t *testing.T) {
 	data, err := os.ReadFile(east.Kubeconfig)
 	home.must(err)
 	kubeconfig := string(data)
-	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
-	home.must(err)
-	home.must(listener.Close())
+	closedAddress := reconciletest.ReserveAddress(t).String()
 
 	home.registry("registry", mirror.ShareLabel, "1")
 	m := home.run(true)
@@ -242,11 +239,11 @@ func TestMemberClustersComeAndGo(t *testing.T) {
 	before := goleak.IgnoreCurrent()
 
 	join("garbled", "{")
-	join("down", strings.Replace(kubeconfig, strings.Trim(strings.TrimPrefix(east.Config.Host, "https://"), "/"), listener.Addr().String(), 1))
+	join("down", strings.Replace(kubeconfig, strings.Trim(strings.TrimPrefix(east.Config.Host, "https://"), "/"), closedAddress, 1))
 	join("east", kubeconfig)
 	remote.await("registry=1", "theirs registry")
 	awaitLog(t, m, "member garbled: the kubeconfig cannot be parsed")
-	awaitLog(t, m, listener.Addr().String()+": connect: connection refused")
+	awaitLog(t, m, closedAddress+": connect: connection refused")
 	home.patch(home.secret("registry"), `{"stringData":{"version":"2"}}`)
 	remote.await("registry=2", "theirs registry")
 	local.await("registry=2", "theirs registry")

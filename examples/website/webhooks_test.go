@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -17,22 +16,19 @@ import (
 // serve runs the operator as its pod would, with the Service leading to it on loopback. It returns once it is ready.
 func (in installation) serve(t *testing.T) *process {
 	t.Helper()
-	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
-	must(t, err)
-	port := listener.Addr().(*net.TCPAddr).Port
-	must(t, listener.Close())
+	address := reconciletest.ReserveAddress(t)
 
 	in.Kubectl(t, "patch", "service/website-operator-webhook", "--namespace="+in.namespace,
 		`--patch={"spec": {"type": "ExternalName", "externalName": "127.0.0.1"}}`)
 	setPort := func(object, clientConfig string) {
-		patch := fmt.Sprintf(`[{"op": "add", "path": "%s/clientConfig/service/port", "value": %d}]`, clientConfig, port)
+		patch := fmt.Sprintf(`[{"op": "add", "path": "%s/clientConfig/service/port", "value": %d}]`, clientConfig, address.Port())
 		in.Kubectl(t, "patch", object, "--type=json", "--patch="+patch)
 	}
 	setPort(webhooks, "/webhooks/0")
 	setPort(webhooks, "/webhooks/1")
 	setPort(crd, "/spec/conversion/webhook")
 
-	p := start(t, in, "--metrics-address=0", "--webhook-address="+listener.Addr().String())
+	p := start(t, in, "--metrics-address=0", "--webhook-address="+address.String())
 	p.awaitProbe(t, in.pod.Containers[0].ReadinessProbe)
 	return p
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"log"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -23,6 +22,8 @@ import (
 	"time"
 
 	"k8s.io/client-go/rest"
+
+	"github.com/reconcilergen/reconciler-gen/runtime/reconciletest"
 )
 
 // buildProgram returns the executable of a main package.
@@ -42,10 +43,7 @@ type process struct {
 }
 
 func startProcess(b *testing.B, program string, args []string) *process {
-	listener, err := new(net.ListenConfig).Listen(b.Context(), "tcp", "127.0.0.1:0")
-	must(b, err)
-	p := &process{b: b, metricsAddress: listener.Addr().String()}
-	must(b, listener.Close())
+	p := &process{b: b, metricsAddress: reconciletest.ReserveAddress(b).String()}
 	p.cmd = exec.CommandContext(b.Context(), program, append(slices.Clip(args), "--metrics-address="+p.metricsAddress)...)
 	must(b, p.cmd.Start())
 	return p

@@ -240,7 +240,7 @@ func TestOnlyAReviewWithTheTokenIsAnsweredAndAnOutageLocksNobodyOut(t *testing.T
 
 func TestOperatorServesNothingWhereNoWebhookIsInstalled(t *testing.T) {
 	s := newSpace(t)
-	address := freeAddress(t)
+	address := reconciletest.ReserveAddress(t).String()
 	args := []string{"--kubeconfig", s.Kubeconfig, "-n", s.namespace, "--lease-namespace", s.namespace, "--webhook-address", address}
 	r := startReplica(t, admittingProgram(), args...)
 	s.create(&widget{ObjectMeta: named("w")})

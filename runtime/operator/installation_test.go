@@ -158,7 +158,7 @@ func (in *installation) applyManifests(args ...string) {
 
 // start adds a replica. It does not wait for it.
 func (in *installation) start(program operator.Program) endpoint {
-	address := freeAddress(in.t)
+	address := reconciletest.ReserveAddress(in.t).String()
 	started := endpoint{address: address, replica: startReplica(in.t, program,
 		"--kubeconfig", in.kubeconfig, "--lease-namespace", in.namespace, "--webhook-address", address)}
 	in.mu.Lock()

@@ -5,7 +5,6 @@ import (
 	"flag"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"runtime"
 	"slices"
@@ -37,7 +36,7 @@ type replica struct {
 }
 
 func startReplica(t *testing.T, program operator.Program, args ...string) *replica {
-	r := &replica{probeAddress: freeAddress(t)}
+	r := &replica{probeAddress: reconciletest.ReserveAddress(t).String()}
 	ctx, cancel := context.WithCancel(context.WithoutCancel(t.Context()))
 	var running sync.WaitGroup
 	running.Go(func() {
@@ -60,15 +59,6 @@ func startReplica(t *testing.T, program operator.Program, args ...string) *repli
 
 func programOf(controllers ...operator.Controller) operator.Program {
 	return operator.Program{Controllers: func() []operator.Controller { return controllers }}
-}
-
-func freeAddress(t *testing.T) string {
-	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer listener.Close()
-	return listener.Addr().String()
 }
 
 func (r *replica) Write(line []byte) (int, error) {

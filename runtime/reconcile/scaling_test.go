@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"strings"
 	"sync/atomic"
@@ -92,12 +91,10 @@ func (f *fixture) connect(config *rest.Config) cluster.Cluster {
 func TestUnreachableClusterIsNamedAndOtherLoopsGoOn(t *testing.T) {
 	f := parallelFixture(t)
 	m := f.run()
-	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
-	f.must(err)
-	f.must(listener.Close())
-	closed := f.connect(&rest.Config{Host: "https://" + listener.Addr().String()})
-	err = reconcile.NewLoop[Widget]("remote", m, reconcile.Options{Cluster: closed}).Run(t.Context(), f.handler())
-	f.expect(holds(fmt.Sprint(err), `loop "remote"`, listener.Addr().String(), "refused"))
+	address := reconciletest.ReserveAddress(t).String()
+	closed := f.connect(&rest.Config{Host: "https://" + address})
+	err := reconcile.NewLoop[Widget]("remote", m, reconcile.Options{Cluster: closed}).Run(t.Context(), f.handler())
+	f.expect(holds(fmt.Sprint(err), `loop "remote"`, address, "refused"))
 	f.create("w")
 	f.awaitCalls("reconcile w")
 }

@@ -5,10 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net"
 	"net/http"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -25,7 +23,6 @@ import (
 )
 
 const (
-	loopback = "127.0.0.1"
 	// probePath is the path of a webhook that only shows when the API server has noticed its configuration.
 	probePath    = "/reconciletest-probe"
 	probeMessage = "the probe was answered"
@@ -60,17 +57,16 @@ func (c *Cluster) prepareWebhooks(t testing.TB, dir string, options manager.Opti
 	t.Helper()
 	configurations, err := readWebhookConfigurations(dir)
 	require(t, err)
-	port, err := freePort()
-	require(t, err)
 	s := &servedWebhooks{cluster: c, name: c.Namespace(t), webhookConfigurations: configurations}
 
+	address := ReserveAddress(t)
 	// The keeper of the certificate connects as the administrator, so its requests are not the manager's.
-	address := net.JoinHostPort(loopback, strconv.Itoa(int(port)))
-	serving := webhooks.Options{Name: s.name, Address: address, Logger: options.Logger}
+	serving := webhooks.Options{Name: s.name, Address: address.String(), Logger: options.Logger}
 	s.server, err = webhooks.NewServer(c.Config, serving)
 	require(t, err)
 	s.server.Register(probePath, answerProbe())
 
+	port := int32(address.Port())
 	service := admissionregistrationv1.ServiceReference{Namespace: s.name, Name: s.name + "-webhook", Port: &port}
 	s.pointAt(service, slices.Sorted(maps.Keys(options.Cache.DefaultNamespaces)))
 	s.addProbe(service)
@@ -123,13 +119,4 @@ func (s *servedWebhooks) probe(ctx context.Context, configurations ...string) er
 		probe.Labels[probeLabel(configuration)] = s.name
 	}
 	return s.cluster.Client.Create(ctx, probe, client.DryRunAll)
-}
-
-// freePort returns a port of loopback that nobody listens on.
-func freePort() (int32, error) {
-	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.ParseIP(loopback)})
-	if err != nil {
-		return 0, err
-	}
-	return int32(listener.Addr().(*net.TCPAddr).AddrPort().Port()), listener.Close()
 }
