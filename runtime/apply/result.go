@@ -11,7 +11,6 @@ import (
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/report"
 	"github.com/reconcilergen/reconciler-gen/runtime/internal/terminal"
-	"github.com/reconcilergen/reconciler-gen/runtime/internal/wellknown"
 )
 
 // An ID identifies an object, whichever version it is served in.
@@ -145,7 +144,7 @@ const (
 	ReasonHookFailed    = "HookFailed"
 	ReasonApplyFailed   = "ApplyFailed"
 	ReasonPaused        = "Paused"
-	ReasonRolloutQueued = wellknown.RolloutQueuedReason
+	ReasonRolloutQueued = "RolloutQueued"
 )
 
 const longestMessage = 512

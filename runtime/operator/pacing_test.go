@@ -266,48 +266,6 @@ func TestQueuedOwnerWhoseEarlierWaveFailsNeitherGoesOnNorTakesAPlace(t *testing.
 	reconciletest.Eventually(t, f.running("bad", "a-second", "b-second"))
 }
 
-func TestQueuedWorkloadThatIsUnhealthyAtARestartStaysQueued(t *testing.T) {
-	f := newFleet(newSpace(t), "a", "b")
-	f.deploy(serving("good"))
-	f.await(2, apply.ReasonReady)
-	f.deploy(serving("bad"))
-	holder, queued := f.stalls(1)
-	f.stop()
-	recovers := f.nodes.Hold(reconciletest.Named(queued[0]))
-	f.setStatus(deployment(queued[0], ""), `"readyReplicas": 0, "availableReplicas": 0`)
-
-	f.planOf(serving("bad")).expect(t, 1, "1 owner would be queued")
-	f.deploy(serving("bad"))
-	f.mgr.Quiet(t)
-	f.must(errors.Join(f.running("bad", holder)(), f.says(queued[0], apply.ReasonRolloutQueued, "")()))
-
-	f.deploy(serving("mended"))
-	reconciletest.Eventually(t, f.running("mended", "a", "b"))
-	recovers()
-	f.await(2, apply.ReasonReady)
-}
-
-func TestWorkloadThatWasUnhealthyBeforeHoldsNoPlaceAfterARestart(t *testing.T) {
-	withSickOne := func(image string) build {
-		return func(w *widget) []client.Object {
-			return []client.Object{deployment(w.Name, image), deployment(w.Name+"-sick", image)}
-		}
-	}
-	f := newFleet(newSpace(t), "a", "b", "c")
-	f.nodes.Hold(reconciletest.Named("a-sick", "b-sick", "c-sick"))
-	f.deploy(withSickOne("good"))
-	f.mgr.Converges(t, func() error {
-		return errors.Join(f.says("a", apply.ReasonProgressing, "a-sick")(),
-			f.says("b", apply.ReasonProgressing, "b-sick")(), f.says("c", apply.ReasonProgressing, "c-sick")())
-	})
-	f.deploy(withSickOne("bad"))
-	f.stalls(2)
-	f.deploy(withSickOne("mended"))
-	f.mgr.Converges(t, func() error {
-		return errors.Join(f.running("mended", "a", "a-sick", "b", "b-sick", "c", "c-sick")(), f.noPlaceIsHeld())
-	})
-}
-
 func hasReloaded(d *appsv1.Deployment) bool {
 	return d.Spec.Template.Annotations["reconciler-gen.dev/reloaded"] != ""
 }

@@ -43,9 +43,6 @@ const (
 	RotateAnnotation = Domain + "/rotate"
 )
 
-// RolloutQueuedReason is in a condition of an owner that waits for a place among the paced rollouts.
-const RolloutQueuedReason = "RolloutQueued"
-
 // HelmStyle is the one value of [HookStyleAnnotation].
 const HelmStyle = "helm"
 

@@ -6,14 +6,11 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/decide"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/health"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/tracker"
-	"github.com/reconcilergen/reconciler-gen/runtime/internal/convert"
-	"github.com/reconcilergen/reconciler-gen/runtime/internal/wellknown"
 )
 
 // A restart is a change that the pass has yet to make, and that replaces the pods of a healthy workload.
@@ -37,49 +34,15 @@ type forecaster struct {
 }
 
 // restarts returns the restarts that pacing applies to. A workload that was unhealthy before is
-// left out, since the change may be its cure. A workload that is queued stays queued: otherwise
+// left out, since the change may be its cure. A workload whose key is in queued stays queued: otherwise
 // any evicted pod would let a bad release in.
-func (f forecaster) restarts(ctx context.Context, owner client.Object) ([]restart, error) {
-	remembered := func(it *item) bool { return slices.Contains(f.memory.Queued, it.entry.ID) }
-	unhealthy := func(it *item) bool { return it.snapshot != nil && !it.seenHealthy() }
-	if f.memory.KnowsQueued || !slices.ContainsFunc(slices.Concat(f.members.desired, f.members.candidates), unhealthy) {
-		return f.restartsGiven(ctx, remembered)
-	}
-	// After a restart of the operator, only the owner's status shows that it is queued, and not for which
-	// workloads. They are taken to be the healthy ones if those have a restart to make, and otherwise all.
-	switch queued, err := saysQueued(owner); {
-	case err != nil:
-		return nil, err
-	case !queued:
-		return f.restartsGiven(ctx, remembered)
-	}
-	found, err := f.restartsGiven(ctx, (*item).seenHealthy)
-	if len(found) > 0 || err != nil {
-		return found, err
-	}
-	return f.restartsGiven(ctx, func(*item) bool { return true })
-}
-
-// saysQueued reports whether a condition of owner says that it waits for a place.
-func saysQueued(owner client.Object) (bool, error) {
-	content, err := convert.ToUnstructured(owner)
-	if err != nil {
-		return false, err
-	}
-	conditions := object.Items(object.Map(content.Object, "status")["conditions"])
-	return slices.ContainsFunc(conditions, func(condition map[string]any) bool {
-		return condition["reason"] == wellknown.RolloutQueuedReason
-	}), nil
-}
-
-// restartsGiven is restarts, given the workloads that an earlier pass has queued.
-func (f forecaster) restartsGiven(ctx context.Context, isQueued func(*item) bool) ([]restart, error) {
+func (f forecaster) restarts(ctx context.Context, queued []string) ([]restart, error) {
 	var found []restart
 	for it := range f.members.workloads {
 		if it.snapshot == nil || it.seen == nil {
 			continue
 		}
-		wasQueued := isQueued(it)
+		wasQueued := slices.Contains(queued, it.entry.ID.Key())
 		isPaced := it.seenHealthy() || wasQueued
 		it.unpaced = !isPaced && !it.isCandidate()
 		if !isPaced {

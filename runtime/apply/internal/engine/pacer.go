@@ -3,9 +3,11 @@ package engine
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/decide"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/health"
+	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/inventory"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/object"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/report"
 	"github.com/reconcilergen/reconciler-gen/runtime/apply/internal/tracker"
@@ -24,11 +26,12 @@ const (
 // A pacer takes and frees a set's place among the paced rollouts, and holds back what must wait for a place.
 // It gathers the facts for package decide, and carries out the answer. The zero pacer holds nothing back.
 type pacer struct {
-	engine  *Engine
-	memory  *tracker.Memory
-	members *members
-	effects effects
-	places  places
+	engine    *Engine
+	memory    *tracker.Memory
+	inventory *inventory.Inventory
+	members   *members
+	effects   effects
+	places    places
 
 	restarts []restart
 	need     decide.Need
@@ -39,7 +42,7 @@ type pacer struct {
 
 // begin takes a place for restarts if they need one and one is free. It comes before every other write.
 func (p *pacer) begin(ctx context.Context, restarts []restart) error {
-	p.restarts, p.memory.KnowsQueued = restarts, true
+	p.restarts = restarts
 	if marked := p.markedWorkloads(); len(marked) > 0 {
 		mark, _ := marked[0].mark()
 		p.state, p.memory.InRolloutQueue = RolloutUnderWay, true
@@ -56,7 +59,7 @@ func (p *pacer) begin(ctx context.Context, restarts []restart) error {
 	p.need, p.input = decide.NeedOf(facts)
 	switch p.need {
 	case decide.NeedsNothing:
-		p.memory.Queued = nil
+		p.inventory.SetQueued(nil, time.Now())
 		return nil
 	case decide.NeedsHealth:
 		p.queue()
@@ -78,15 +81,18 @@ func (p *pacer) takePlace(ctx context.Context, workloads []*item) error {
 	if err := p.places.mark(ctx, workloads, cause); err != nil {
 		return err
 	}
-	p.memory.Queued = nil
+	p.inventory.SetQueued(nil, time.Now())
 	return nil
 }
 
+// queue notes the waiting workloads in the record, so that they still wait after a restart, whatever their health.
 func (p *pacer) queue() {
-	p.state, p.memory.Queued = RolloutQueued, nil
-	for _, r := range p.restarts {
-		p.memory.Queued = append(p.memory.Queued, r.workload.entry.ID)
+	keys := make([]string, len(p.restarts))
+	for i, r := range p.restarts {
+		keys[i] = r.workload.entry.ID.Key()
 	}
+	p.state = RolloutQueued
+	p.inventory.SetQueued(keys, time.Now())
 }
 
 func (p *pacer) markedWorkloads() (marked []*item) {

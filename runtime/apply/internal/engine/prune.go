@@ -83,6 +83,7 @@ func (p pruner) removeWave(ctx context.Context, wave []*item, next decider) (gon
 func (p pruner) dropUnusedRuns(ctx context.Context) error {
 	if len(p.members.desired) == 0 {
 		p.inventory.Record.Progress = record.Progress{} // The next pass installs the set anew.
+		p.inventory.Record.Queued = nil
 	}
 	for key := range p.inventory.Record.Runs {
 		if it := p.members.byID[record.ObjectOf(key)]; it != nil && it.mayRun() {

@@ -29,7 +29,10 @@ func (p *Pass) newWaves(steps *runner, hooks *runs) waves {
 	inputs := &reloads{
 		engine: p.engine, memory: p.memory, members: &p.members, effects: p.effects, record: &p.inventory.Record,
 	}
-	pace := &pacer{engine: p.engine, memory: p.memory, members: &p.members, effects: p.effects, places: p.places}
+	pace := &pacer{
+		engine: p.engine, memory: p.memory, inventory: &p.inventory, members: &p.members, effects: p.effects,
+		places: p.places,
+	}
 	return waves{members: &p.members, steps: steps, runs: hooks, reloads: inputs, pacer: pace}
 }
 

@@ -60,7 +60,7 @@ func (p *Pass) beginPacing(ctx context.Context, writer waves) (specChange, error
 		f := forecaster{
 			engine: p.engine, memory: p.memory, members: &p.members, reloads: writer.reloads, trials: p.trials,
 		}
-		if restarts, err = f.restarts(ctx, p.owner); err != nil {
+		if restarts, err = f.restarts(ctx, stored.Queued); err != nil {
 			return change, err
 		}
 	}

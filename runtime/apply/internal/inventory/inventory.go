@@ -154,6 +154,14 @@ func (inv *Inventory) Memory() Memory { return inv.memory }
 // operator that overlap would each remove what the other adds, so nothing is dropped from it then.
 func (inv *Inventory) Contested(now time.Time) bool { return now.Sub(inv.memory.contested) < trustFor }
 
+// SetQueued replaces the record's queued workloads by those with keys. It only adds to a contested record.
+func (inv *Inventory) SetQueued(keys []string, now time.Time) {
+	if !inv.Contested(now) {
+		inv.Record.Queued = nil
+	}
+	inv.Record.AddQueued(keys...)
+}
+
 // AtRest reports whether the pass has sent nothing about its owner, and time alone will not change that.
 func (inv *Inventory) AtRest(now time.Time) bool {
 	return inv.fetched.IsZero() && !inv.lagging && !inv.Contested(now)

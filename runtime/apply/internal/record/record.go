@@ -30,6 +30,8 @@ type Record struct {
 	Runs map[string]Run
 	// Recreations holds what must carry over for each object that is being recreated, by its key.
 	Recreations map[string]CarryOver
+	// Queued holds the sorted keys of the workloads whose restarts wait for a place among the paced rollouts.
+	Queued []string
 	Progress
 }
 
@@ -143,6 +145,7 @@ type stored struct {
 	UID         types.UID            `json:"uid,omitempty"`
 	Runs        map[string]Run       `json:"hooks,omitempty"`
 	Recreations map[string]CarryOver `json:"recreating,omitempty"`
+	Queued      []string             `json:"queued,omitempty"`
 	Progress
 }
 
@@ -165,15 +168,15 @@ func Parse(set ownership.Set, text string) (Record, error) {
 		r.AddKind(schema.ParseGroupKind(kind))
 	}
 	if s.UID == set.Owner.UID {
-		r.Runs, r.Recreations, r.Progress = s.Runs, s.Recreations, s.Progress
+		r.Runs, r.Recreations, r.Queued, r.Progress = s.Runs, s.Recreations, s.Queued, s.Progress
 	}
 	return r, nil
 }
 
 // Format returns the annotation's value, which is empty for an empty record.
 func (r *Record) Format(owner types.UID) (string, error) {
-	s := stored{Format: format, Runs: r.Runs, Recreations: r.Recreations, Progress: r.Progress}
-	if len(r.Runs)+len(r.Recreations) > 0 || r.Progress != (Progress{}) {
+	s := stored{Format: format, Runs: r.Runs, Recreations: r.Recreations, Queued: r.Queued, Progress: r.Progress}
+	if len(r.Runs)+len(r.Recreations)+len(r.Queued) > 0 || r.Progress != (Progress{}) {
 		s.UID = owner
 	} else if len(r.Kinds) == 0 {
 		return "", nil
@@ -190,13 +193,14 @@ func (r *Record) Format(owner types.UID) (string, error) {
 func (r *Record) Clone() Record {
 	return Record{
 		Kinds: slices.Clone(r.Kinds), Runs: maps.Clone(r.Runs), Recreations: maps.Clone(r.Recreations),
-		Progress: r.Progress,
+		Queued: slices.Clone(r.Queued), Progress: r.Progress,
 	}
 }
 
 // Equal reports whether r is other, or an unchanged clone of it.
 func (r *Record) Equal(other Record) bool {
 	return r.Progress == other.Progress && slices.Equal(r.Kinds, other.Kinds) && maps.Equal(r.Runs, other.Runs) &&
+		slices.Equal(r.Queued, other.Queued) &&
 		maps.EqualFunc(r.Recreations, other.Recreations, func(a, b CarryOver) bool { return reflect.DeepEqual(a, b) })
 }
 
@@ -215,6 +219,13 @@ func (r *Record) AddKind(kind schema.GroupKind) {
 	if !slices.Contains(r.Kinds, kind) {
 		r.Kinds = append(r.Kinds, kind)
 	}
+}
+
+// AddQueued records that the restarts of the workloads with keys wait for a place.
+func (r *Record) AddQueued(keys ...string) {
+	all := slices.Concat(r.Queued, keys)
+	slices.Sort(all)
+	r.Queued = slices.Compact(all)
 }
 
 // SetRun records the latest run of the object with key.
@@ -236,9 +247,10 @@ func with[V any](entries map[string]V, key string, value V) map[string]V {
 	return entries
 }
 
-// Include adds the kinds of other, and its runs and recreations of objects that r has none for.
+// Include adds the kinds and queued workloads of other, and its runs and recreations of objects that r has none for.
 func (r *Record) Include(other Record) {
 	r.Progress = cmp.Or(r.Progress, other.Progress)
+	r.AddQueued(other.Queued...)
 	for _, kind := range other.Kinds {
 		r.AddKind(kind)
 	}

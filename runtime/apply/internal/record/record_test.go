@@ -13,9 +13,9 @@ import (
 
 var set = ownership.NewSet(ownership.Manager{}, "", ownership.Owner{UID: "u"})
 
-func TestRunsAndRecreationsBelongToOneOwner(t *testing.T) {
+func TestAllButTheKindsBelongsToOneOwner(t *testing.T) {
 	const text = `{"format":1,"kinds":["ConfigMap","Job.batch"],"uid":"u","hooks":{"batch/Job/a/b":{"content":"c","id":"i","state":"Failed","reason":"r"}},` +
-		`"recreating":{"apps/Deployment/a/b":{"labels":{"k":"v"},"fields":{"spec.replicas":3}}}}`
+		`"recreating":{"apps/Deployment/a/b":{"labels":{"k":"v"},"fields":{"spec.replicas":3}}},"queued":["apps/Deployment/a/c"]}`
 	for uid, want := range map[types.UID]string{"u": text, "a copy": `{"format":1,"kinds":["ConfigMap","Job.batch"]}`} {
 		read, err := record.Parse(ownership.NewSet(ownership.Manager{}, "", ownership.Owner{UID: uid}), text)
 		if err != nil {

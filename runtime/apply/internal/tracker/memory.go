@@ -49,10 +49,6 @@ type Notes struct {
 	// SizedClaims has the version of each StatefulSet whose claims were found to have their sizes. It is
 	// only for passes outside a loop, where reading the claims again would take requests.
 	SizedClaims map[object.ID]string
-	// Queued has the workloads whose restarts wait for a place.
-	Queued []object.ID
-	// KnowsQueued is false until a pass of this process has set Queued.
-	KnowsQueued bool
 	// InRolloutQueue says that the set may be waiting for a place, or have one reserved.
 	InRolloutQueue bool
 }
