@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
+	"os"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -14,6 +15,7 @@ import (
 	registrationv1 "k8s.io/api/admissionregistration/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/reconcilergen/reconciler-gen/runtime/apply"
 	"github.com/reconcilergen/reconciler-gen/runtime/reconciletest"
 )
 
@@ -174,6 +176,40 @@ func TestDeleteThatOvertakesTheFinalizersOrphansNothing(t *testing.T) {
 	l.Quiet(t)
 	l.released(configMap("kept"))
 	equal(t, "the finalizer ran", l.finalized.Load(), true)
+}
+
+// No precondition stops a create, so one that timed out can bring back the Job of a hook that has run.
+func TestHookThatALateCreateBringsBackIsDeleted(t *testing.T) {
+	t.Parallel()
+	for name, between := range map[string]func(*operator){"while running": func(*operator) {}, "after a restart": (*operator).restart} {
+		t.Run(name, func(t *testing.T) {
+			var delayed atomic.Pointer[sender]
+			o := start(t, intercepted(func(r reconciletest.Request, send sender) (*http.Response, error) {
+				writesJob := r.Class == reconciletest.Write && strings.Contains(r.Path, "/jobs/")
+				if !writesJob || delayed.Load() != nil {
+					return send()
+				}
+				delayed.Store(&send)
+				return nil, os.ErrDeadlineExceeded
+			}))
+			hook := apply.HookDelete(migration("m:1"), apply.HookSucceeded)
+			_, err := o.unplanned(hook, configMap("c"))
+			mentions(t, err, "i/o timeout")
+			did(t, o.apply(hook, configMap("c")), "Created Job migrate", "Waiting ConfigMap c")
+			o.complete(hook)
+			did(t, o.apply(hook, configMap("c")), "Created ConfigMap c", "Deleted Job migrate")
+			o.awaitGone(hook)
+
+			discard(*delayed.Load())
+			equal(t, "the Job is back", exists(o, hook), true)
+			between(o)
+			o.catchUp(hook)
+			did(t, o.apply(hook, configMap("c")), "Deleted Job migrate")
+			o.awaitGone(hook)
+			o.catchUp(hook)
+			o.rests(hook, configMap("c"))
+		})
+	}
 }
 
 func isHandOver(r reconciletest.Request) bool {
